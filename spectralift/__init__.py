@@ -1,0 +1,33 @@
+"""Spectral super-resolution: train a dictionary pair, then turn few-band cubes into many-band cubes."""
+
+from importlib import import_module
+from typing import Any
+
+# Names load on first use, so that the command line and the API start without numba or GDAL.
+_HOMES = {
+    "Client": "client",
+    "Cube": "cubes.cube",
+    "CubeInfo": "cubes.cube",
+    "InvalidInput": "errors",
+    "Pair": "pair",
+    "Reconstruction": "coding.reconstruction",
+    "SpectraliftError": "errors",
+    "evaluate": "cubes.metrics",
+    "learn_dictionary": "learning.dictionaries",
+    "read": "cubes.formats",
+    "reconstruct": "coding.reconstruction",
+    "sparse_codes": "coding.codes",
+    "train": "learning.training",
+    "write": "cubes.formats",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

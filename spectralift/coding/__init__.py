@@ -1,0 +1,1 @@
+"""Reconstruction: from a few-band cube and a pair to a many-band cube."""

@@ -1,0 +1,1 @@
+"""Cubes: their type, file formats, sensors, metrics and previews."""

@@ -1,0 +1,121 @@
+"""The Cube type: a raster that can be read by windows, and what is known about it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import PositiveFloat, PositiveInt, model_validator
+
+from spectralift.errors import InvalidInput
+from spectralift.models import Model
+
+Floats = NDArray[np.float32]
+ALL = slice(None)
+STRIP_BYTES = 64 << 20
+
+
+class Raster(Protocol):
+    """Anything that gives an array for `[rows, columns]`: an array, a memory map or a lazy reader."""
+
+    def __getitem__(self, window: tuple[slice, slice], /) -> NDArray[Any]: ...
+
+
+class CubeInfo(Model):
+    shape: tuple[PositiveInt, PositiveInt, PositiveInt]
+    """Rows, columns and bands."""
+    dtype: str
+    """The stored values' type, as numpy names it."""
+    wavelengths: tuple[PositiveFloat, ...] | None = None
+    """Each band's centre in nm, in the bands' own order."""
+    fwhm: tuple[PositiveFloat, ...] | None = None
+    """Each band's width in nm."""
+    band_names: tuple[str, ...] | None = None
+    nodata: float | None = None
+    """The stored value that marks no-data. NaN and infinity always do."""
+    scale: float | tuple[float, ...] = 1.0
+    """Physical value = stored value × scale + offset. One number, or one a band."""
+    offset: float | tuple[float, ...] = 0.0
+    encoding: Literal["linear", "srgb"] = "linear"
+    """`srgb` marks a gamma-encoded photo, whose physical values are linear light from 0 to 1."""
+    crs: str | None = None
+    transform: tuple[float, float, float, float, float, float] | None = None
+    """The affine map (a, b, c, d, e, f) from (column, row) to map position, in rasterio's order."""
+
+    @model_validator(mode="after")
+    def _one_value_a_band(self) -> Self:
+        for field in ("wavelengths", "fwhm", "band_names", "scale", "offset"):
+            values = getattr(self, field)
+            if isinstance(values, tuple) and len(values) != self.shape[2]:
+                raise ValueError(f"{field} has {len(values)} values, but the cube has {self.shape[2]} bands")
+        return self
+
+
+@dataclass(frozen=True)
+class Cube:
+    """Stored values, (rows, columns, bands), and optionally a (rows, columns) mask that is true where valid."""
+
+    data: Raster
+    info: CubeInfo
+    mask: Raster | None = None
+
+    @classmethod
+    def from_array(cls, array: ArrayLike, **known: Any) -> "Cube":
+        """Wrap an array without copying it. `known` gives fields of `CubeInfo`, such as `wavelengths`."""
+        if isinstance(array, np.ma.MaskedArray):
+            array = array.astype(np.result_type(array.dtype, np.float32)).filled(np.nan)
+        data = np.asarray(array)
+        if data.ndim != 3 or data.dtype.kind not in "iuf" or not data.size:
+            raise InvalidInput(
+                "A cube is an array of real numbers shaped (rows, columns, bands), "
+                f"but this one has shape {data.shape} and type {data.dtype}."
+            )
+        plain = {name: v.tolist() if isinstance(v, np.ndarray) else v for name, v in known.items()}
+        return cls(data, CubeInfo.parse({"shape": data.shape, "dtype": data.dtype.name} | plain))
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.info.shape
+
+    def values(self, rows: slice = ALL, columns: slice = ALL, bands: Sequence[int] | None = None) -> Floats:
+        """A window's physical values as contiguous float32, non-finite at no-data.
+
+        This is the one place where scale, offset and gamma are applied. The result may be a view of the
+        stored values, so callers do not write to it.
+        """
+        info, stored = self.info, self.data[rows, columns]
+        scale, offset = (np.broadcast_to(term, info.shape[2]) for term in (info.scale, info.offset))
+        if bands is not None and list(bands) != list(range(info.shape[2])):
+            stored, scale, offset = (np.take(term, bands, axis=-1) for term in (stored, scale, offset))
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = np.ascontiguousarray(stored, dtype=np.float32)
+            if (scale != 1).any() or offset.any():
+                values = values * scale.astype(np.float32)
+                values += offset.astype(np.float32)
+            if info.encoding == "srgb":
+                values = _linear_light(values)
+            if info.nodata is not None:
+                values = np.where(stored == info.nodata, np.float32(np.nan), values)
+        if self.mask is not None:
+            values = np.where(self.mask[rows, columns][..., None], values, np.float32(np.nan))
+        return values
+
+    def strips(self, limit: int = STRIP_BYTES) -> Iterator[slice]:
+        """Row ranges that cover the cube, each at most `limit` bytes as float32 (and at least one row)."""
+        rows, columns, bands = self.shape
+        step = max(1, limit // (4 * columns * bands))
+        return (slice(top, min(top + step, rows)) for top in range(0, rows, step))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        """The stored values."""
+        return np.array(self.data[ALL, ALL], dtype=dtype, copy=copy)
+
+
+def as_cube(source: Cube | ArrayLike) -> Cube:
+    return source if isinstance(source, Cube) else Cube.from_array(source)
+
+
+def _linear_light(encoded: Floats) -> Floats:
+    """Undo the sRGB transfer curve (IEC 61966-2-1) on values from 0 to 1."""
+    return np.where(encoded <= 0.04045, encoded / 12.92, ((encoded + 0.055) / 1.055) ** 2.4)

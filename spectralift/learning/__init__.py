@@ -1,0 +1,1 @@
+"""Training: from example cubes to a dictionary pair."""

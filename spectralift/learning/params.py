@@ -1,0 +1,41 @@
+"""The training methods and their parameters. Free of numba, so the API and the command line use it."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeFloat
+
+from spectralift.errors import InvalidInput
+from spectralift.models import Model
+
+
+class TrainingParams(Model):
+    atoms: Annotated[int, Field(ge=1, le=16384)] = 1024
+    """The number of atoms in each dictionary."""
+    sparsity: Annotated[int, Field(ge=1, le=32)] | None = None
+    """The most atoms that code a pixel. By default 6, or the few bands or atoms if they are fewer."""
+    block_size: Annotated[int, Field(ge=1, le=64)] = 10
+    """The side of a training patch in pixels."""
+    patches: Annotated[int, Field(ge=1, le=100_000)] = 1000
+    """How many patches the dictionaries learn from."""
+    iterations: Annotated[int, Field(ge=1, le=1000)] = 25
+    """The most rounds of coding and updating the atoms."""
+    noise: NonNegativeFloat | None = None
+    """The standard deviation of the noise in the many-band cubes, in their physical units.
+    Estimated when left out."""
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    """Fixes every random choice."""
+    network_steps: Annotated[int, Field(ge=0, le=1_000_000)] | None = None
+    """Training steps for the network behind `auto`. By default they follow from the amount of data.
+    With 0, `auto` denoises and applies the linear map."""
+
+
+TrainingMethod = Literal["tv-admm", "core-1", "core-2", "ksvd"]
+TRAINING_PARAMS: dict[str, type[TrainingParams]] = {"tv-admm": TrainingParams}
+
+
+def parse_training_params(method: str, values: Mapping[str, Any]) -> TrainingParams:
+    if method not in TRAINING_PARAMS:
+        known = ", ".join(TRAINING_PARAMS)
+        raise InvalidInput(f"There is no training method {method!r}. Use one of {known}.", "unknown_method")
+    return TRAINING_PARAMS[method].parse(values)

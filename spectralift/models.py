@@ -1,0 +1,31 @@
+"""The base of every parameter model and record."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from spectralift.errors import InvalidInput
+
+
+class Model(BaseModel):
+    """Frozen, with no unknown fields and no NaN. A field's docstring is its help text everywhere."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @classmethod
+    def parse(cls, values: Any) -> Self:
+        """Validate a user's values, raising `InvalidInput` that names each wrong field."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            faults = [
+                f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ")
+                for fault in error.errors()[:5]
+            ]
+            if any(fault["type"] == "extra_forbidden" for fault in error.errors()):
+                faults.append(f"the known names are {', '.join(cls.model_fields)}")
+            raise InvalidInput("; ".join(faults), "invalid_parameter") from None
+
+    def replace(self, **changes: Any) -> Self:
+        """A validated copy with some fields changed."""
+        return self.parse(dict(self) | changes)

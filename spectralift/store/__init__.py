@@ -1,0 +1,1 @@
+"""Stored cubes, the dictionary registry, job records and the queue."""
