@@ -5,6 +5,7 @@ Vectors take `+ - * /`, `abs` and comparisons, with one another or with scalars.
 flat index into a C-contiguous float32 array, and is not bounds-checked.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -37,10 +38,17 @@ class _LanesModel(models.PrimitiveModel):
 
 def aligned(*shape: int) -> NDArray[np.float32]:
     """Zeros that start on a cache line, for Python callers: a load across two lines costs double."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     spare = np.zeros(size + LANES, np.float32)
     skip = -spare.ctypes.data % (4 * LANES) // 4
     return spare[skip : skip + size].reshape(shape)
+
+
+def read_only(array: NDArray[Any]) -> NDArray[np.float32]:
+    """A contiguous float32 view that cannot be written. Numba would compile each kind of array anew."""
+    view = np.ascontiguousarray(array, np.float32).view()
+    view.flags.writeable = False
+    return view
 
 
 def _broadcast(builder: Any, value: Any) -> Any:
@@ -118,6 +126,30 @@ def _magnitude(_: Any, value: Any) -> Any:
 
 
 overload(abs)(lambda a: (lambda a: _magnitude(a)) if a == vector else None)
+
+
+@intrinsic
+def tagged(_: Any, value: Any, tag: Any) -> Any:
+    """Magnitudes whose last three bits hold `tag`, so that a maximum tells where it came from."""
+
+    def emit(b: Any, x: Any, number: Any) -> Any:
+        kept = b.and_(b.bitcast(x, _INTS), _INTS([0x7FFFFFF8] * LANES))
+        return b.bitcast(b.or_(kept, b.fptosi(number, _INTS)), _FLOATS)
+
+    return _lower(vector, emit, value, tag)
+
+
+@intrinsic
+def tag_of(_: Any, value: Any) -> Any:
+    return _lower(
+        vector, lambda b, x: b.sitofp(b.and_(b.bitcast(x, _INTS), _INTS([7] * LANES)), _FLOATS), value
+    )
+
+
+@intrinsic
+def lane_of(_: Any, value: Any, lane: Any) -> Any:
+    """The number in one lane."""
+    return types.float32(vector, types.intp), lambda _, b, __, values: b.extract_element(*values)
 
 
 @intrinsic
