@@ -9,8 +9,11 @@ from spectralift.errors import InvalidInput
 from spectralift.models import Model
 
 
+Weight = Annotated[float, Field(ge=0, le=1000)]
+
+
 class TrainingParams(Model):
-    atoms: Annotated[int, Field(ge=1, le=16384)] = 1024
+    atoms: Annotated[int, Field(ge=1, le=8192)] = 1024
     """The number of atoms in each dictionary."""
     sparsity: Annotated[int, Field(ge=1, le=32)] | None = None
     """The most atoms that code a pixel. By default 6, or the few bands or atoms if they are fewer."""
@@ -25,13 +28,38 @@ class TrainingParams(Model):
     Estimated when left out."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     """Fixes every random choice."""
+    tolerance: Annotated[float, Field(ge=0, le=1)] = 0.001
+    """Learning stops once three rounds have lowered the objective by less than this share a round."""
+    coherence_weight: Weight = 0.0
+    """The weight η of the penalty on coherence between the few-band atoms, relative to the mean code energy."""
     network_steps: Annotated[int, Field(ge=0, le=1_000_000)] | None = None
     """Training steps for the network behind `auto`. By default they follow from the amount of data.
     With 0, `auto` denoises and applies the linear map."""
 
 
+class TvAdmmParams(TrainingParams):
+    sparseness: Weight = 3.0
+    """The weight λ of the codes' 1-norm, in units of the noise, or of a sixth of the data's RMS if that is more."""
+    smoothness: Weight = 3.0
+    """The weight μ of the codes' total variation, in the same units."""
+    candidates: Annotated[int, Field(ge=16, le=256, multiple_of=16)] = 16
+    """How many atoms one patch may use at a time."""
+
+
+class CoreParams(TrainingParams):
+    coherence_weight: Weight = 0.03
+    """The weight η of the penalty on coherence between the few-band atoms, relative to the mean code energy."""
+    subset_size: Annotated[int, Field(ge=1, le=8192)] = 32
+    """How many atoms are updated together."""
+
+
 TrainingMethod = Literal["tv-admm", "core-1", "core-2", "ksvd"]
-TRAINING_PARAMS: dict[str, type[TrainingParams]] = {"tv-admm": TrainingParams}
+TRAINING_PARAMS: dict[str, type[TrainingParams]] = {
+    "tv-admm": TvAdmmParams,
+    "core-1": CoreParams,
+    "core-2": CoreParams,
+    "ksvd": TrainingParams,
+}
 
 
 def parse_training_params(method: str, values: Mapping[str, Any]) -> TrainingParams:

@@ -1,0 +1,94 @@
+"""CORE: atoms updated a subset at a time, under the penalty η/2 ‖DᵀD − I‖² on their coherence.
+
+Atoms are rows here, so each equation is the transpose of the poster's.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectralift.cubes.cube import Floats
+from spectralift.learning.loop import unit_rows
+
+Doubles = NDArray[np.float64]
+
+DAMPING = 1e-4
+"""δ, relative to the mean code energy. It keeps an unused atom's equation regular."""
+_REPEATS = 3
+_STEP_LENGTHS = (1.0, 0.5, 0.25, 0.125)
+
+
+def low_to_high(signals: Floats, low_bands: int) -> Floats:
+    """The ridge map (few bands, many bands) between the two sides of stacked (signals, bands)."""
+    products = (signals[:, -low_bands:].T @ signals).astype(np.float64)
+    cross, gram = np.split(products, [signals.shape[1] - low_bands], axis=1)
+    ridge = 1e-4 * np.trace(gram) / low_bands or 1.0
+    return np.linalg.solve(gram + ridge * np.eye(low_bands), cross).astype(np.float32)
+
+
+def update_subsets(
+    atoms: Floats,
+    gram: Floats,
+    cross: Floats,
+    mapping: Floats,
+    weight: float,
+    subset_size: int = 32,
+    within: bool = False,
+) -> None:
+    """One pass of CORE-I over stacked unit `atoms`, or of CORE-II if coherence `within` a subset counts too.
+
+    `gram` is CCᵀ and `cross` is CZᵀ. Only the few-band side is penalised. The many-band side follows it through
+    `mapping`, from `low_to_high`, and what that map leaves unexplained is fitted by least squares.
+    """
+    high_bands = mapping.shape[1]
+    lengths = np.maximum(np.linalg.norm(atoms[:, high_bands:], axis=1, keepdims=True), 1e-3)
+    high, low = np.split(atoms / lengths, [high_bands], axis=1)
+    high_cross, low_cross = np.split(cross * lengths, [high_bands], axis=1)
+    energy = float(gram.diagonal() @ lengths[:, 0] ** 2) / len(atoms)
+    if energy == 0:
+        return
+    rest, rest_cross = high - low @ mapping, high_cross - low_cross @ mapping
+    frame = low.T.astype(np.float64) @ low
+    for start in range(0, len(atoms), subset_size):
+        subset = slice(start, start + subset_size)
+        rows = gram[subset] * (lengths[subset] / energy) * lengths.T
+        before = low[subset].astype(np.float64)
+        shared = rows[:, subset].astype(np.float64)
+        target = low_cross[subset] / energy - rows @ low + shared @ before
+        frame -= before.T @ before
+        after = _solve_subset(before, shared, target, weight * frame, weight if within else 0.0)
+        frame += after.T @ after
+        low[subset] = after
+        if high_bands:
+            gradient = rest_cross[subset] / energy - rows @ rest
+            rest[subset] += np.linalg.solve(shared + DAMPING * np.eye(len(shared)), gradient)
+    atoms[:] = unit_rows(np.hstack([rest + low @ mapping, low]))
+
+
+def solve_sylvester(left: Doubles, right: Doubles, target: Doubles) -> Doubles:
+    """W in `left @ W + W @ right = target`, both symmetric, with the operator's eigenvalues kept positive."""
+    (left_values, left_vectors), (right_values, right_vectors) = np.linalg.eigh(left), np.linalg.eigh(right)
+    values = np.maximum(left_values[:, None] + right_values, DAMPING / 2)
+    return left_vectors @ (left_vectors.T @ target @ right_vectors / values) @ right_vectors.T
+
+
+def _solve_subset(atoms: Doubles, shared: Doubles, target: Doubles, others: Doubles, inner: float) -> Doubles:
+    """Lower the subset's objective. `others` is ηFFᵀ, and `inner` weighs coherence inside the subset."""
+    identity = np.eye(len(atoms))
+
+    def objective(trial: Doubles) -> float:
+        fit = np.vdot(trial, shared @ trial + trial @ others - 2 * target)
+        return float(fit + inner / 2 * np.sum((trial @ trial.T - identity) ** 2))
+
+    lowest = objective(atoms)
+    for _ in range(_REPEATS if inner else 1):
+        left = shared + inner * (atoms @ atoms.T - identity) + DAMPING * identity
+        step = unit_rows(solve_sylvester(left, others, target + DAMPING * atoms)) - atoms
+        # Taken whole, CORE-II's steps diverge when η is large.
+        for length in _STEP_LENGTHS:
+            trial = unit_rows(atoms + length * step)
+            if (value := objective(trial)) < lowest:
+                atoms, lowest = trial, value
+                break
+        else:
+            break
+    return atoms

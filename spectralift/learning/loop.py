@@ -1,0 +1,84 @@
+"""The loop that every dictionary learner runs in: code, update the atoms, replace the dead ones."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from spectralift.cubes.cube import Floats
+from spectralift.learning.params import TrainingParams
+from spectralift.progress import OnProgress, Progress
+
+_PATIENCE = 3
+
+
+@dataclass(frozen=True)
+class Round:
+    """What one round of coding and updating found."""
+
+    objective: float
+    """For each signal, after coding."""
+    energies: Floats
+    """(atoms,), the sum of each atom's squared weights."""
+    misfits: Floats
+    """(samples,), how badly each sample is coded."""
+
+
+@dataclass(frozen=True)
+class Learner:
+    samples: Floats
+    """(samples, bands): what atoms start from, and what dead ones are replaced by."""
+    advance: Callable[[Floats], Round]
+    """Codes the data with the unit rows of (atoms, bands), then updates them in place."""
+
+
+def unit_rows(rows: Floats) -> Floats:
+    """Each row at unit length; zero rows stay zero."""
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.finfo(np.float32).tiny)
+
+
+def alternate(
+    learner: Learner, params: TrainingParams, on_progress: OnProgress
+) -> tuple[Floats, list[float]]:
+    """The learned (atoms, bands), and the objective in each round."""
+    atoms = _first_atoms(learner.samples, params.atoms, np.random.default_rng(params.seed))
+    objectives: list[float] = []
+    # The matrices are small, and idle BLAS threads would spin on the cores that the kernels need.
+    with threadpool_limits(1, "blas"):
+        for done in range(1, params.iterations + 1):
+            found = learner.advance(atoms)
+            objectives.append(found.objective)
+            on_progress(
+                Progress(stage="dictionary", done=done, total=params.iterations, objective=found.objective)
+            )
+            if done == params.iterations or _has_settled(objectives, params.tolerance):
+                break
+            _replace_dead(atoms, found, learner.samples)
+    return atoms, objectives
+
+
+def _first_atoms(samples: Floats, count: int, random: np.random.Generator) -> Floats:
+    usable = np.flatnonzero(samples.any(axis=1))
+    if not usable.size:
+        return np.zeros((count, samples.shape[1]), np.float32)
+    atoms = unit_rows(samples[random.choice(usable, min(count, usable.size), replace=False)])
+    # With too few samples the rest are mixtures, which keep any linear relation between the bands.
+    first, second = random.integers(len(atoms), size=(2, count - len(atoms)))
+    shares = random.uniform(0.1, 0.9, (len(first), 1)).astype(np.float32)
+    return np.concatenate([atoms, unit_rows(atoms[first] + shares * atoms[second])])
+
+
+def _replace_dead(atoms: Floats, found: Round, samples: Floats) -> None:
+    dead = np.flatnonzero(found.energies == 0)[: len(samples)]
+    if dead.size:
+        worst = np.argpartition(found.misfits, -dead.size)[-dead.size :]
+        worst = worst[samples[worst].any(axis=1)]
+        atoms[dead[: worst.size]] = unit_rows(samples[worst])
+
+
+def _has_settled(objectives: list[float], tolerance: float) -> bool:
+    if len(objectives) <= _PATIENCE:
+        return False
+    recent = objectives[-_PATIENCE - 1 :]
+    return max(recent) - min(recent) <= _PATIENCE * tolerance * recent[-1]

@@ -1,0 +1,48 @@
+"""Algorithm 1: dictionary learning with total variation between the codes of neighbouring pixels."""
+
+import numpy as np
+
+from spectralift.cubes.cube import Floats
+from spectralift.kernels.atom_updates import descend
+from spectralift.learning.core import DAMPING, low_to_high, update_subsets
+from spectralift.learning.loop import Learner, Round
+from spectralift.learning.params import TvAdmmParams
+from spectralift.learning.patch_coder import PatchCoder, snake
+
+_PENALTY = 1.0
+_STEPS = 10
+_SWAPS = 4
+_RUN = 5
+_CLEAN_LEVEL = 1 / 6
+
+
+def tv_admm_learner(patches: Floats, low_bands: int, noise: float, params: TvAdmmParams) -> Learner:
+    """`patches` is (patches, rows, columns, bands) with an RMS near 1, and `noise` is in the same units."""
+    level = max(noise, _CLEAN_LEVEL)
+    bands = patches.shape[3]
+    coder = PatchCoder(
+        snake(patches).reshape(len(patches), -1, bands),
+        params.sparseness * level,
+        params.smoothness * level,
+        penalty=_PENALTY,
+        candidates=params.candidates,
+        run=_RUN,
+    )
+    pixels = max(1, int(coder.lengths.sum(dtype=np.float64)))
+    mapping = low_to_high(coder.signals.reshape(-1, bands), low_bands)
+
+    def advance(atoms: Floats) -> Round:
+        if coder.chosen.max() < 0:
+            coder.advance(atoms, _STEPS, _SWAPS)
+        objective = coder.advance(atoms, _STEPS, _SWAPS)
+        gram, cross = coder.moments(len(atoms))
+        energies = gram.diagonal().copy()
+        if params.coherence_weight:
+            update_subsets(atoms, gram, cross, mapping, params.coherence_weight)
+        else:
+            descend(atoms, gram, cross, DAMPING * float(energies.mean()))
+        # A patch offers only its worst run, so that one odd patch does not claim many new atoms.
+        worst = coder.misfits.max(axis=1, keepdims=True)
+        return Round(objective / pixels, energies, np.where(coder.misfits == worst, worst, 0).ravel())
+
+    return Learner(coder.sums.reshape(-1, bands), advance)
