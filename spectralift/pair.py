@@ -1,13 +1,27 @@
 """A dictionary pair, its record, and its `.npz` file."""
 
+import json
+import zipfile
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from io import BytesIO
+from os import PathLike
+from pathlib import Path
+from typing import IO, Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
+from spectralift.basics import fit_basics
 from spectralift.cubes.cube import Floats
+from spectralift.errors import InvalidInput, LimitExceeded
 from spectralift.models import Model
+
+CLEAN_BELOW = 1e-4
+MOST_ATOMS = 16384
+MOST_BANDS = 4096
+MOST_BYTES = 512 << 20
+"""Of a pair's arrays, unpacked."""
 
 
 class DroppedBand(Model):
@@ -57,6 +71,8 @@ class PairRecord(Model):
     params: dict[str, Any] = {}
     sensor: str | None = None
     """What the few-band side was simulated with; null for real pairs."""
+    clean_below: float = CLEAN_BELOW
+    """An input counts as clean while noise makes up less than this share of its energy."""
     history: dict[str, tuple[float, ...]] = {}
     """The objective after each iteration, by training stage."""
     validation: tuple[Score, ...] = ()
@@ -72,6 +88,97 @@ class Pair:
     record: PairRecord
     arrays: dict[str, Floats] = field(default_factory=dict, repr=False)
     """What `linear` and `auto` learned beside the atoms."""
+
+    @classmethod
+    def from_atoms(cls, high_atoms: ArrayLike, low_atoms: ArrayLike) -> "Pair":
+        """A bare pair. Its linear map is the one that best takes its few-band atoms to its many-band atoms."""
+        high, low = _numbers("high_atoms", high_atoms), _numbers("low_atoms", low_atoms)
+        if high.ndim != 2 or low.ndim != 2 or high.shape[1] != low.shape[1] or not high.size or not low.any():
+            raise InvalidInput(
+                "high_atoms and low_atoms are (bands, atoms), with the same number of atoms and not all zero, "
+                f"but their shapes are {high.shape} and {low.shape}.",
+                "invalid_dictionary",
+            )
+        if low.shape[1] > MOST_ATOMS or max(len(high), len(low)) > MOST_BANDS:
+            raise LimitExceeded(f"A pair has at most {MOST_ATOMS} atoms and {MOST_BANDS} bands a side.")
+        record = PairRecord(
+            atoms=low.shape[1], low=Side(bands=len(low)), high=Side(bands=len(high)), coherence=coherence(low)
+        )
+        return cls(high, low, record, fit_basics(high.T, low.T, ridge=1e-6))
+
+    def save(self, target: str | PathLike[str] | IO[bytes]) -> None:
+        """Write an `.npz` of the arrays and, as JSON text under `record`, the record."""
+        if isinstance(target, str | PathLike):
+            packed = BytesIO()
+            self.save(packed)
+            Path(target).write_bytes(packed.getbuffer())
+            return
+        atoms = {"high_atoms": self.high_atoms, "low_atoms": self.low_atoms}
+        np.savez(target, allow_pickle=False, record=self.record.model_dump_json(), **atoms, **self.arrays)
+
+    @classmethod
+    def load(cls, source: str | PathLike[str] | IO[bytes]) -> "Pair":
+        """Read what `save` wrote, or a bare `.npz` of `high_atoms` and `low_atoms`."""
+        stored = _unpack(source)
+        if not {"high_atoms", "low_atoms"} <= stored.keys():
+            raise InvalidInput(
+                "A pair's file holds the arrays high_atoms and low_atoms.", "invalid_dictionary"
+            )
+        if "record" not in stored:
+            return cls.from_atoms(stored["high_atoms"], stored["low_atoms"])
+        try:
+            record = PairRecord.parse(json.loads(str(stored.pop("record"))))
+        except (ValueError, RecursionError) as error:
+            raise InvalidInput(f"The pair's record cannot be read: {error}", "invalid_dictionary") from None
+        arrays = {name: _numbers(name, values) for name, values in stored.items()}
+        _check_shapes(arrays, record)
+        return cls(arrays.pop("high_atoms"), arrays.pop("low_atoms"), record, arrays)
+
+
+def _unpack(source: str | PathLike[str] | IO[bytes]) -> dict[str, NDArray[Any]]:
+    try:
+        with zipfile.ZipFile(source) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MOST_BYTES:
+                raise LimitExceeded(f"A pair's arrays take at most {MOST_BYTES >> 20} MiB.")
+            return {
+                name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
+                for name in archive.namelist()
+            }
+    except (LimitExceeded, FileNotFoundError):
+        raise
+    except Exception as error:  # a damaged zip or array header raises any of a dozen types
+        raise InvalidInput(
+            "The file is not a pair's .npz, or it is damaged.", "invalid_dictionary"
+        ) from error
+
+
+def _numbers(name: str, values: ArrayLike) -> Floats:
+    array = np.asarray(values)
+    if array.dtype.kind not in "iuf" or not (np.abs(array) <= np.finfo(np.float32).max).all():
+        raise InvalidInput(f"{name[:40]} must hold finite real numbers.", "invalid_dictionary")
+    return np.ascontiguousarray(array, np.float32)
+
+
+def _check_shapes(arrays: dict[str, Floats], record: PairRecord) -> None:
+    """Kernels do not check bounds, so every array must fit the record."""
+    few, many = record.low.bands, record.high.bands
+    shapes = {
+        "high_atoms": (many, record.atoms),
+        "low_atoms": (few, record.atoms),
+        "linear": (few, many),
+        "whitening": (few, few),
+        "prototypes": (max(1, len(arrays.get("prototypes", ()))), few),
+        "reach": (1,),
+        "relative_error": (1,),
+    }
+    found = {name: array.shape for name, array in arrays.items()}
+    if wrong := sorted(
+        name[:40] for name in shapes.keys() | found.keys() if shapes.get(name) != found.get(name)
+    ):
+        raise InvalidInput(
+            f"These arrays are missing or do not fit the pair's record: {', '.join(wrong[:8])}.",
+            "invalid_dictionary",
+        )
 
 
 def coherence(atoms: Floats) -> Coherence:

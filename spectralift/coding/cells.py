@@ -1,0 +1,94 @@
+"""An even, deterministic sample of a cube, from which its whole-cube statistics come."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectralift.cubes.cube import ALL, Cube, Floats
+from spectralift.errors import InvalidInput
+
+SIDE = 4
+"""A cell's side in pixels."""
+_MOST_CELLS = 4096
+_FEWEST_CELLS = 256
+_READS = 16
+"""Runs of rows that the sample comes from: a compressed file decodes whole blocks for each."""
+
+
+def sample_cells(cube: Cube, bands: Sequence[int]) -> Floats:
+    """Physical values of up to 4,096 cells that have a valid pixel, as (cells, 16, bands).
+
+    Masked pixels are NaN. Raises `InvalidInput` if one of the bands is wholly no-data.
+    """
+    rows, columns, _ = cube.shape
+    across, down = -(-columns // SIDE), -(-rows // SIDE)
+    if across * down > _MOST_CELLS:
+        cells = _valid(cut_cells(_mosaic(cube, across, down).values(bands=bands)))
+        if len(cells) >= _FEWEST_CELLS:
+            return cells
+    return _scan(cube, bands)
+
+
+def cut_cells(values: Floats) -> Floats:
+    """Cut (..., rows, columns, bands) into (cells, 16, bands), padding the edges with NaN."""
+    rows, columns, bands = values.shape[-3:]
+    values = values.reshape(-1, rows, columns, bands)
+    if rows % SIDE or columns % SIDE:
+        values = np.pad(
+            values, [(0, 0), (0, -rows % SIDE), (0, -columns % SIDE), (0, 0)], constant_values=np.nan
+        )
+    grid = values.reshape(-1, SIDE, values.shape[2] // SIDE, SIDE, bands)
+    return grid.swapaxes(1, 2).reshape(-1, SIDE * SIDE, bands)
+
+
+def evenly(count: int, most: int) -> NDArray[np.intp]:
+    """Up to `most` indices spread over `range(count)`."""
+    taken = min(count, most)
+    return (2 * np.arange(taken) + 1) * count // (2 * max(taken, 1))
+
+
+def _mosaic(cube: Cube, across: int, down: int) -> Cube:
+    """The cube's stored values on a sparse grid of whole cells."""
+    chosen = evenly(across, _MOST_CELLS // min(down, 4 * _READS))
+    run = -(-min(down, _MOST_CELLS // len(chosen)) // _READS)
+    columns = (SIDE * chosen[:, None] + np.arange(SIDE)).ravel()
+    columns = columns[columns < cube.shape[1]]
+    tops = SIDE * run * evenly(-(-down // run), _READS)
+
+    def gather(raster: Any) -> NDArray[Any]:
+        return np.concatenate([raster[top : top + SIDE * run, ALL].take(columns, 1) for top in tops.tolist()])
+
+    data = gather(cube.data)
+    mask = None if cube.mask is None else gather(cube.mask)
+    return Cube(data, cube.info.model_copy(update={"shape": data.shape}), mask)
+
+
+def _scan(cube: Cube, bands: Sequence[int]) -> Floats:
+    """Look at every pixel: for a small cube, and for one that is nearly all no-data."""
+    seen = np.zeros(len(bands), bool)
+    parts = []
+    for rows in cube.strips():
+        values = cube.values(rows, bands=bands)
+        if not seen.all():
+            seen |= np.isfinite(values).any((0, 1))
+        cells = _valid(cut_cells(values))
+        parts.append(cells[evenly(len(cells), _MOST_CELLS)])
+    if seen.any() and not seen.all():
+        empty = ", ".join(str(band) for band, found in zip(bands, seen, strict=True) if not found)
+        raise InvalidInput(
+            f"Band {empty} of the cube (counted from 0) is wholly no-data, and the pair needs it. "
+            "Train a pair without that band.",
+            "band_mismatch",
+        )
+    cells = np.concatenate(parts)
+    return cells[evenly(len(cells), _MOST_CELLS)]
+
+
+def _valid(cells: Floats) -> Floats:
+    finite = np.isfinite(cells)
+    if finite.all():
+        return cells
+    valid = finite.all(2)
+    return np.where(valid[..., None], cells, np.float32(np.nan))[valid.any(1)]

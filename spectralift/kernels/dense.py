@@ -1,0 +1,105 @@
+"""Matrix products for tall, thin operands, on the caller's thread."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import binding
+from numpy.typing import NDArray
+
+from spectralift.kernels.compile import inline, kernel
+from spectralift.kernels.simd import LANES, aligned, load, maximum, splat, spread, store, store_first, where
+
+WIDTH = 2 * LANES
+"""The right-hand matrix has a multiple of this many columns."""
+ROWS = 8 if binding.get_host_cpu_features().get("avx512f") else 2
+"""Rows computed at once: as many as the CPU has registers for."""
+
+PLAIN, RECTIFY, ACCUMULATE, GATE = range(4)
+"""What `multiply` does with a product: store it, store its positive part, add it to the output, or store it
+where the output is positive (and zero elsewhere)."""
+
+
+def padded(matrix: NDArray[Any]) -> NDArray[np.float32]:
+    """An aligned copy with zero columns up to a multiple of `WIDTH`."""
+    rows, columns = matrix.shape
+    copy = aligned(rows, columns + -columns % WIDTH)
+    copy[:, :columns] = matrix
+    return copy
+
+
+@inline
+def _add(sums: Any, factor: Any, first: Any, second: Any) -> Any:
+    return sums[0] + factor * first, sums[1] + factor * second
+
+
+@inline
+def _finish(out: Any, at: int, value: Any, count: int, mode: int) -> None:
+    if mode == RECTIFY:
+        value = maximum(value, 0.0)
+    elif mode == ACCUMULATE:
+        value += load(out, at)
+    elif mode == GATE:
+        value = where(load(out, at) > 0.0, value, 0.0)
+    if count >= LANES:
+        store(out, at, value)
+    else:
+        store_first(out, at, value, count)
+
+
+@inline
+def multiply(
+    left: Any,
+    start: int,
+    down: int,
+    across: int,
+    rows: int,
+    depth: int,
+    right: Any,
+    out: Any,
+    top: int,
+    mode: int,
+) -> None:
+    """out[top + i] = Σₖ left.flat[start + i·down + k·across]·right[k], for i < rows and k < depth.
+
+    The two strides let `left` be read as it is or transposed. `right` is padded, and so is `out` unless the
+    mode is `PLAIN` or `RECTIFY`.
+    """
+    width, columns, last = right.shape[1], out.shape[1], rows - 1
+    for column in range(0, columns, WIDTH):
+        for row in range(0, rows, ROWS):
+            # Rows past the end repeat the last one, and are not stored.
+            a, b = start + row * down, start + min(row + 1, last) * down
+            c, d = start + min(row + 2, last) * down, start + min(row + 3, last) * down
+            e, f = start + min(row + 4, last) * down, start + min(row + 5, last) * down
+            g, h = start + min(row + 6, last) * down, start + min(row + 7, last) * down
+            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = (splat(0.0), splat(0.0))
+            for k in range(depth):
+                first, second = load(right, k * width + column), load(right, k * width + column + LANES)
+                step = k * across
+                s0 = _add(s0, spread(left, a + step), first, second)
+                s1 = _add(s1, spread(left, b + step), first, second)
+                if ROWS > 2:
+                    s2 = _add(s2, spread(left, c + step), first, second)
+                    s3 = _add(s3, spread(left, d + step), first, second)
+                    s4 = _add(s4, spread(left, e + step), first, second)
+                    s5 = _add(s5, spread(left, f + step), first, second)
+                    s6 = _add(s6, spread(left, g + step), first, second)
+                    s7 = _add(s7, spread(left, h + step), first, second)
+            at, count = (top + row) * columns + column, columns - column
+            sums = (s0, s1, s2, s3, s4, s5, s6, s7)
+            for i in range(ROWS):
+                if row + i < rows:
+                    _finish(out, at + i * columns, sums[i][0], count, mode)
+                    _finish(out, at + i * columns + LANES, sums[i][1], count - LANES, mode)
+
+
+@kernel
+def map_pixels(pixels: Any, matrix: Any, out: Any) -> None:
+    """out = pixels @ matrix, with NaN throughout for a pixel that has a non-finite band."""
+    count, bands = pixels.shape
+    for top in range(0, count, 64):
+        rows = min(64, count - top)
+        multiply(pixels, top * bands, bands, 1, rows, bands, matrix, out, top, PLAIN)
+        for row in range(top, top + rows):
+            if not np.isfinite(out[row, 0]):
+                out[row] = np.nan

@@ -1,0 +1,23 @@
+"""Load or compile every kernel ahead of the first job."""
+
+import numpy as np
+
+from spectralift.coding.params import PARAMS
+from spectralift.coding.reconstruction import Reconstruction
+from spectralift.learning.params import TRAINING_PARAMS
+from spectralift.learning.training import train
+
+
+def warm_up() -> None:
+    """Run every method once on a tiny cube, clean and noisy."""
+    random = np.random.default_rng(0)
+    high = (random.random((4, 4, 3)) @ random.random((3, 6))).repeat(4, 0).repeat(4, 1).astype(np.float32)
+    low = np.ascontiguousarray(high[..., ::2])
+    for method in TRAINING_PARAMS:
+        pair = train(high, low, method=method, atoms=8, iterations=2, network_steps=2)
+    low[0, 0] = np.nan
+    runs = [(method, {}) for method in PARAMS] + [("block-tv", {"block_size": "adaptive"})]
+    for method, params in runs:
+        for noise in (0.0, 0.1):
+            reconstruction = Reconstruction(low, pair, method, reference=high, noise=noise, **params)  # type: ignore[arg-type]
+            np.asarray(reconstruction.expected_error)
