@@ -81,8 +81,9 @@ def _solve_subset(atoms: Doubles, shared: Doubles, target: Doubles, others: Doub
 
     lowest = objective(atoms)
     for _ in range(_REPEATS if inner else 1):
-        left = shared + inner * (atoms @ atoms.T - identity) + DAMPING * identity
-        step = unit_rows(solve_sylvester(left, others, target + DAMPING * atoms)) - atoms
+        # The poster's −ηI goes to the right-hand side: on the left it can make the equation indefinite.
+        left = shared + inner * atoms @ atoms.T + DAMPING * identity
+        step = unit_rows(solve_sylvester(left, others, target + (inner + DAMPING) * atoms)) - atoms
         # Taken whole, CORE-II's steps diverge when η is large.
         for length in _STEP_LENGTHS:
             trial = unit_rows(atoms + length * step)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from spectralift.cubes.cube import Floats
 from spectralift.errors import InvalidInput
 from spectralift.learning.loop import Learner, alternate
-from spectralift.learning.params import CoreParams, TrainingParams, TvAdmmParams, parse_training_params
+from spectralift.learning.params import Core1Params, TrainingParams, TvAdmmParams, parse_training_params
 from spectralift.learning.pursuit import core_learner, ksvd_learner
 from spectralift.learning.tv_admm import tv_admm_learner
 from spectralift.progress import OnProgress, ignore_progress
@@ -38,7 +38,7 @@ def learn_pair(
     divisors = np.where(scales > 0, scales, np.inf)
     patches /= divisors.astype(np.float32)
     level = float(np.sqrt(np.mean((np.concatenate(noise) / divisors) ** 2)))
-    atoms, objectives = alternate(_learner(patches, low_bands, level, method, params), params, on_progress)
+    atoms, objectives = alternate(_learner(patches, low_bands, level, params), params, on_progress)
     high_atoms, low_atoms = np.split(np.ascontiguousarray((atoms * scales).T, np.float32), [high_bands])
     return high_atoms, low_atoms, objectives
 
@@ -70,7 +70,7 @@ def learn_dictionary(
     if scale == 0:
         raise InvalidInput("Every signal is zero or has a non-finite value, so there is nothing to learn.")
     patches /= scale
-    learner = _learner(patches, length, (settings.noise or 0.0) / scale, method, settings)
+    learner = _learner(patches, length, (settings.noise or 0.0) / scale, settings)
     return np.ascontiguousarray(alternate(learner, settings, on_progress)[0].T)
 
 
@@ -85,10 +85,10 @@ def _band_rms(patches: Floats) -> np.ndarray:
     return np.sqrt(np.einsum("ij,ij->j", pixels, pixels, dtype=np.float64) / max(1, len(pixels)))
 
 
-def _learner(patches: Floats, low_bands: int, noise: float, method: str, params: TrainingParams) -> Learner:
+def _learner(patches: Floats, low_bands: int, noise: float, params: TrainingParams) -> Learner:
     if isinstance(params, TvAdmmParams):
         return tv_admm_learner(patches, low_bands, noise, params)
     signals, sparsity = _valid_pixels(patches), params.sparsity or min(6, low_bands, params.atoms)
-    if isinstance(params, CoreParams):
-        return core_learner(signals, low_bands, sparsity, params, within=method == "core-2")
+    if isinstance(params, Core1Params):
+        return core_learner(signals, low_bands, sparsity, params)
     return ksvd_learner(signals, low_bands, sparsity, params)

@@ -11,6 +11,8 @@ from spectralift.learning.params import TrainingParams
 from spectralift.progress import OnProgress, Progress
 
 _PATIENCE = 3
+_BLOCK = 128
+_GAIN = 1.0
 
 
 @dataclass(frozen=True)
@@ -70,11 +72,25 @@ def _first_atoms(samples: Floats, count: int, random: np.random.Generator) -> Fl
 
 
 def _replace_dead(atoms: Floats, found: Round, samples: Floats) -> None:
-    dead = np.flatnonzero(found.energies == 0)[: len(samples)]
-    if dead.size:
-        worst = np.argpartition(found.misfits, -dead.size)[-dead.size :]
-        worst = worst[samples[worst].any(axis=1)]
-        atoms[dead[: worst.size]] = unit_rows(samples[worst])
+    """Swap atoms for the worst-coded samples, wherever the sample's misfit is more than the atom is worth.
+
+    An atom is worth what its signals would lose on the nearest busier atom: nothing if it is unused or a copy.
+    """
+    order = np.argsort(-found.energies, kind="stable")
+    ranked, nearest = atoms[order], np.zeros(len(atoms), np.float32)
+    for start in range(0, len(atoms), _BLOCK):
+        products = np.square(ranked[start : start + _BLOCK] @ ranked[: start + _BLOCK].T)
+        products[:, start:] = np.tril(products[:, start:], -1)
+        nearest[order[start : start + _BLOCK]] = products.max(axis=1)
+    worth = found.energies * np.maximum(1 - nearest, 0)
+    count = min(len(atoms), len(samples))
+    cheapest, worst = (
+        np.argsort(worth, kind="stable")[:count],
+        np.argpartition(found.misfits, -count)[-count:],
+    )
+    worst = worst[np.argsort(-found.misfits[worst], kind="stable")]
+    swapped = (worth[cheapest] < _GAIN * found.misfits[worst]) & samples[worst].any(axis=1)
+    atoms[cheapest[swapped]] = unit_rows(samples[worst[swapped]])
 
 
 def _has_settled(objectives: list[float], tolerance: float) -> bool:

@@ -8,8 +8,11 @@ from pydantic import Field, NonNegativeFloat
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
 
-
 Weight = Annotated[float, Field(ge=0, le=1000)]
+CoherenceWeight = Annotated[
+    Weight,
+    Field(description="The weight η of coherence between few-band atoms, relative to the mean code energy."),
+]
 
 
 class TrainingParams(Model):
@@ -30,8 +33,7 @@ class TrainingParams(Model):
     """Fixes every random choice."""
     tolerance: Annotated[float, Field(ge=0, le=1)] = 0.001
     """Learning stops once three rounds have lowered the objective by less than this share a round."""
-    coherence_weight: Weight = 0.0
-    """The weight η of the penalty on coherence between the few-band atoms, relative to the mean code energy."""
+    coherence_weight: CoherenceWeight = 0.0
     network_steps: Annotated[int, Field(ge=0, le=1_000_000)] | None = None
     """Training steps for the network behind `auto`. By default they follow from the amount of data.
     With 0, `auto` denoises and applies the linear map."""
@@ -39,25 +41,28 @@ class TrainingParams(Model):
 
 class TvAdmmParams(TrainingParams):
     sparseness: Weight = 3.0
-    """The weight λ of the codes' 1-norm, in units of the noise, or of a sixth of the data's RMS if that is more."""
+    """The weight λ of the codes' 1-norm, in units of the noise or a sixth of the RMS, whichever is more."""
     smoothness: Weight = 3.0
     """The weight μ of the codes' total variation, in the same units."""
     candidates: Annotated[int, Field(ge=16, le=256, multiple_of=16)] = 16
     """How many atoms one patch may use at a time."""
 
 
-class CoreParams(TrainingParams):
-    coherence_weight: Weight = 0.03
-    """The weight η of the penalty on coherence between the few-band atoms, relative to the mean code energy."""
+class Core1Params(TrainingParams):
+    coherence_weight: CoherenceWeight = 0.02
     subset_size: Annotated[int, Field(ge=1, le=8192)] = 32
     """How many atoms are updated together."""
+
+
+class Core2Params(Core1Params):
+    coherence_weight: CoherenceWeight = 0.03
 
 
 TrainingMethod = Literal["tv-admm", "core-1", "core-2", "ksvd"]
 TRAINING_PARAMS: dict[str, type[TrainingParams]] = {
     "tv-admm": TvAdmmParams,
-    "core-1": CoreParams,
-    "core-2": CoreParams,
+    "core-1": Core1Params,
+    "core-2": Core2Params,
     "ksvd": TrainingParams,
 }
 

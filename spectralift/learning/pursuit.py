@@ -10,7 +10,7 @@ from spectralift.cubes.cube import Floats
 from spectralift.kernels.atom_updates import refit_rank_one
 from spectralift.learning.core import low_to_high, update_subsets
 from spectralift.learning.loop import Learner, Round
-from spectralift.learning.params import CoreParams, TrainingParams
+from spectralift.learning.params import Core1Params, Core2Params, TrainingParams
 
 Update = Callable[[Floats, csc_array, Floats], None]
 """Changes (atoms, bands) in place, given the codes (signals, atoms) and the residual (signals, bands)."""
@@ -58,8 +58,8 @@ def ksvd_learner(signals: Floats, low_bands: int, sparsity: int, params: Trainin
     return pursuit_learner(signals, sparsity, update)
 
 
-def core_learner(signals: Floats, low_bands: int, sparsity: int, params: CoreParams, within: bool) -> Learner:
-    mapping = low_to_high(signals, low_bands)
+def core_learner(signals: Floats, low_bands: int, sparsity: int, params: Core1Params) -> Learner:
+    mapping, within = low_to_high(signals, low_bands), isinstance(params, Core2Params)
 
     def update(atoms: Floats, codes: csc_array, residual: Floats) -> None:
         gram, cross = moments(codes, signals)
