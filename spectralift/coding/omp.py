@@ -1,20 +1,19 @@
 """Orthogonal matching pursuit: each signal takes the atom that best matches its residual, again and again."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike
 
+from spectralift.coding.coder import Blocks, Coder, Piece
+from spectralift.coding.params import OmpParams
 from spectralift.cubes.cube import Floats
-from spectralift.kernels.pursuit import TILE, Indices, pursue_signals
+from spectralift.kernels.pursuit import Indices, pursue_signals, tile_atoms
 from spectralift.kernels.simd import LANES, aligned, read_only
 from spectralift.kernels.threads import in_chunks
+from spectralift.pair import Pair
 
-
-def tile_atoms(atoms: Floats) -> Floats:
-    """Lay (bands, atoms) out as the kernels read them, padded with zero atoms, which are never chosen."""
-    bands, count = atoms.shape
-    padded = np.zeros((-(-count // TILE) * TILE, bands), np.float32)
-    padded[:count] = atoms.T
-    return padded.reshape(-1, TILE, bands).transpose(0, 2, 1).copy()
+_CHUNK = 2048
 
 
 def pursue_tiles(
@@ -43,5 +42,28 @@ def pursue(signals: Floats, atoms: Floats, sparsity: int, tolerance: float = 0.0
             signals[start:stop], tiles, sparsity, tolerance
         )
 
-    in_chunks(code, count, 2048)
+    in_chunks(code, count, _CHUNK)
     return indices, weights
+
+
+class OmpCoder(Coder):
+    """Every pixel is a block of its own."""
+
+    def code(self, values: Floats, use: Callable[[Piece], None]) -> None:
+        pixels = values.reshape(-1, values.shape[2])
+        tolerance = self.tolerance * self.noise * np.sqrt(values.shape[2])
+
+        def code_pixels(start: int, stop: int) -> None:
+            supports, weights = pursue_tiles(
+                pixels[start:stop] * self.gains, self.tiles, self.sparsity, tolerance
+            )
+            places = np.arange(stop - start, dtype=np.int32)
+            blocks = Blocks(places + start, places, np.ones_like(places))
+            # Masked pixels need no listing: their weights are NaN.
+            use(Piece(blocks, supports, weights.ravel(), places * self.sparsity, 1, masked=places[:0]))
+
+        in_chunks(code_pixels, len(pixels), _CHUNK)
+
+
+def prepare(pair: Pair, params: OmpParams, noise: Floats) -> Coder:
+    return OmpCoder(pair, params, noise)

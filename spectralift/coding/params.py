@@ -8,26 +8,43 @@ from pydantic import Field, NonNegativeFloat
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
 
+_ADAPTIVE_START = 20
+
 
 class Params(Model):
     noise: NonNegativeFloat | tuple[NonNegativeFloat, ...] | None = None
     """The noise's standard deviation in the input's physical units, as one number or one a band.
     Estimated from the cube when left out."""
 
+    @property
+    def grid(self) -> int:
+        """Strips start on multiples of this many rows, so that none cuts a block."""
+        return 1
+
 
 class OmpParams(Params):
     sparsity: Annotated[int, Field(ge=1, le=32)] | None = None
     """The most atoms that code a pixel. By default 6, or the pair's bands or atoms if they are fewer."""
+    tolerance: Annotated[float, Field(ge=0, le=1000)] = 0.0
+    """Stop adding atoms once the residual is within this many times the noise."""
 
 
 class BlockParams(OmpParams):
+    tolerance: Annotated[float, Field(ge=0, le=1000)] = 1.0
+    """Stop adding atoms once the residual of a block's mean is within this many times that mean's noise."""
     block_size: Annotated[int, Field(ge=1, le=64)] | Literal["adaptive"] = 10
     """The side of a block in pixels. `adaptive` splits a block while it is not homogeneous."""
+
+    @property
+    def grid(self) -> int:
+        return _ADAPTIVE_START if self.block_size == "adaptive" else self.block_size
 
 
 class BlockTvParams(BlockParams):
     smoothness: Annotated[float, Field(ge=0, le=1000)] = 2.0
     """The weight of total variation (the paper's μ), in units of the noise."""
+    iterations: Annotated[int, Field(ge=1, le=5000)] = 16
+    """The steps of ADMM for each block."""
 
 
 Method = Literal["auto", "block", "block-tv", "omp", "linear"]
@@ -46,3 +63,12 @@ def parse_params(method: str, values: Mapping[str, Any]) -> Params:
             f"There is no method {method!r}. Use one of {', '.join(PARAMS)}.", "unknown_method"
         )
     return PARAMS[method].parse(values)
+
+
+def require_sparse(method: str) -> None:
+    """Refuse to give the codes of a method that has none."""
+    sparse = [name for name, params in PARAMS.items() if issubclass(params, OmpParams)]
+    if method not in sparse:
+        raise InvalidInput(
+            f"The method {method!r} has no sparse codes. Use one of {', '.join(sparse)}.", "no_codes"
+        )

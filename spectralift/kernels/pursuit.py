@@ -37,6 +37,14 @@ _DEPENDENT = 1e-4
 """An atom whose distance from the span of the chosen ones is below this adds nothing that float32 holds."""
 
 
+def tile_atoms(atoms: NDArray[Any]) -> Floats:
+    """Lay (bands, atoms) out as the kernels read them, padded with zero atoms, which are never chosen."""
+    bands, count = atoms.shape
+    padded = np.zeros((-(-count // TILE) * TILE, bands), np.float32)
+    padded[:count] = atoms.T
+    return padded.reshape(-1, TILE, bands).transpose(0, 2, 1).copy()
+
+
 @inline
 def _dot(first: Floats, first_at: int, second: Floats, second_at: int, count: int) -> Any:
     added = splat(0)

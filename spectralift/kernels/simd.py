@@ -88,6 +88,7 @@ _binary(operator.gt, mask, lambda b, x, y: b.fcmp_ordered(">", x, y))
 _binary(operator.ge, mask, lambda b, x, y: b.fcmp_ordered(">=", x, y))
 _binary(operator.lt, mask, lambda b, x, y: b.fcmp_ordered("<", x, y))
 _binary(operator.eq, mask, lambda b, x, y: b.fcmp_ordered("==", x, y))
+_binary(operator.ne, mask, lambda b, x, y: b.fcmp_unordered("!=", x, y))
 _binary(operator.and_, mask, lambda b, x, y: b.and_(x, y), operator.iand)
 _binary(operator.or_, mask, lambda b, x, y: b.or_(x, y), operator.ior)
 
@@ -183,6 +184,27 @@ def _access(result: Any, emit: Callable[..., Any], array: Any, *kinds: Any) -> A
         return context.get_dummy_value() if result == types.none else emitted
 
     return result(array, types.intp, *kinds), generate
+
+
+def _element(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.gep(context.make_array(signature.args[0])(context, builder, values[0]).data, [values[1]])
+
+
+@intrinsic
+def take(_: Any, array: Any, index: Any) -> Any:
+    """The element at a flat index of any C-contiguous array, without numba's test for a negative index."""
+    return array.dtype(array, types.intp), lambda c, b, s, v: b.load(_element(c, b, s, v))
+
+
+@intrinsic
+def put(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Write one element, as `take` reads it."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.store(values[2], _element(context, builder, signature, values))
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp, array.dtype), generate
 
 
 def _whole(builder: Any, address: Any) -> Any:

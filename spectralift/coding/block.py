@@ -1,0 +1,85 @@
+"""Algorithm 2 with μ = 0: OMP on a block's mean picks the atoms, and each pixel gets least squares on them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectralift.coding.adaptive import split_blocks
+from spectralift.coding.coder import Blocks, Coder, Piece
+from spectralift.coding.omp import pursue_tiles
+from spectralift.coding.params import BlockParams
+from spectralift.cubes.cube import Floats
+from spectralift.kernels.blocks import BATCH, average_blocks, chain_boxes, fit_blocks, invert_supports
+from spectralift.kernels.pursuit import Indices
+from spectralift.kernels.simd import LANES, aligned
+from spectralift.kernels.threads import in_chunks
+from spectralift.pair import Pair
+
+_CHUNK_PIXELS = 1 << 15
+
+
+class BlockCoder(Coder):
+    ridge = 0.0
+
+    def __init__(self, pair: Pair, params: BlockParams, noise: Floats) -> None:
+        super().__init__(pair, params, noise)
+        self.side, self.adaptive = params.grid, params.block_size == "adaptive"
+
+    def code(self, values: Floats, use: Callable[[Piece], None]) -> None:
+        rows, columns, bands = values.shape
+        pixels, side = values.reshape(-1, bands), self.side
+        across = -(-columns // side)
+
+        def code_boxes(start: int, stop: int) -> None:
+            top, left = np.multiply(np.divmod(np.arange(start, stop, dtype=np.int32), across), side)
+            boxes = np.stack([top, left, np.minimum(side, rows - top), np.minimum(side, columns - left)], 1)
+            chain = np.empty(boxes[:, 2] @ boxes[:, 3], np.int32)
+            blocks = Blocks(chain, np.empty_like(top), np.empty_like(top))
+            valid = chain_boxes(pixels, columns, boxes, *blocks)
+            if self.adaptive:
+                blocks = split_blocks(pixels, self.gains, self.noise, columns, boxes, side, blocks)
+            use(self._code_blocks(pixels, blocks, chain[valid:]))
+
+        groups = min(max(_CHUNK_PIXELS // (LANES * side**2), 1), 128)
+        in_chunks(code_boxes, -(-rows // side) * across, groups * LANES)
+
+    def _code_blocks(self, pixels: Floats, blocks: Blocks, masked: Indices) -> Piece:
+        bands, sparsity = pixels.shape[1], self.sparsity
+        means = np.empty((len(blocks.counts), bands), np.float32)
+        average_blocks(pixels, *blocks, means)
+        tolerances = self.tolerance * self.noise * np.sqrt(bands / np.maximum(blocks.counts, 1))
+        supports, mean_weights = pursue_tiles(means * self.gains, self.tiles, sparsity, tolerances)
+
+        # A group costs as much as its largest block and its longest support, so like goes with like.
+        order = np.lexsort(((supports < 0).sum(1), -blocks.counts))
+        blocks, supports = Blocks(blocks.chain, blocks.starts[order], blocks.counts[order]), supports[order]
+        sizes = blocks.counts[::LANES]
+        offsets = np.cumsum(np.append(0, sizes * sparsity * LANES), dtype=np.int32)
+
+        solvers = aligned(len(sizes) + 1, sparsity, bands + sparsity, LANES)
+        solvers, basis = solvers[:-1], solvers[-1]
+        invert_supports(in_lanes(supports), self.tiles, self.ridge, solvers, basis)
+        solvers[:, :, :bands] *= self.gains[:, None]
+        weights = aligned(offsets[-1])
+        fit_blocks(pixels, *blocks, solvers, offsets, weights, aligned(BATCH, bands, LANES))
+        self.smooth(solvers, mean_weights[order], blocks.counts, offsets, weights)
+        lanes = (offsets[:-1, None] + np.arange(LANES, dtype=np.int32)).ravel()
+        return Piece(blocks, supports, weights, lanes, LANES, masked)
+
+    def smooth(
+        self, solvers: Floats, means: Floats, counts: Indices, offsets: Indices, weights: Floats
+    ) -> None:
+        """With μ = 0 the least-squares weights are final."""
+
+
+def in_lanes(rows: NDArray[Any]) -> Floats:
+    """(blocks, n) as (groups, n, LANES), with -1 in the lanes past the last block."""
+    padded = np.full((-(-len(rows) // LANES) * LANES, rows.shape[1]), -1, np.float32)
+    padded[: len(rows)] = rows
+    return padded.reshape(-1, LANES, rows.shape[1]).transpose(0, 2, 1).copy()
+
+
+def prepare(pair: Pair, params: BlockParams, noise: Floats) -> Coder:
+    return BlockCoder(pair, params, noise)

@@ -1,0 +1,36 @@
+"""Algorithm 2 with μ > 0: total variation ties each pixel's weights to its neighbours' in the block."""
+
+from spectralift.coding.block import BlockCoder, in_lanes
+from spectralift.coding.coder import Coder
+from spectralift.coding.params import BlockTvParams
+from spectralift.cubes.cube import Floats
+from spectralift.kernels.block_tv import smooth_blocks
+from spectralift.kernels.pursuit import Indices
+from spectralift.kernels.simd import LANES, aligned
+from spectralift.pair import Pair
+
+K = [4.0, 1.7]
+
+
+class BlockTvCoder(BlockCoder):
+    ridge = 0.3
+    """ADMM's penalty b. Atoms are unit vectors, so it does not depend on the data's scale."""
+
+    def __init__(self, pair: Pair, params: BlockTvParams, noise: Floats) -> None:
+        super().__init__(pair, params, noise)
+        self.smoothness, self.iterations = params.smoothness * self.noise, params.iterations
+
+    def smooth(
+        self, solvers: Floats, means: Floats, counts: Indices, offsets: Indices, weights: Floats
+    ) -> None:
+        space = aligned(5, counts.max(initial=0) + 1, self.sparsity, LANES)
+        settings = self.ridge, self.smoothness, self.iterations
+        smooth_blocks(
+            solvers, in_lanes(means), in_lanes(counts[:, None]), *settings, offsets, weights, space, *K
+        )
+
+
+def prepare(pair: Pair, params: BlockTvParams, noise: Floats) -> Coder:
+    """With no noise or no smoothness μ is 0, which has a closed form."""
+    coder = BlockTvCoder if params.smoothness and noise.any() else BlockCoder
+    return coder(pair, params, noise)
