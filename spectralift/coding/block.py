@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spectralift.coding.adaptive import split_blocks
 from spectralift.coding.coder import Blocks, Coder, Piece
 from spectralift.coding.omp import pursue_tiles
 from spectralift.coding.params import BlockParams
@@ -14,6 +13,7 @@ from spectralift.cubes.cube import Floats
 from spectralift.kernels.blocks import BATCH, average_blocks, chain_boxes, fit_blocks, invert_supports
 from spectralift.kernels.pursuit import Indices
 from spectralift.kernels.simd import LANES, aligned
+from spectralift.kernels.splitting import REACH, WINDOW, split_boxes
 from spectralift.kernels.threads import in_chunks
 from spectralift.pair import Pair
 
@@ -39,11 +39,23 @@ class BlockCoder(Coder):
             blocks = Blocks(chain, np.empty_like(top), np.empty_like(top))
             valid = chain_boxes(pixels, columns, boxes, *blocks)
             if self.adaptive:
-                blocks = split_blocks(pixels, self.gains, self.noise, columns, boxes, side, blocks)
+                blocks = self._split(pixels, columns, boxes, blocks)
             use(self._code_blocks(pixels, blocks, chain[valid:]))
 
         groups = min(max(_CHUNK_PIXELS // (LANES * side**2), 1), 128)
         in_chunks(code_boxes, -(-rows // side) * across, groups * LANES)
+
+    def _split(self, pixels: Floats, columns: int, boxes: Indices, blocks: Blocks) -> Blocks:
+        """Split each box's block until its parts are homogeneous."""
+        bands, area = pixels.shape[1], (self.side + 2 * REACH) ** 2 + LANES
+        parts = np.zeros_like(blocks.chain)
+        planes, space = aligned(4, bands, area), aligned(2, max(area, bands, WINDOW * LANES))
+        spare = np.empty((3, self.side**2), np.int32)
+        split_boxes(
+            pixels, self.gains, self.noise, columns, self.side, boxes, *blocks, parts, planes, space, spare
+        )
+        starts = np.flatnonzero(parts).astype(np.int32)
+        return Blocks(blocks.chain, starts, parts[starts])
 
     def _code_blocks(self, pixels: Floats, blocks: Blocks, masked: Indices) -> Piece:
         bands, sparsity = pixels.shape[1], self.sparsity

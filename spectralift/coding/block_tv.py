@@ -9,8 +9,6 @@ from spectralift.kernels.pursuit import Indices
 from spectralift.kernels.simd import LANES, aligned
 from spectralift.pair import Pair
 
-K = [4.0, 1.7]
-
 
 class BlockTvCoder(BlockCoder):
     ridge = 0.3
@@ -25,9 +23,7 @@ class BlockTvCoder(BlockCoder):
     ) -> None:
         space = aligned(5, counts.max(initial=0) + 1, self.sparsity, LANES)
         settings = self.ridge, self.smoothness, self.iterations
-        smooth_blocks(
-            solvers, in_lanes(means), in_lanes(counts[:, None]), *settings, offsets, weights, space, *K
-        )
+        smooth_blocks(solvers, in_lanes(means), in_lanes(counts[:, None]), *settings, offsets, weights, space)
 
 
 def prepare(pair: Pair, params: BlockTvParams, noise: Floats) -> Coder:

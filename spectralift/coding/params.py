@@ -41,9 +41,9 @@ class BlockParams(OmpParams):
 
 
 class BlockTvParams(BlockParams):
-    smoothness: Annotated[float, Field(ge=0, le=1000)] = 2.0
+    smoothness: Annotated[float, Field(ge=0, le=1000)] = 1.8
     """The weight of total variation (the paper's μ), in units of the noise."""
-    iterations: Annotated[int, Field(ge=1, le=5000)] = 16
+    iterations: Annotated[int, Field(ge=1, le=5000)] = 12
     """The steps of ADMM for each block."""
 
 

@@ -12,6 +12,9 @@ from spectralift.kernels.compile import kernel
 from spectralift.kernels.pursuit import Floats, Indices
 from spectralift.kernels.simd import LANES, any_lane, load, maximum, minimum, splat, store, where
 
+STIFFNESS = 3.0
+RELAXATION = 1.7
+
 
 @kernel
 def smooth_blocks(
@@ -24,8 +27,6 @@ def smooth_blocks(
     offsets: Indices,
     weights: Floats,
     space: Floats,
-    STIFFNESS: float,
-    RELAXATION: float,
 ) -> None:
     """Turn `weights` from (DᵀD + bI)⁻¹DᵀY into the smoothed codes, starting from the codes of the `means`.
 

@@ -4,7 +4,9 @@ Splits follow a guide, the block after an edge-preserving blur: on the pixels th
 the noise. Planes hold one band each, so a vector is 16 neighbouring pixels.
 """
 
-from math import exp, sqrt
+from math import sqrt
+
+import numpy as np
 
 from spectralift.kernels.compile import kernel
 from spectralift.kernels.pursuit import Floats, Indices
@@ -24,79 +26,41 @@ from spectralift.kernels.simd import (
 
 REACH = 2
 """The blur's radius in pixels."""
+_DOWN, _RIGHT = np.mgrid[-REACH : REACH + 1, -REACH : REACH + 1].reshape(2, -1)
+_NEARNESS = np.exp(-(_DOWN**2 + _RIGHT**2) / (2 * 1.2**2)).astype(np.float32)
+WINDOW = len(_NEARNESS)
+_EDGE = 60.0
+"""Pixels whose mean squared difference is this many noise variances are not blurred together."""
 _OUTSIDE = 1e9
 """Stands for masked pixels and the border: it is too far from any pixel, whose peak is 1, to be mixed in."""
+_HOMOGENEOUS = 0.5
+"""A block stays whole if its guide varies by at most this many noise variances in every direction."""
+_SMALL = 8
+"""So does a block of at most this many pixels."""
 
 
 @kernel
-def draw_guide(
-    pixels: Floats,
-    gains: Floats,
-    columns: int,
-    corner: int,
-    side: int,
-    members: Indices,
-    noise: float,
-    guide: Floats,
-    spots: Indices,
-    planes: Floats,
-    shares: Floats,
-    knobs: Floats,
-) -> float:
-    """Fill `guide` (bands, members) for the square whose first pixel is `corner`, and return its unit.
-
-    `spots` (members,), `planes` (2, bands, bordered square + LANES) and `shares` (window, LANES) are working
-    space.
-    """
-    _, bands, area = planes.shape
-    pitch, peak = side + 2 * REACH, 1e-30
-    for place in range(len(members)):
-        row, column = divmod(members[place] - corner, columns)
-        spots[place] = (row + REACH) * pitch + column + REACH
+def _blur(planes: Floats, blurred: Floats, side: int, noise: float, shares: Floats) -> None:
+    """A bilateral filter on the square of `side` pixels inside the planes' border."""
+    (bands, area), pitch = planes.shape, side + 2 * REACH
+    steepness = 1 / (_EDGE * bands * noise**2)
+    for at in range(REACH * pitch + REACH, (side + REACH) * pitch - REACH, LANES):
+        added = splat(0)
+        for neighbour in range(WINDOW):
+            step, distance = _DOWN[neighbour] * pitch + _RIGHT[neighbour], splat(0)
+            for band in range(bands):
+                gap = load(planes, band * area + at + step) - load(planes, band * area + at)
+                distance += gap * gap
+            likeness = maximum(1 - distance * steepness, 0)
+            share = likeness * likeness * _NEARNESS[neighbour]
+            store(shares, neighbour * LANES, share)
+            added += share
         for band in range(bands):
-            peak = max(peak, abs(take(pixels, members[place] * bands + band) * take(gains, band)))
-    for at in range(bands * area):
-        put(planes, at, _OUTSIDE)
-    for band in range(bands):
-        factor = gains[band] / peak
-        for place in range(len(members)):
-            put(
-                planes,
-                band * area + take(spots, place),
-                take(pixels, take(members, place) * bands + band) * factor,
-            )
-
-    blurred, window = 0, 2 * REACH + 1
-    if noise > 1e-6 * peak:
-        blurred, steepness = bands * area, 1 / (knobs[0] * bands * (noise / peak) ** 2)
-        for neighbour in range(window * window):
-            down, right = neighbour // window - REACH, neighbour % window - REACH
-            shares[neighbour, 1, 0] = exp(-(down * down + right * right) / (2 * knobs[1] ** 2))
-            shares[neighbour, 1, 1] = down * pitch + right
-        for at in range(spots[0] // pitch * pitch + REACH, (side + REACH) * pitch - REACH, LANES):
-            added = splat(0)
-            for neighbour in range(window * window):
-                step, distance = int(shares[neighbour, 1, 1]), splat(0)
-                for plane in range(at, blurred, area):
-                    gap = load(planes, plane + step) - load(planes, plane)
-                    distance += gap * gap
-                likeness = maximum(1 - distance * steepness, 0)
-                share = likeness * likeness * shares[neighbour, 1, 0]
-                store(shares, neighbour * 2 * LANES, share)
-                added += share
-            for plane in range(at, blurred, area):
-                mixed = splat(0)
-                for neighbour in range(window * window):
-                    mixed += load(shares, neighbour * 2 * LANES) * load(
-                        planes, plane + int(shares[neighbour, 1, 1])
-                    )
-                store(planes, blurred + plane, mixed / added)
-    for band in range(bands):
-        for place in range(len(members)):
-            put(
-                guide, band * guide.shape[1] + place, take(planes, blurred + band * area + take(spots, place))
-            )
-    return peak
+            mixed = splat(0)
+            for neighbour in range(WINDOW):
+                step = _DOWN[neighbour] * pitch + _RIGHT[neighbour]
+                mixed += load(shares, neighbour * LANES) * load(planes, band * area + at + step)
+            store(blurred, band * area + at, mixed / added)
 
 
 @kernel
@@ -128,14 +92,13 @@ def _main_direction(guide: Floats, start: int, count: int, direction: Floats, sc
             for place in range(0, count, LANES):
                 added += load(scores, place) * load(guide, band * pitch + start + place)
             direction[band] = total(added)
-            length += float(direction[band]) ** 2
+            length += np.float64(direction[band]) ** 2
         squares = splat(0)
         for place in range(0, count, LANES):
             score = splat(0)
             for band in range(bands):
-                score += spread(direction, band) * load_first(
-                    guide, band * pitch + start + place, count - place
-                )
+                value = load_first(guide, band * pitch + start + place, count - place)
+                score += spread(direction, band) * value
             score *= 1 / sqrt(length)
             store(scores, place, score)
             squares += score * score
@@ -143,73 +106,86 @@ def _main_direction(guide: Floats, start: int, count: int, direction: Floats, sc
 
 
 @kernel
+def _split(
+    guides: Floats, allowed: float, members: Indices, parts: Indices, space: Floats, spare: Indices
+) -> None:
+    """Split `members` until no part's guide has a variance above `allowed`, first part first.
+
+    A split moves a part's guide to the other of the two `guides`.
+    """
+    _, bands, pitch = guides.shape
+    scores, direction, targets, moved, copies = space[0], space[1], spare[0], spare[1], spare[2]
+    start, parts[0], copies[0] = 0, len(members), 0
+    while start < len(members):
+        count, copy, front = parts[start], copies[start], 0
+        if count > _SMALL and _main_direction(guides[copy], start, count, direction, scores) > allowed:
+            for place in range(count):
+                front += take(scores, place) > 0
+        if front == 0 or front == count:
+            start += count
+            continue
+        low, high = start, start + front
+        for place in range(count):
+            ahead = take(scores, place) > 0
+            put(targets, place, low if ahead else high)
+            put(moved, place, take(members, start + place))
+            low, high = low + ahead, high + 1 - ahead
+        for place in range(count):
+            put(members, take(targets, place), take(moved, place))
+        for band in range(bands):
+            source, target = (copy * bands + band) * pitch + start, ((1 - copy) * bands + band) * pitch
+            for place in range(count):
+                put(guides, target + take(targets, place), take(guides, source + place))
+        parts[start], parts[start + front] = front, count - front
+        copies[start] = copies[start + front] = 1 - copy
+
+
+@kernel
 def split_boxes(
     pixels: Floats,
     gains: Floats,
-    columns: int,
-    boxes: Indices,
-    side: int,
     noise: float,
+    columns: int,
+    side: int,
+    boxes: Indices,
     chain: Indices,
+    starts: Indices,
     counts: Indices,
     parts: Indices,
-    guides: Floats,
     planes: Floats,
-    shares: Floats,
-    direction: Floats,
+    space: Floats,
     spare: Indices,
-    knobs: Floats,
 ) -> None:
     """Reorder each box's stretch of `chain` into homogeneous blocks, each still in the snake's order.
 
     `parts`, zeros shaped like `chain`, gets each block's count at its start. The rest is working space:
-    `guides` (2, bands, side² + LANES), `direction` (bands,), `spare` (3, side²) and that of `draw_guide`.
+    `planes` (4, bands, bordered square + LANES), `space` (2, enough for a plane, a pixel or WINDOW vectors)
+    and `spare` (3, side²).
     """
-    _, bands, pitch = guides.shape
-    targets, moved, copies = spare[0], spare[1], spare[2]
-    first = 0
+    _, bands, area = planes.shape
+    sharp, guide, spots = planes[2], planes[0], spare[0]
     for box in range(len(boxes)):
-        last = first + counts[box]
-        if last == first:
-            continue
-        corner = boxes[box, 0] * columns + boxes[box, 1]
-        unit = draw_guide(
-            pixels,
-            gains,
-            columns,
-            corner,
-            side,
-            chain[first:last],
-            noise,
-            guides[0],
-            targets,
-            planes,
-            shares,
-            knobs,
-        )
-        allowed = max(knobs[2] * (noise / unit) ** 2, 1e-8)
-        start, parts[first], copies[0] = 0, counts[box], 0
-        while first + start < last:
-            count, copy, front = parts[first + start], copies[start], 0
-            scores = planes[0, 0]
-            if count > knobs[3] and _main_direction(guides[copy], start, count, direction, scores) > allowed:
-                for place in range(count):
-                    front += take(scores, place) > 0
-            if front == 0 or front == count:
-                start += count
-                continue
-            low, high = start, start + front
-            for place in range(count):
-                ahead = take(scores, place) > 0
-                put(targets, place, low if ahead else high)
-                put(moved, place, take(chain, first + start + place))
-                low, high = low + ahead, high + 1 - ahead
-            for place in range(count):
-                put(chain, first + take(targets, place), take(moved, place))
+        members, peak = chain[starts[box] : starts[box] + counts[box]], 1e-30
+        for place in range(len(members)):
+            pixel = take(members, place)
+            row, column = pixel // columns - boxes[box, 0], pixel % columns - boxes[box, 1]
+            put(spots, place, (row + REACH) * (side + 2 * REACH) + column + REACH)
             for band in range(bands):
-                source, target = (copy * bands + band) * pitch + start, ((1 - copy) * bands + band) * pitch
-                for place in range(count):
-                    put(guides, target + take(targets, place), take(guides, source + place))
-            parts[first + start], parts[first + start + front] = front, count - front
-            copies[start] = copies[start + front] = 1 - copy
-        first = last
+                peak = max(peak, abs(take(pixels, pixel * bands + band) * take(gains, band)))
+        for at in range(bands * area):
+            put(sharp, at, _OUTSIDE)
+        for band in range(bands):
+            factor = gains[band] / peak
+            for place in range(len(members)):
+                value = take(pixels, take(members, place) * bands + band) * factor
+                put(sharp, band * area + take(spots, place), value)
+        source = sharp
+        if noise > 1e-6 * peak:
+            source = planes[3]
+            _blur(sharp, source, side, noise / peak, space[0])
+        for band in range(bands):
+            for place in range(len(members)):
+                put(guide, band * area + place, take(source, band * area + take(spots, place)))
+        if len(members):
+            allowed = max(_HOMOGENEOUS * (noise / peak) ** 2, 1e-8)
+            _split(planes[:2], allowed, members, parts[starts[box] :], space, spare)
