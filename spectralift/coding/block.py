@@ -10,14 +10,14 @@ from spectralift.coding.coder import Blocks, Coder, Piece
 from spectralift.coding.omp import pursue_tiles
 from spectralift.coding.params import BlockParams
 from spectralift.cubes.cube import Floats
-from spectralift.kernels.blocks import BATCH, average_blocks, chain_boxes, fit_blocks, invert_supports
+from spectralift.kernels.blocks import average_blocks, chain_boxes, fit_blocks, invert_supports
 from spectralift.kernels.pursuit import Indices
 from spectralift.kernels.simd import LANES, aligned
 from spectralift.kernels.splitting import REACH, WINDOW, split_boxes
 from spectralift.kernels.threads import in_chunks
 from spectralift.pair import Pair
 
-_CHUNK_PIXELS = 1 << 15
+_CHUNK_PIXELS = 1 << 16
 
 
 class BlockCoder(Coder):
@@ -75,7 +75,7 @@ class BlockCoder(Coder):
         invert_supports(in_lanes(supports), self.tiles, self.ridge, solvers, basis)
         solvers[:, :, :bands] *= self.gains[:, None]
         weights = aligned(offsets[-1])
-        fit_blocks(pixels, *blocks, solvers, offsets, weights, aligned(BATCH, bands, LANES))
+        fit_blocks(pixels, *blocks, solvers, offsets, weights, aligned(bands + LANES, LANES))
         self.smooth(solvers, mean_weights[order], blocks.counts, offsets, weights)
         lanes = (offsets[:-1, None] + np.arange(LANES, dtype=np.int32)).ravel()
         return Piece(blocks, supports, weights, lanes, LANES, masked)

@@ -4,7 +4,7 @@ Pixels are rows of a flat (pixels, bands) array. A block is the `count` entries 
 Sixteen blocks make a group, one in each lane, and a group's weights are (its longest count, sparsity, LANES).
 """
 
-from spectralift.kernels.compile import kernel
+from spectralift.kernels.compile import inline, kernel
 from spectralift.kernels.pursuit import Floats, Indices, extend_basis
 from spectralift.kernels.simd import (
     LANES,
@@ -16,10 +16,16 @@ from spectralift.kernels.simd import (
     store,
     store_first,
     take,
+    transpose,
 )
 
-BATCH = 16
-"""Pixels are turned into lanes this many at a time: reading a vector just after writing its lanes stalls."""
+
+@inline
+def _finite(pixels: Floats, start: int, count: int) -> bool:
+    poison = splat(0)
+    for at in range(0, count, LANES):
+        poison += load_first(pixels, start + at, count - at) * 0
+    return not any_lane(poison != 0)
 
 
 @kernel
@@ -36,17 +42,20 @@ def chain_boxes(
         top, left, height, width = boxes[block, 0], boxes[block, 1], boxes[block, 2], boxes[block, 3]
         starts[block] = front
         for row in range(height):
-            pixel, way = (top + row) * columns + left + row % 2 * (width - 1), 1 - row % 2 * 2
+            first = (top + row) * columns + left
+            pixel, way = (first + width - 1, -1) if row % 2 else (first, 1)
+            if _finite(pixels, first * bands, width * bands):
+                for column in range(width):
+                    put(chain, front + column, pixel + way * column)
+                front += width
+                continue
             for _ in range(width):
-                poison = splat(0)
-                for band in range(0, bands, LANES):
-                    poison += load_first(pixels, pixel * bands + band, bands - band) * 0
-                if any_lane(poison != 0):
-                    back -= 1
-                    put(chain, back, pixel)
-                else:
+                if _finite(pixels, pixel * bands, bands):
                     put(chain, front, pixel)
                     front += 1
+                else:
+                    back -= 1
+                    put(chain, back, pixel)
                 pixel += way
         counts[block] = front - starts[block]
     return front
@@ -94,9 +103,9 @@ def fit_blocks(
     solvers: Floats,
     offsets: Indices,
     weights: Floats,
-    batch: Floats,
+    turned: Floats,
 ) -> None:
-    """Apply each block's solver to its pixels. `batch` (BATCH, bands, LANES) is working space.
+    """Apply each block's solver to its pixels. `turned` (bands + LANES, LANES) is working space.
 
     Group g fills `weights` from `offsets[g]` to `offsets[g + 1]`.
     """
@@ -104,16 +113,18 @@ def fit_blocks(
     groups, sparsity, length, _ = solvers.shape
     row, pitch = sparsity * LANES, bands * LANES
     for group in range(groups):
-        size = (offsets[group + 1] - offsets[group]) // row
-        for first in range(0, size, BATCH):
-            for block in range(group * LANES, min(group * LANES + LANES, len(counts))):
-                for place in range(min(BATCH, counts[block] - first)):
-                    source = take(chain, starts[block] + first + place) * bands
-                    for band in range(bands):
-                        put(batch, place * pitch + band * LANES + block % LANES, take(pixels, source + band))
-            for place in range(min(BATCH, size - first)):
-                for slot in range(sparsity):
-                    at, added = (group * sparsity + slot) * length * LANES, splat(0)
-                    for band in range(0, pitch, LANES):
-                        added += load(solvers, at + band) * load(batch, place * pitch + band)
-                    store(weights, offsets[group] + (first + place) * row + slot * LANES, added)
+        first, lanes = group * LANES, min(LANES, len(counts) - group * LANES)
+        for place in range((offsets[group + 1] - offsets[group]) // row):
+            for band in range(0, bands, LANES):
+                for lane in range(lanes):
+                    values = splat(0)
+                    if place < take(counts, first + lane):
+                        pixel = take(chain, take(starts, first + lane) + place)
+                        values = load_first(pixels, pixel * bands + band, bands - band)
+                    store(turned, (band + lane) * LANES, values)
+                transpose(turned, band * LANES)
+            for slot in range(sparsity):
+                at, added = (group * sparsity + slot) * length * LANES, splat(0)
+                for band in range(0, pitch, LANES):
+                    added += load(solvers, at + band) * load(turned, band)
+                store(weights, offsets[group] + place * row + slot * LANES, added)

@@ -26,18 +26,28 @@ def expand_codes(
     for index -1, then a row an atom.
     """
     sparsity, bands, pitch = supports.shape[1], out.shape[1], atoms.shape[1]
+    step = sparsity * stride
     for block in range(len(counts)):
-        for place in range(counts[block]):
-            at, target = (
-                offsets[block] + place * sparsity * stride,
-                take(chain, starts[block] + place) * bands,
-            )
+        start, count = starts[block], counts[block]
+        # Two pixels share each load of an atom. A block's odd last pixel is both of them.
+        for place in range(0, count, 2):
+            other = min(place + 1, count - 1)
+            one_at, two_at = offsets[block] + place * step, offsets[block] + other * step
+            one_to, two_to = take(chain, start + place) * bands, take(chain, start + other) * bands
             for band in range(0, bands, WIDTH):
-                front = back = splat(0)
+                one_front = one_back = two_front = two_back = splat(0)
                 for slot in range(sparsity):
-                    weight = spread(weights, at + slot * stride)
                     row = (take(supports, block * sparsity + slot) + 1) * pitch + band
-                    front += weight * load(atoms, row)
-                    back += weight * load(atoms, row + LANES)
-                store_first(out, target + band, front, bands - band)
-                store_first(out, target + band + LANES, back, bands - band - LANES)
+                    front, back = load(atoms, row), load(atoms, row + LANES)
+                    one, two = (
+                        spread(weights, one_at + slot * stride),
+                        spread(weights, two_at + slot * stride),
+                    )
+                    one_front += one * front
+                    one_back += one * back
+                    two_front += two * front
+                    two_back += two * back
+                store_first(out, one_to + band, one_front, bands - band)
+                store_first(out, one_to + band + LANES, one_back, bands - band - LANES)
+                store_first(out, two_to + band, two_front, bands - band)
+                store_first(out, two_to + band + LANES, two_back, bands - band - LANES)

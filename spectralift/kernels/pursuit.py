@@ -15,6 +15,7 @@ from spectralift.kernels.simd import (
     LANES,
     any_lane,
     lane_of,
+    larger,
     load,
     maximum,
     splat,
@@ -83,11 +84,11 @@ def _best_atom(residual: Floats, tiles: Floats) -> tuple[Any, Any]:
             c7 += value * spread(tiles, at + 7)
             at += TILE
         # Tags fall, so that the first of equal atoms wins.
-        front = maximum(maximum(tagged(c0, 7), tagged(c1, 6)), maximum(tagged(c2, 5), tagged(c3, 4)))
-        back = maximum(maximum(tagged(c4, 3), tagged(c5, 2)), maximum(tagged(c6, 1), tagged(c7, 0)))
-        top = maximum(front, back)
+        front = larger(larger(tagged(c0, 7), tagged(c1, 6)), larger(tagged(c2, 5), tagged(c3, 4)))
+        back = larger(larger(tagged(c4, 3), tagged(c5, 2)), larger(tagged(c6, 1), tagged(c7, 0)))
+        top = larger(front, back)
         best_start = where(top > best, start, best_start)
-        best = maximum(top, best)
+        best = larger(top, best)
         start += TILE
     return best, best_start + 7 - tag_of(best)
 

@@ -141,6 +141,18 @@ def tagged(_: Any, value: Any, tag: Any) -> Any:
 
 
 @intrinsic
+def larger(_: Any, first: Any, second: Any) -> Any:
+    """`maximum` for tagged values, compared as integers: LLVM would spend two instructions on `maximum`."""
+
+    def emit(b: Any, x: Any, y: Any) -> Any:
+        return b.bitcast(
+            _call(b, "llvm.smax.v16i32", _INTS, b.bitcast(x, _INTS), b.bitcast(y, _INTS)), _FLOATS
+        )
+
+    return _lower(vector, emit, first, second)
+
+
+@intrinsic
 def tag_of(_: Any, value: Any) -> Any:
     return _lower(
         vector, lambda b, x: b.sitofp(b.and_(b.bitcast(x, _INTS), _INTS([7] * LANES)), _FLOATS), value
@@ -250,3 +262,19 @@ def store_first(_: Any, array: Any, index: Any, value: Any, count: Any) -> Any:
         return _call(b, "llvm.masked.store.v16f32.p0", ir.VoidType(), x, _whole(b, at), _INT(4), _first(b, n))
 
     return _access(types.none, emit, array, vector, types.int32)
+
+
+@intrinsic
+def transpose(_: Any, array: Any, index: Any) -> Any:
+    """Transpose the LANES × LANES square at a flat index, in place."""
+
+    def emit(b: Any, at: Any) -> None:
+        places = [_whole(b, b.gep(at, [_INT(row * LANES)])) for row in range(LANES)]
+        rows, half = [b.load(place, align=4) for place in places], LANES // 2
+        zips = [_INTS([first + i // 2 + i % 2 * LANES for i in range(LANES)]) for first in (0, half)]
+        for _ in range(half.bit_length()):
+            rows = [b.shuffle_vector(rows[i], rows[i + half], order) for i in range(half) for order in zips]
+        for row, place in zip(rows, places, strict=True):
+            b.store(row, place, align=4)
+
+    return _access(types.none, emit, array)
