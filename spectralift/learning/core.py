@@ -13,15 +13,16 @@ Doubles = NDArray[np.float64]
 
 DAMPING = 1e-4
 """δ, relative to the mean code energy. It keeps an unused atom's equation regular."""
+_RIDGE = 1e-5
 _REPEATS = 3
 _STEP_LENGTHS = (1.0, 0.5, 0.25, 0.125)
 
 
 def low_to_high(signals: Floats, low_bands: int) -> Floats:
     """The ridge map (few bands, many bands) between the two sides of stacked (signals, bands)."""
-    products = (signals[:, -low_bands:].T @ signals).astype(np.float64)
+    products = signals[:, -low_bands:].T @ signals.astype(np.float64)
     cross, gram = np.split(products, [signals.shape[1] - low_bands], axis=1)
-    ridge = 1e-4 * np.trace(gram) / low_bands or 1.0
+    ridge = _RIDGE * np.trace(gram) / low_bands or 1.0
     return np.linalg.solve(gram + ridge * np.eye(low_bands), cross).astype(np.float32)
 
 
@@ -37,7 +38,7 @@ def update_subsets(
     """One pass of CORE-I over stacked unit `atoms`, or of CORE-II if coherence `within` a subset counts too.
 
     `gram` is CCᵀ and `cross` is CZᵀ. Only the few-band side is penalised. The many-band side follows it through
-    `mapping`, from `low_to_high`, and what that map leaves unexplained is fitted by least squares.
+    `mapping`, from `low_to_high`, and what that map leaves unexplained is a ridge regression with the same weight.
     """
     high_bands = mapping.shape[1]
     lengths = np.maximum(np.linalg.norm(atoms[:, high_bands:], axis=1, keepdims=True), 1e-3)
@@ -59,8 +60,8 @@ def update_subsets(
         frame += after.T @ after
         low[subset] = after
         if high_bands:
-            gradient = rest_cross[subset] / energy - rows @ rest
-            rest[subset] += np.linalg.solve(shared + DAMPING * np.eye(len(shared)), gradient)
+            gradient = rest_cross[subset] / energy - rows @ rest - weight * rest[subset]
+            rest[subset] += np.linalg.solve(shared + (weight + DAMPING) * np.eye(len(shared)), gradient)
     atoms[:] = unit_rows(np.hstack([rest + low @ mapping, low]))
 
 

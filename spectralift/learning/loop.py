@@ -12,7 +12,6 @@ from spectralift.progress import OnProgress, Progress
 
 _PATIENCE = 3
 _BLOCK = 128
-_GAIN = 1.0
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,7 @@ def _replace_dead(atoms: Floats, found: Round, samples: Floats) -> None:
         np.argpartition(found.misfits, -count)[-count:],
     )
     worst = worst[np.argsort(-found.misfits[worst], kind="stable")]
-    swapped = (worth[cheapest] < _GAIN * found.misfits[worst]) & samples[worst].any(axis=1)
+    swapped = (worth[cheapest] < found.misfits[worst]) & samples[worst].any(axis=1)
     atoms[cheapest[swapped]] = unit_rows(samples[worst[swapped]])
 
 

@@ -34,6 +34,9 @@ class TrainingParams(Model):
     tolerance: Annotated[float, Field(ge=0, le=1)] = 0.001
     """Learning stops once three rounds have lowered the objective by less than this share a round."""
     coherence_weight: CoherenceWeight = 0.0
+    shrinkage: Annotated[float, Field(ge=0, le=1)] | None = None
+    """How far the many-band atoms move towards the linear map of the few-band atoms after learning.
+    0 keeps them as the papers have them. By default it follows from how much they add to that map."""
     network_steps: Annotated[int, Field(ge=0, le=1_000_000)] | None = None
     """Training steps for the network behind `auto`. By default they follow from the amount of data.
     With 0, `auto` denoises and applies the linear map."""
@@ -41,8 +44,9 @@ class TrainingParams(Model):
 
 class TvAdmmParams(TrainingParams):
     sparseness: Weight = 3.0
-    """The weight λ of the codes' 1-norm, in units of the noise or a sixth of the RMS, whichever is more."""
-    smoothness: Weight = 3.0
+    """The weight λ of the codes' 1-norm, in units of the noise or of 5% of a typical pixel's norm,
+    whichever is more."""
+    smoothness: Weight = 2.0
     """The weight μ of the codes' total variation, in the same units."""
     candidates: Annotated[int, Field(ge=16, le=256, multiple_of=16)] = 16
     """How many atoms one patch may use at a time."""

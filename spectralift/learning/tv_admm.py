@@ -10,16 +10,18 @@ from spectralift.learning.params import TvAdmmParams
 from spectralift.learning.patch_coder import PatchCoder, snake
 
 _PENALTY = 1.0
+"""b1 = b2 = b3. Atoms are unit vectors, so it does not depend on the data's scale."""
 _STEPS = 10
 _SWAPS = 4
 _RUN = 5
-_CLEAN_LEVEL = 1 / 6
+_CLEAN_LEVEL = 0.05
+"""The least unit of λ and μ, as a share of a typical pixel's norm."""
 
 
 def tv_admm_learner(patches: Floats, low_bands: int, noise: float, params: TvAdmmParams) -> Learner:
     """`patches` is (patches, rows, columns, bands) with an RMS near 1, and `noise` is in the same units."""
-    level = max(noise, _CLEAN_LEVEL)
     bands = patches.shape[3]
+    level = max(noise, _CLEAN_LEVEL * bands**0.5)
     coder = PatchCoder(
         snake(patches).reshape(len(patches), -1, bands),
         params.sparseness * level,
@@ -29,10 +31,11 @@ def tv_admm_learner(patches: Floats, low_bands: int, noise: float, params: TvAdm
         run=_RUN,
     )
     pixels = max(1, int(coder.lengths.sum(dtype=np.float64)))
-    mapping = low_to_high(coder.signals.reshape(-1, bands), low_bands)
+    samples = coder.sums.reshape(-1, bands)
+    mapping = low_to_high(samples, low_bands)
 
     def advance(atoms: Floats) -> Round:
-        if coder.chosen.max() < 0:
+        if not coder.misfits.any():  # The first choice of candidates knows only each patch's main colour.
             coder.advance(atoms, _STEPS, _SWAPS)
         objective = coder.advance(atoms, _STEPS, _SWAPS)
         gram, cross = coder.moments(len(atoms))
@@ -45,4 +48,4 @@ def tv_admm_learner(patches: Floats, low_bands: int, noise: float, params: TvAdm
         worst = coder.misfits.max(axis=1, keepdims=True)
         return Round(objective / pixels, energies, np.where(coder.misfits == worst, worst, 0).ravel())
 
-    return Learner(coder.sums.reshape(-1, bands), advance)
+    return Learner(samples, advance)
