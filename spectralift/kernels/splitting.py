@@ -165,7 +165,7 @@ def split_boxes(
     _, bands, area = planes.shape
     sharp, guide, spots = planes[2], planes[0], spare[0]
     for box in range(len(boxes)):
-        members, peak = chain[starts[box] : starts[box] + counts[box]], 1e-30
+        members, peak = chain[starts[box] : starts[box] + counts[box]], max(noise, 1e-30)
         for place in range(len(members)):
             pixel = take(members, place)
             row, column = pixel // columns - boxes[box, 0], pixel % columns - boxes[box, 1]
