@@ -1,4 +1,4 @@
-"""Algorithm 2 with μ = 0: OMP on a block's mean picks the atoms, and each pixel gets least squares on them."""
+"""Algorithm 2 with μ = 0: OMP on a block's mean picks the atoms, and each pixel gets least squares."""
 
 from collections.abc import Callable
 from typing import Any
@@ -77,7 +77,7 @@ class BlockCoder(Coder):
         weights = aligned(offsets[-1])
         fit_blocks(pixels, *blocks, solvers, offsets, weights, aligned(bands + LANES, LANES))
         self.smooth(solvers, mean_weights[order], blocks.counts, offsets, weights)
-        lanes = (offsets[:-1, None] + np.arange(LANES, dtype=np.int32)).ravel()
+        lanes = np.add.outer(offsets[:-1], np.arange(LANES), dtype=np.int32).ravel()
         return Piece(blocks, supports, weights, lanes, LANES, masked)
 
     def smooth(

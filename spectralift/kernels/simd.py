@@ -12,15 +12,17 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 from numpy.typing import NDArray
 
 LANES = 16
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _FLOATS, _INTS, _BITS = (ir.VectorType(lane, LANES) for lane in (_FLOAT, _INT, ir.IntType(1)))
 _FUSE = ("contract",)
+# Numba's annotation keeps the typing context among the arguments, though callers never pass it.
+intrinsic: Callable[[Any], Any] = extending.intrinsic
 
 
 class _Lanes(types.Type):

@@ -43,7 +43,7 @@ def run(values, pair, method, noise=0.0, **params):
 
 
 def support_of_mean(pixels, pair, sparsity):
-    """The atoms that scikit-learn picks for the mean of (pixels, bands), each side scaled as for selection."""
+    """The atoms that scikit-learn picks for the mean of (pixels, bands), scaled as for selection."""
     norms = np.linalg.norm(pair.low_atoms.astype(np.float64), axis=0)
     chosen = np.flatnonzero(orthogonal_mp(unit(pair.low_atoms), pixels.mean(0), n_nonzero_coefs=sparsity))
     return (pair.high_atoms / norms)[:, chosen], (pair.low_atoms / norms)[:, chosen]

@@ -1,4 +1,4 @@
-"""Algorithm 2, against scikit-learn for the support, numpy for least squares and cvxpy for total variation."""
+"""Algorithm 2, against scikit-learn for the support, numpy for least squares and cvxpy for TV."""
 
 import cvxpy as cp
 import numpy as np

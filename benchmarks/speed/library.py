@@ -1,0 +1,60 @@
+"""The rows that call the library."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import spectralift
+from benchmarks.papers.protocol import SNRS, mean_psnr, product
+from benchmarks.papers.training import our_atoms
+from benchmarks.speed.workload import Row, Workload
+from spectralift.pair import Pair
+
+
+def peers(work: Workload) -> Iterator[Row]:
+    yield Row("spams.omp", work.spams_omp_seconds, "the peer for coding")
+    matrix = np.ones((work.clean.shape[2], len(work.pair.high_atoms)), np.float32)
+    yield work.against_omp("cube @ matrix, the floor", lambda: work.clean.reshape(-1, len(matrix)) @ matrix)
+
+
+def _method(method: str, noisy: bool, work: Workload, **params: Any) -> Iterator[Row]:
+    task = partial(spectralift.reconstruct, work.noisy if noisy else work.clean, work.pair, method, **params)
+    task()
+    yield work.against_omp(", ".join([method, *params.values(), "20 dB" if noisy else "clean"]), task)
+
+
+def algorithm_1(work: Workload) -> Iterator[Row]:
+    our_atoms(work.patches[:2])
+    (pair, seconds), (peer_pair, peer_seconds) = work.learn(our_atoms), work.spams_training
+    yield Row(f"spams.trainDL ({_block_tv_scores(work, peer_pair)})", peer_seconds, "the peer for training")
+    ratio = f"{peer_seconds / seconds:.1f}× as fast as spams.trainDL"
+    yield Row(f"Algorithm 1 ({_block_tv_scores(work, pair)})", seconds, ratio)
+
+
+def _block_tv_scores(work: Workload, pair: Pair) -> str:
+    scores = (mean_psnr(product("block-tv"), pair, work.test_scenes, snr) for snr in SNRS)
+    return "block-tv PSNR " + ", ".join(f"{score:.1f}" for score in scores)
+
+
+def training(work: Workload) -> Iterator[Row]:
+    seconds = work.training[1]
+    yield Row(
+        "The whole default training", seconds, f"{seconds / work.spams_training[1]:.1f}× spams.trainDL's time"
+    )
+
+
+ROWS: dict[str, Callable[[Workload], Iterator[Row]]] = {
+    "peers": peers,
+    "omp": partial(_method, "omp", False),
+    "block": partial(_method, "block", False),
+    # On clean input μ is 0, and block-tv would be timed without its ADMM.
+    "block-tv": partial(_method, "block-tv", True),
+    "adaptive": partial(_method, "block-tv", True, block_size="adaptive"),
+    "linear": partial(_method, "linear", False),
+    "auto-clean": partial(_method, "auto", False),
+    "auto-noisy": partial(_method, "auto", True),
+    "algorithm-1": algorithm_1,
+    "training": training,
+}
