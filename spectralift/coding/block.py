@@ -22,6 +22,9 @@ _CHUNK_PIXELS = 1 << 16
 
 class BlockCoder(Coder):
     ridge = 0.0
+    averaged = 16
+    """A mean counts as having the noise of this many pixels at best. A larger block's mean could resolve
+    fainter atoms, but each further atom lets more of every pixel's own noise through."""
 
     def __init__(self, pair: Pair, params: BlockParams, noise: Floats) -> None:
         super().__init__(pair, params, noise)
@@ -61,7 +64,7 @@ class BlockCoder(Coder):
         bands, sparsity = pixels.shape[1], self.sparsity
         means = np.empty((len(blocks.counts), bands), np.float32)
         average_blocks(pixels, *blocks, means)
-        tolerances = self.tolerance * self.noise * np.sqrt(bands / np.maximum(blocks.counts, 1))
+        tolerances = self.tolerance * self.noise * np.sqrt(bands / blocks.counts.clip(1, self.averaged))
         supports, mean_weights = pursue_tiles(means * self.gains, self.tiles, sparsity, tolerances)
 
         # A group costs as much as its largest block and its longest support, so like goes with like.

@@ -13,6 +13,8 @@ from spectralift.pair import Pair
 class BlockTvCoder(BlockCoder):
     ridge = 0.3
     """ADMM's penalty b. Atoms are unit vectors, so it does not depend on the data's scale."""
+    averaged = 100
+    """More than without smoothing, which removes most of the noise that an atom lets through."""
 
     def __init__(self, pair: Pair, params: BlockTvParams, noise: Floats) -> None:
         super().__init__(pair, params, noise)
