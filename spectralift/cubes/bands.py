@@ -1,0 +1,100 @@
+"""Bands' names and wavelengths."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectralift.errors import InvalidInput
+
+_NANOMETRES_IN = {
+    "mm": 1e6,
+    "millimeters": 1e6,
+    "cm": 1e7,
+    "centimeters": 1e7,
+    "angstroms": 0.1,
+    "angstrom": 0.1,
+}
+_NOT_LENGTHS = {"index", "ghz", "mhz"}
+
+
+def nanometres_per_unit(wavelengths: ArrayLike) -> float:
+    """Tell nm from µm and m by size: files mislabel them often, and no imager works under 100 nm."""
+    largest = np.max(wavelengths)
+    return 1e9 if largest < 1e-4 else 1e3 if largest < 100 else 1.0
+
+
+def in_nanometres(values: ArrayLike, factor: ArrayLike) -> tuple[float, ...]:
+    """Rounded, so that 0.41 µm becomes 410 and not 409.99999999999994."""
+    return tuple(np.round(np.multiply(values, factor, dtype=np.float64), 6).tolist())
+
+
+def spectral_fields(
+    wavelengths: ArrayLike | None, fwhm: ArrayLike | None = None, units: str = ""
+) -> dict[str, tuple[float, ...]]:
+    """A file's band centres and widths as fields of `CubeInfo`. Placeholders, such as 1, 2, 3, are left out."""
+    units = units.strip().lower()
+    if wavelengths is None or units in _NOT_LENGTHS:
+        return {}
+    centres = _as_printed(wavelengths)
+    if not _all_positive(centres) or (
+        len(centres) > 2 and np.array_equal(centres, np.arange(len(centres)) + 1)
+    ):
+        return {}
+    factor: ArrayLike = _NANOMETRES_IN.get(units) or nanometres_per_unit(centres)
+    if units in ("wavenumber", "cm-1", "1/cm"):
+        factor = 1e7 / centres**2
+    fields = {"wavelengths": in_nanometres(centres, factor)}
+    if fwhm is not None and len(widths := _as_printed(fwhm)) == len(centres) and _all_positive(widths):
+        fields["fwhm"] = in_nanometres(widths, factor)
+    return fields
+
+
+def _as_printed(values: ArrayLike) -> np.ndarray:
+    """As float64, by way of text, so that a float32 418.24 does not become 418.239990."""
+    return np.ravel(values).astype(str).astype(np.float64)
+
+
+def _all_positive(values: np.ndarray) -> bool:
+    return bool(values.size and ((values > 1e-12) & (values < 1e12)).all())
+
+
+def real_names(names: Sequence[str | None]) -> tuple[str, ...] | None:
+    """The names, unless some are missing or they only count the bands, as `Band 1`, `Band 2` do."""
+    given = tuple(name for name in names if name)
+    counted = (re.fullmatch(rf"band {n}( \(.*\))?", name, re.IGNORECASE) for n, name in enumerate(given, 1))
+    return None if len(given) < len(names) or all(counted) else given
+
+
+def band_key(name: str) -> str:
+    """What two spellings of a band's name share: `B02`, `b2` and `SR_B2` all give `b2`, and `Red` gives `r`."""
+    key = re.sub(r"(?<![0-9])0+(?=[0-9])", "", name.strip().casefold())
+    key = re.sub(r"^sr_(?=b[0-9])", "", key)
+    return {"red": "r", "green": "g", "blue": "b"}.get(key, key)
+
+
+def band_indices(chosen: Sequence[int | str], count: int, names: Sequence[str] | None) -> list[int]:
+    """The places of bands that were chosen by index or by name."""
+    places = {band_key(name): index for index, name in enumerate(names or ())}
+    places |= {name: index for index, name in enumerate(names or ())}
+    indices = []
+    for band in chosen:
+        if isinstance(band, int) and 0 <= band < count:
+            indices.append(band)
+        elif (place := places.get(str(band), places.get(band_key(str(band))))) is not None:
+            indices.append(place)
+        else:
+            by_name = f", or by name: {listed(names)}" if names else ""
+            raise InvalidInput(
+                f"There is no band {str(band)[:40]!r}. Choose bands by index, from 0 to {count - 1}{by_name}.",
+                "unknown_band",
+            )
+    return indices
+
+
+def listed(names: Iterable[str], most: int = 30) -> str:
+    """Names from a user's file, cut to a length that fits in a message."""
+    first = [name[:120] for name in islice(names, most + 1)]
+    return ", ".join(first[:most]) + (", …" if len(first) > most else "")

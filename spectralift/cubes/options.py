@@ -1,0 +1,164 @@
+"""What users can say about a file that is read or written, and the limits on files."""
+
+import re
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
+
+from spectralift.errors import LimitExceeded
+from spectralift.models import Model
+
+FormatName = Literal["npy", "tif", "envi", "mat", "h5"]
+
+
+class Format(NamedTuple):
+    suffix: str
+    media_type: str
+
+
+FORMATS: dict[str, Format] = {
+    "npy": Format(".npy", "application/octet-stream"),
+    "tif": Format(".tif", "image/tiff"),
+    "envi": Format(".zip", "application/zip"),
+    "mat": Format(".mat", "application/x-matlab-data"),
+    "h5": Format(".h5", "application/x-hdf5"),
+}
+
+
+def _as_list(given: Any) -> Any:
+    """Take arrays, ranges, and lists as a query string or a shell gives them: `1,2,3` or `[1, 2, 3]`."""
+    given = given.tolist() if hasattr(given, "tolist") else given
+    items = []
+    for item in given if isinstance(given, list | tuple | range) else [given]:
+        if isinstance(item, str):
+            items += [part.strip(" \t\r\n\"'") for part in item.strip().strip("[](){},").split(",")]
+        else:
+            items.append(item)
+    return items
+
+
+def _as_numbers(given: Any) -> Any:
+    return [part for item in _as_list(given) for part in (item.split() if isinstance(item, str) else [item])]
+
+
+def _as_bands(given: Any) -> Any:
+    whole = re.compile(r"-?(0|[1-9][0-9]{0,8})")
+    return [
+        int(item) if isinstance(item, str) and whole.fullmatch(item) else item for item in _as_list(given)
+    ]
+
+
+def _one_or_each(given: Any) -> Any:
+    numbers = _as_numbers(given)
+    return numbers[0] if len(numbers) == 1 else numbers
+
+
+def _not_zero(scale: float | tuple[float, ...]) -> float | tuple[float, ...]:
+    if 0 in (scale if isinstance(scale, tuple) else (scale,)):
+        raise ValueError("a scale of 0 would erase the values")
+    return scale
+
+
+Wavelengths = Annotated[tuple[PositiveFloat, ...], Field(min_length=1), BeforeValidator(_as_numbers)]
+Bands = Annotated[tuple[int | str, ...], Field(min_length=1, max_length=4096), BeforeValidator(_as_bands)]
+PerBand = Annotated[float | tuple[float, ...], BeforeValidator(_one_or_each)]
+Window = Annotated[
+    tuple[NonNegativeInt, ...], Field(min_length=4, max_length=4), BeforeValidator(_as_numbers)
+]
+
+
+class ReadOptions(Model):
+    """Each option that is given replaces what the file says."""
+
+    variable: str | None = None
+    """Which array to take from a MAT, HDF5, NetCDF or npz file, or which file from a zip."""
+    layout: Literal["hwc", "chw", "hcw"] | None = None
+    """The order of an array's axes: h is rows, w is columns and c is bands. By default the file's, or hwc."""
+    bands: Bands | None = None
+    """The bands to keep, in order: names, or indices counted from 0."""
+    wavelengths: Wavelengths | None = None
+    """The centre of each kept band, in nm. Values that are all under 100 are taken as µm."""
+    nodata: float | None = None
+    """The stored value that marks no-data. NaN always does."""
+    scale: Annotated[PerBand, AfterValidator(_not_zero)] | None = None
+    """Physical value = stored value × scale + offset. One number, or one a band."""
+    offset: PerBand | None = None
+    """Added after the scale. One number, or one a band."""
+    encoding: Literal["linear", "srgb"] | None = None
+    """`srgb` undoes a photo's gamma. It is the default for colour JPEG and 8-bit colour PNG."""
+    alpha: bool | None = None
+    """Whether a layer that the file tags as alpha is a mask (true) or a band (false)."""
+
+    @field_validator("nodata", mode="before")
+    @classmethod
+    def _nan_needs_no_saying(cls, given: Any) -> Any:
+        return None if str(given).lower() == "nan" else given
+
+
+class ExportOptions(Model):
+    window: Window | None = None
+    """The part to keep, in pixels: top, left, height, width."""
+    bands: Bands | None = None
+    """The bands to keep, in order: names, or indices counted from 0."""
+    dtype: Literal["float32", "int16"] | None = None
+    """`float32` writes physical values and `int16` scaled ones. By default the stored values are written."""
+    scale: PositiveFloat | None = None
+    """For int16: the physical value of one step, such as 0.0001. By default the finest round step that fits."""
+
+    @model_validator(mode="after")
+    def _scale_is_for_integers(self) -> Self:
+        if self.scale is not None and self.dtype != "int16":
+            raise ValueError("scale goes with dtype=int16")
+        return self
+
+
+class Limits(Model):
+    """Checked against what a file declares, before its values are read."""
+
+    max_pixels: PositiveInt = 250_000_000
+    """Rows × columns."""
+    max_bands: PositiveInt = 4096
+    max_unpacked_bytes: PositiveInt = 16 << 30
+    """What a compressed or sparse file may expand to."""
+    max_block_bytes: PositiveInt = 512 << 20
+    """The most that has to be decoded at once: one row, tile, strip or chunk."""
+
+    def check_shape(self, shape: tuple[int, ...], itemsize: int = 4) -> None:
+        """Refuse (rows, columns, bands) with too many pixels or bands, or with too long a row."""
+        rows, columns, bands = shape
+        if rows * columns > self.max_pixels:
+            raise LimitExceeded(
+                f"The cube has {rows} × {columns} pixels, and the limit is {self.max_pixels:,}. Cut it into parts."
+            )
+        if bands > self.max_bands:
+            raise LimitExceeded(
+                f"The cube has {bands} bands, and the limit is {self.max_bands}. "
+                "If its bands come first, give layout=chw."
+            )
+        self.check_block(columns * bands * max(itemsize, 4), "row")
+
+    def check_block(self, size: int, block: str) -> None:
+        if size > self.max_block_bytes:
+            raise LimitExceeded(
+                f"One {block} of the file takes {size:,} bytes, and the limit is {self.max_block_bytes:,}. "
+                "Save it in smaller pieces."
+            )
+
+    def check_unpacked(self, size: int, file_size: int) -> None:
+        if size > max(self.max_unpacked_bytes, file_size):
+            raise LimitExceeded(
+                f"The file would unpack to {size:,} bytes, and the limit is {self.max_unpacked_bytes:,}. "
+                "Cut it into parts, or save it without compression."
+            )
+
+
+DEFAULT_LIMITS = Limits()

@@ -1,0 +1,125 @@
+"""Response tables as spreadsheets save them: a column of wavelengths, then a column a band."""
+
+import csv
+import math
+import re
+from collections import Counter
+
+import numpy as np
+
+from spectralift.cubes.bands import in_nanometres, nanometres_per_unit
+from spectralift.cubes.curves import Curve
+from spectralift.errors import InvalidInput
+
+Row = tuple[int, list[str]]
+"""A line's number, counted from 1, and its cells."""
+
+MAX_BANDS = 1024
+_NUMBER = re.compile(
+    r"([-+]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:e[-+]?[0-9]{1,2})?)\s*(%|nm|[µμu]m)?", re.I
+)
+_BLANKS = {"", "-", "na", "n/a", "nan", "null", "#n/a"}
+_WAVELENGTH = re.compile(r"wave|wvl|lambda|λ|\bwl\b|_wl\b", re.I)
+
+
+def parse_table(text: str) -> tuple[np.ndarray, list[Curve]]:
+    """The table's wavelengths in nm, rising, and a curve for each further column."""
+    rows = _split(text)
+    numeric = [index for index, row in enumerate(rows) if _holds_values(row[1])]
+    if len(numeric) < 2:
+        raise _fault("needs at least two rows, each with a wavelength and then one response a band")
+    body = rows[numeric[0] : numeric[-1] + 1]
+    # A last row of values with a mistyped cell must not pass for a footnote.
+    body += [row for row in rows[numeric[-1] + 1 :][:1] if _number(row[1][0]) is not None]
+    width = Counter(len(cells) for _, cells in body).most_common(1)[0][0]
+    above = [cells for _, cells in rows[: numeric[0]] if len(cells) >= width and any(cells[1:])]
+    titles = next(
+        (cells for cells in above if any(map(_WAVELENGTH.search, cells)) and all(cells[1:width])), None
+    )
+    titles = titles or (above[-1] if above else [""] * width)
+    table = np.array([_values(row, width) for row in body if row[1] != titles])
+
+    columns = [column for column in range(width) if not np.isnan(table[:, column]).all()]
+    # Anything left of a column titled as wavelengths is a row counter.
+    first = next((column for column in columns[:2] if _WAVELENGTH.search(titles[column])), columns[0])
+    columns = [column for column in columns if column > first]
+    if not 0 < len(columns) <= MAX_BANDS:
+        raise _fault(f"has {len(columns)} columns after its wavelengths; it may have from 1 to {MAX_BANDS}")
+    table = table[np.argsort(table[:, first], kind="stable")]
+    wavelengths = _wavelengths(table[:, first])
+    curves = [_curve(titles[column] or None, wavelengths, table[:, column]) for column in columns]
+    return wavelengths, curves
+
+
+def _split(text: str) -> list[Row]:
+    """The lines that hold something, cut at the delimiter that gives the most rows of numbers."""
+    lines = enumerate(text.removeprefix("\ufeff").replace("−", "-").splitlines(), 1)
+    kept = [(number, line) for number, line in lines if line.strip() and not line.lstrip().startswith("#")]
+
+    def cells(line: str, delimiter: str) -> list[str]:
+        line = " ".join(line.split()) if delimiter == " " else line
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+
+    def score(delimiter: str) -> int:
+        return sum(_holds_values(cells(line, delimiter)) for _, line in kept[:200])
+
+    try:
+        delimiter = max(";\t,| ", key=score)
+        rows = [(number, cells(line, delimiter)) for number, line in kept]
+    except csv.Error:
+        raise _fault("is not delimited text") from None
+    return [row for row in rows if any(row[1])]
+
+
+def _number(cell: str) -> float | None:
+    """NaN for a blank cell, and None for text."""
+    if cell.lower() in _BLANKS:
+        return math.nan
+    if len(cell) > 60 or not (match := _NUMBER.fullmatch(cell)):
+        return None
+    return float(match[1].replace(",", ".")) / (100 if match[2] == "%" else 1)
+
+
+def _holds_values(cells: list[str]) -> bool:
+    first = next((_number(cell) for cell in cells if cell), None)
+    return first is not None and sum(_NUMBER.fullmatch(cell[:60]) is not None for cell in cells) >= 2
+
+
+def _values(row: Row, width: int) -> list[float]:
+    line, cells = row
+    if len(cells) < width or any(cells[width:]):
+        raise _fault(f"has {len(cells)} cells on line {line}, but {width} on most lines")
+    values = []
+    for cell in cells[:width]:
+        if (value := _number(cell)) is None:
+            raise _fault(f"has {cell[:40]!r} on line {line}, where a number such as 1234.5 belongs")
+        values.append(value)
+    return values
+
+
+def _wavelengths(column: np.ndarray) -> np.ndarray:
+    if np.isnan(column).any():
+        raise _fault("has a row with no wavelength")
+    wavelengths = np.array(in_nanometres(column, nanometres_per_unit(column)))
+    if not 100 <= wavelengths[0] < wavelengths[-1] <= 1e5:
+        raise _fault(
+            f"runs from {column[0]:g} to {column[-1]:g} in its first column, which must hold wavelengths, "
+            "all in nm or all in µm, with no thousands separator"
+        )
+    return wavelengths
+
+
+def _curve(name: str | None, wavelengths: np.ndarray, response: np.ndarray) -> Curve:
+    """Blank cells are filled in between given ones and are zero beyond them. Repeated rows are averaged."""
+    given = ~np.isnan(response)
+    if response[given].sum() <= 0:
+        raise _fault(
+            f"has no positive response in {f'column {name[:40]!r}' if name else 'one of its columns'}"
+        )
+    filled = np.where(given, response, np.interp(wavelengths, wavelengths[given], response[given], 0, 0))
+    distinct, place = np.unique(wavelengths, return_inverse=True)
+    return Curve(name, distinct, np.bincount(place, filled) / np.bincount(place))
+
+
+def _fault(what: str) -> InvalidInput:
+    return InvalidInput(f"The response table {what}.", "invalid_sensor")
