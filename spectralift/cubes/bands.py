@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +19,7 @@ _NANOMETRES_IN = {
     "angstrom": 0.1,
 }
 _NOT_LENGTHS = {"index", "ghz", "mhz"}
+_WAVELENGTH = re.compile(r"(?<![0-9.])([0-9]+(?:\.[0-9]+)?) ?(?:[nuµμ]m|(?:nano|micro)meters)(?![a-z])", re.I)
 
 
 def nanometres_per_unit(wavelengths: ArrayLike) -> float:
@@ -34,7 +36,7 @@ def in_nanometres(values: ArrayLike, factor: ArrayLike) -> tuple[float, ...]:
 def spectral_fields(
     wavelengths: ArrayLike | None, fwhm: ArrayLike | None = None, units: str = ""
 ) -> dict[str, tuple[float, ...]]:
-    """A file's band centres and widths as fields of `CubeInfo`. Placeholders, such as 1, 2, 3, are left out."""
+    """A file's band centres and widths as fields of `CubeInfo`. Placeholders (1, 2, 3) are left out."""
     units = units.strip().lower()
     if wavelengths is None or units in _NOT_LENGTHS:
         return {}
@@ -61,15 +63,24 @@ def _all_positive(values: np.ndarray) -> bool:
     return bool(values.size and ((values > 1e-12) & (values < 1e12)).all())
 
 
-def real_names(names: Sequence[str | None]) -> tuple[str, ...] | None:
-    """The names, unless some are missing or they only count the bands, as `Band 1`, `Band 2` do."""
-    given = tuple(name for name in names if name)
-    counted = (re.fullmatch(rf"band {n}( \(.*\))?", name, re.IGNORECASE) for n, name in enumerate(given, 1))
-    return None if len(given) < len(names) or all(counted) else given
+def name_fields(names: Sequence[str | None]) -> dict[str, Any]:
+    """A file's band names, and any wavelengths in them, as fields of `CubeInfo`.
+
+    Names that only count the bands (`Band 1`) or give their wavelength (`450 nm`) are left out.
+    """
+    given = tuple(name[:200] for name in names if name)
+    if not given or len(given) < len(names):
+        return {}
+    stated = [float(match[1]) for name in given if (match := _WAVELENGTH.search(name))]
+    fields: dict[str, Any] = spectral_fields(stated) if len(stated) == len(given) else {}
+    rests = (_WAVELENGTH.sub("", name).strip(" ()").lower() for name in given)
+    if not all(rest in ("", f"band {number}") for number, rest in enumerate(rests, 1)):
+        fields["band_names"] = given
+    return fields
 
 
 def band_key(name: str) -> str:
-    """What two spellings of a band's name share: `B02`, `b2` and `SR_B2` all give `b2`, and `Red` gives `r`."""
+    """What spellings of a band's name share: `B02`, `b2` and `SR_B2` give `b2`, and `Red` gives `r`."""
     key = re.sub(r"(?<![0-9])0+(?=[0-9])", "", name.strip().casefold())
     key = re.sub(r"^sr_(?=b[0-9])", "", key)
     return {"red": "r", "green": "g", "blue": "b"}.get(key, key)
@@ -88,7 +99,7 @@ def band_indices(chosen: Sequence[int | str], count: int, names: Sequence[str] |
         else:
             by_name = f", or by name: {listed(names)}" if names else ""
             raise InvalidInput(
-                f"There is no band {str(band)[:40]!r}. Choose bands by index, from 0 to {count - 1}{by_name}.",
+                f"There is no band {str(band)[:40]!r}. Choose by index, from 0 to {count - 1}{by_name}.",
                 "unknown_band",
             )
     return indices

@@ -18,7 +18,7 @@ _SAME_BAND_NM = 5.0
 
 
 class Metrics(Model):
-    """A metric is null where it has no finite value, as PSNR has none when the result equals the reference."""
+    """A metric with no finite value is null, as PSNR is when the result equals the reference."""
 
     psnr: float | None
     """10·log₁₀(peak² / mean squared error), in dB."""

@@ -112,7 +112,7 @@ class ExportOptions(Model):
     dtype: Literal["float32", "int16"] | None = None
     """`float32` writes physical values and `int16` scaled ones. By default the stored values are written."""
     scale: PositiveFloat | None = None
-    """For int16: the physical value of one step, such as 0.0001. By default the finest round step that fits."""
+    """For int16: one step's physical value, such as 0.0001. By default the finest round one that fits."""
 
     @model_validator(mode="after")
     def _scale_is_for_integers(self) -> Self:
@@ -137,7 +137,8 @@ class Limits(Model):
         rows, columns, bands = shape
         if rows * columns > self.max_pixels:
             raise LimitExceeded(
-                f"The cube has {rows} × {columns} pixels, and the limit is {self.max_pixels:,}. Cut it into parts."
+                f"The cube has {rows} × {columns} pixels, and the limit is {self.max_pixels:,}. "
+                "Cut it into parts."
             )
         if bands > self.max_bands:
             raise LimitExceeded(

@@ -29,7 +29,7 @@ class Sensor(Model):
     name: str | None = None
     """A built-in sensor, such as `sentinel-2a` or `srgb`."""
     bands: Bands | None = None
-    """Alone: indices of the cubes' own bands, counted from 0. With `name` or `csv`: which of its bands to use."""
+    """Alone: indices of the cubes' own bands, from 0. With `name` or `csv`: which of its bands to use."""
     centres: Wavelengths | None = None
     """The centres of Gaussian bands, in nm."""
     fwhm: Wavelengths | None = None
@@ -84,7 +84,7 @@ def built_in_sensors() -> list[BuiltInSensor]:
 
 
 def sensor_response(sensor: Sensor, wavelengths: ArrayLike | None, usable: ArrayLike) -> Response:
-    """Put `sensor` on a cube's bands: their `wavelengths` in nm, in any order, and which of them hold data."""
+    """Put `sensor` on a cube's bands, given their `wavelengths` (nm, any order) and which hold data."""
     usable = np.asarray(usable, bool)
     centres = None if wavelengths is None else np.asarray(wavelengths, np.float64)
     if not (sensor.name or sensor.centres) and sensor.csv is None:

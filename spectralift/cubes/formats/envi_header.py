@@ -1,0 +1,154 @@
+"""ENVI's text header."""
+
+import re
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spectralift.cubes.bands import name_fields, spectral_fields
+from spectralift.cubes.cube import CubeInfo
+from spectralift.errors import InvalidInput
+
+DATA_TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
+LARGEST = 4 << 20
+_POSITION = ("map info", "coordinate system string", "projection info")
+_ENTRY = re.compile(r"^([^=\n]*)=[ \t]*(?:\s*\{([^{}]*)(\})?|(.*))", re.MULTILINE)
+
+
+class Header:
+    """A header's fields. Every fault is reported with the field's name."""
+
+    def __init__(self, path: Path) -> None:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            text = file.read(LARGEST + 1)
+        lines = [line.strip() for line in text.splitlines() if not line.lstrip().startswith(";")]
+        text = "\n".join(filter(None, lines))
+        if text[:4].upper() != "ENVI" or len(text) > LARGEST:
+            raise InvalidInput(
+                "The header is not an ENVI header: one starts with the word ENVI, "
+                "and is plain UTF-8 text of at most 4 MiB.",
+                "invalid_header",
+            )
+        self.fields: dict[str, str] = {}
+        for key, braced, closed, plain in _ENTRY.findall(text):
+            key = " ".join(key.lower().replace("_", " ").split())
+            if braced and not closed and key != "description":
+                raise fault(key[:40], "has no closing brace")
+            if value := (braced or plain.partition(";")[0]).strip().strip('"' if plain else ""):
+                self.fields[key] = value
+
+    def choice(self, key: str, allowed: Mapping[Any, Any], default: Any = None) -> Any:
+        given = self.fields.get(key, default)
+        found = {str(name): value for name, value in allowed.items()}.get(str(given).lower())
+        if found is None:
+            what = "is missing" if given is None else f"is {given[:40]!r}"
+            raise fault(key, f"{what}; it must be one of {', '.join(map(str, allowed))}")
+        return found
+
+    def count(self, key: str, default: int | None = None) -> int:
+        if key not in self.fields and default is None:
+            raise fault(key, "is missing")
+        given = self.fields.get(key, str(default))
+        if not re.fullmatch(r"[0-9]{1,18}(\.0)?", given):
+            raise fault(key, f"is {given[:40]!r}, which is not a whole number")
+        return int(given.removesuffix(".0"))
+
+    def numbers(self, key: str, *counts: int) -> list[float] | None:
+        if key not in self.fields:
+            return None
+        try:
+            values = [float(item) for item in self.fields[key].replace(",", " ").split()]
+        except ValueError:
+            raise fault(key, "holds something other than numbers such as 1234.5") from None
+        if len(values) not in counts:
+            raise fault(key, f"has {len(values)} values where {counts[0]} belong (decimals take a point)")
+        return values
+
+    def about_bands(self, bands: int, wavelengths: bool) -> dict[str, Any]:
+        """Fields of `CubeInfo`. Without `wavelengths`, the header's own are not looked at."""
+        names = [name.strip() for name in self.fields.get("band names", "").rstrip(",").split(",")]
+        fields = name_fields(names) if len(names) == bands else {}
+        if wavelengths:
+            units = self.fields.get("wavelength units", "")
+            fields |= spectral_fields(self.numbers("wavelength", bands), self.numbers("fwhm", bands), units)
+        gains, offsets = (self.numbers(f"data {term} values", bands, 1) for term in ("gain", "offset"))
+        # A header with both states one calibration twice, or two that exclude each other.
+        if (factor := self.numbers("reflectance scale factor", 1)) and factor[0] and set(gains or [1]) == {1}:
+            gains = [1 / factor[0]]
+        nodata = self.numbers("data ignore value", 1)
+        encoding = "srgb" if self.fields.get("encoding") == "srgb" else None
+        return fields | {
+            "scale": gains,
+            "offset": offsets,
+            "nodata": nodata and nodata[0],
+            "encoding": encoding,
+        }
+
+    def position(self) -> dict[str, Any]:
+        """GDAL knows ENVI's projections and datums, so it is shown just those fields, over one pixel."""
+        if "map info" not in self.fields:
+            return {}
+        from spectralift.cubes.formats import gdal
+
+        place = {
+            key: "{" + " ".join(self.fields[key].split()) + "}" for key in _POSITION if key in self.fields
+        }
+        pixel = {"samples": 1, "lines": 1, "bands": 1, "data type": 2}
+        with tempfile.TemporaryDirectory() as folder, gdal.confined(GDAL_DISABLE_READDIR_ON_OPEN="NO"):
+            Path(folder, "pixel.hdr").write_text(_text(pixel | place), "utf-8")
+            Path(folder, "pixel").write_bytes(bytes(2))
+            with gdal.open_dataset(Path(folder, "pixel"), driver="ENVI") as dataset:
+                return gdal.position(dataset)
+
+
+def fault(key: str, what: str) -> InvalidInput:
+    return InvalidInput(f"The ENVI header's `{key}` {what}.", "invalid_header")
+
+
+def header_text(info: CubeInfo, interleave: str) -> str:
+    rows, columns, bands = info.shape
+    dtype = np.dtype(info.dtype)
+    scaled = info.scale != 1 or info.offset != 0
+    lists = {
+        "wavelength": info.wavelengths,
+        "fwhm": info.fwhm,
+        "band names": info.band_names and [re.sub(r"[\s,{};]+", " ", name) for name in info.band_names],
+        "data gain values": np.broadcast_to(info.scale, bands).tolist() if scaled else None,
+        "data offset values": np.broadcast_to(info.offset, bands).tolist() if scaled else None,
+    }
+    fields = {
+        "samples": columns,
+        "lines": rows,
+        "bands": bands,
+        "header offset": 0,
+        "file type": "ENVI Standard",
+        "data type": next(code for code, name in DATA_TYPES.items() if name == dtype.str[1:]),
+        "interleave": interleave,
+        "byte order": 0,
+        "data ignore value": "nan" if info.nodata is None and dtype.kind == "f" else info.nodata,
+        "encoding": "srgb" if info.encoding == "srgb" else None,
+        "wavelength units": info.wavelengths and "Nanometers",
+    }
+    # One item a line: GDAL reads no line longer than 10,000 characters.
+    fields |= {key: items and "{\n" + ",\n".join(map(str, items)) + "}" for key, items in lists.items()}
+    return _text(fields | _position_fields(info))
+
+
+def _position_fields(info: CubeInfo) -> dict[str, str]:
+    if not (info.crs or info.transform):
+        return {}
+    from spectralift.cubes.formats import gdal
+
+    with tempfile.TemporaryDirectory() as folder, gdal.confined(GDAL_DISABLE_READDIR_ON_OPEN="NO"):
+        pixel = {"width": 1, "height": 1, "count": 1, "dtype": "int16"}
+        place = gdal.position_options(info.crs, info.transform)
+        gdal.open_dataset(Path(folder, "pixel"), "w", driver="ENVI", **pixel, **place).close()
+        written = Header(Path(folder, "pixel.hdr")).fields
+    return {key: "{" + written[key] + "}" for key in _POSITION if key in written}
+
+
+def _text(fields: Mapping[str, Any]) -> str:
+    return "ENVI\n" + "".join(f"{key} = {value}\n" for key, value in fields.items() if value is not None)

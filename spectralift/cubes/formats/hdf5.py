@@ -1,0 +1,193 @@
+"""HDF5, and NetCDF-4 and MAT 7.3, which are built on it."""
+
+import math
+import re
+from collections import ChainMap
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from spectralift.cubes.cube import ALL, Cube, Raster
+from spectralift.cubes.formats.npy import WRITE_BYTES
+from spectralift.cubes.formats.source import Source, parsing
+from spectralift.cubes.formats.variables import Variable, arranged, as_texts, notes_of, read_variables
+from spectralift.cubes.rasters import Allocate, Array, in_blocks, native, packed
+from spectralift.errors import LimitExceeded
+
+_MOST_OBJECTS = 20_000
+_ELSEWHERE = " (in another file, which is never read)"
+_MATLAB_NUMBERS = re.compile(r"double|single|u?int(8|16|32|64)|logical")
+
+
+@dataclass(kw_only=True)
+class _Stored(Variable):
+    dataset: h5py.Dataset
+    reversed_axes: bool
+
+    def raster(self, axes: tuple[int, ...], source: Source) -> Raster:
+        dataset, shape = self.dataset, (*(self.shape[axis] for axis in axes), 1)[:3]
+        stored_axes = tuple(dataset.ndim - 1 - axis for axis in axes) if self.reversed_axes else axes
+        start = dataset.id.get_offset() if dataset.id.get_storage_size() == dataset.nbytes else None
+        if start is not None and dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype):
+            mapped = np.memmap(source.path, dataset.dtype, "r", start, dataset.shape)
+            return native(arranged(np.asarray(mapped), stored_axes))
+        chunk, dtype = dataset.chunks or (1,) * dataset.ndim, dataset.dtype.newbyteorder("=")
+        source.limits.check_block(math.prod(chunk) * dtype.itemsize, "chunk")
+
+        def decode(rows: slice, columns: slice, allocate: Allocate) -> Array:
+            chosen = dict(zip(stored_axes, (rows, columns), strict=False))
+            window = tuple(chosen.get(axis, slice(0, size)) for axis, size in enumerate(dataset.shape))
+            out = allocate(tuple(part.stop - part.start for part in window), dtype)
+            with parsing("HDF5"):
+                dataset.read_direct(out, window)
+            return arranged(out, stored_axes)
+
+        return in_blocks(shape, dtype, (chunk[stored_axes[0]], chunk[stored_axes[1]]), decode)  # type: ignore[arg-type]
+
+
+def read(source: Source, matlab: bool = False) -> Cube:
+    file = h5py.File(source.path, "r", locking=False)
+    datasets, outside = _own_datasets(file, source)
+    variables = {
+        name: _matlab_variable(dataset) if matlab else _variable(dataset, datasets)
+        for name, dataset in datasets.items()
+        if not (matlab and name.startswith("#"))
+    }
+    variables |= {name + _ELSEWHERE: Variable((), None, lambda: np.empty(0)) for name in outside}
+    return read_variables(variables, source, lambda cube, axes: _cf_position(cube, axes, variables))
+
+
+def _own_datasets(file: h5py.File, source: Source) -> tuple[dict[str, h5py.Dataset], list[str]]:
+    """The datasets whose values are in this file, and the names of those that point outside it.
+
+    Only hard links are followed: a soft link may lead through an external one.
+    """
+    links: dict[str, Any] = {}
+
+    def note(name: str, link: Any) -> bool | None:
+        if not name.startswith("#refs#"):
+            links[name] = link
+        return len(links) > _MOST_OBJECTS or None
+
+    if file.visititems_links(note):
+        raise LimitExceeded(f"The file has more than {_MOST_OBJECTS:,} objects. Save the cube on its own.")
+    outside = [name for name, link in links.items() if isinstance(link, h5py.ExternalLink)]
+    datasets = {}
+    for name, link in links.items():
+        if isinstance(link, h5py.HardLink) and isinstance(item := file[name], h5py.Dataset):
+            if item.is_virtual or item.external:
+                outside.append(name)
+            elif item.shape is not None:
+                # Even a short list may sit in one huge chunk.
+                source.limits.check_block(
+                    math.prod(item.chunks or ()) * item.id.get_type().get_size(), "chunk"
+                )
+                datasets[name] = item
+    return datasets, outside
+
+
+def _variable(dataset: h5py.Dataset, datasets: dict[str, h5py.Dataset]) -> Variable:
+    # NetCDF writes no attribute for its default fill value.
+    unwritten = {"_FillValue": dataset.fillvalue} if _has_netcdf_fill(dataset) else {}
+    attributes = ChainMap(dataset.attrs, unwritten, dataset.file.attrs)
+    if as_texts(dataset.attrs.get("NAME", ""))[0].startswith("This is a netCDF dimension but not"):
+        return Variable(dataset.shape, None, lambda: np.empty(0))
+    return _Stored(
+        dataset.shape,
+        np.dtype(np.uint8) if dataset.dtype.kind == "b" else dataset.dtype,
+        lambda: np.asarray(dataset[()]),
+        attributes,
+        lambda: _axis_names(dataset, datasets),
+        dataset=dataset,
+        reversed_axes=False,
+    )
+
+
+def _has_netcdf_fill(dataset: h5py.Dataset) -> bool:
+    netcdf = "_Netcdf4Coordinates" in dataset.attrs and not {"missing_value", "nodata"} & set(dataset.attrs)
+    return netcdf and dataset.dtype.kind in "iuf" and dataset.dtype.itemsize > 1 and dataset.fillvalue != 0
+
+
+def _matlab_variable(dataset: h5py.Dataset) -> Variable:
+    """MATLAB's arrays are column-major, so HDF5 sees their axes reversed."""
+    kind, shape = as_texts(dataset.attrs.get("MATLAB_class", "double"))[0], dataset.shape[::-1]
+    if kind == "char" and len(shape) == 2:
+        return Variable(shape[:1], np.dtype(f"U{shape[1]}"), lambda: matlab_text(dataset[()].T))
+    dtype = dataset.dtype if _MATLAB_NUMBERS.fullmatch(kind) and "MATLAB_empty" not in dataset.attrs else None
+    return _Stored(shape, dtype, lambda: dataset[()].T, dataset=dataset, reversed_axes=True)
+
+
+def matlab_text(codes: Array) -> Array:
+    return np.array(["".join(map(chr, row)) for row in codes.tolist()])
+
+
+def _axis_names(dataset: h5py.Dataset, datasets: dict[str, h5py.Dataset]) -> list[str]:
+    if "DIMENSION_LABELS" in dataset.attrs:
+        return as_texts(dataset.attrs["DIMENSION_LABELS"])
+    if "DIMENSION_LIST" in dataset.attrs:
+        scales = [
+            references[0] if len(references) else None for references in dataset.attrs["DIMENSION_LIST"]
+        ]
+        paths = [h5py.h5r.get_name(scale, dataset.id) if scale else b"" for scale in scales]
+        return [path.rpartition("/")[2] for path in as_texts(paths)]
+    structure = datasets.get("HDFEOS INFORMATION/StructMetadata.0")
+    if structure is not None and structure.nbytes < 1 << 20:
+        field = re.escape(dataset.name.rpartition("/")[2])
+        if match := re.search(
+            rf'DataFieldName="{field}"[^(]{{0,200}}\(([^)]{{0,200}})\)', as_texts(structure[()])[0]
+        ):
+            return match[1].replace('"', "").split(",")
+    return []
+
+
+def _cf_position(cube: Variable, axes: tuple[int, ...], variables: dict[str, Variable]) -> dict[str, Any]:
+    """The CF conventions' map position: evenly spaced coordinates of pixel centres, and a grid mapping."""
+    by_name = {name.rpartition("/")[2]: variable for name, variable in variables.items()}
+    names = dict(enumerate(cube.axis_names()))
+    edges = []
+    for axis in axes[:2]:
+        coordinate = by_name.get(names.get(axis, ""))
+        if coordinate is None or not coordinate.real or coordinate.shape != (cube.shape[axis],):
+            return {}
+        centres = coordinate.load().astype(np.float64)
+        step = (centres[-1] - centres[0]) / max(1, len(centres) - 1)
+        if not step or not np.allclose(
+            centres, centres[0] + step * np.arange(len(centres)), 0, abs(step) / 4
+        ):
+            return {}
+        edges.append((float(centres[0] - step / 2), float(step)))
+    (top, down), (left, across) = edges
+    mapping = by_name.get("".join(as_texts(cube.attributes.get("grid_mapping"))), cube).attributes
+    if text := as_texts(mapping.get("crs_wkt", mapping.get("spatial_ref"))):
+        from spectralift.cubes.formats.gdal import checked_crs
+
+        crs = checked_crs(text[0])
+    elif names[axes[0]].lower() in ("lat", "latitude"):
+        crs = "EPSG:4326"
+    else:
+        return {}
+    return {"crs": crs, "transform": (across, 0.0, left, 0.0, down, top)}
+
+
+def write(cube: Cube, path: Path) -> None:
+    notes = notes_of(cube.info)
+    as_attributes = {"nodata": "_FillValue", "cube_scale": "scale_factor", "cube_offset": "add_offset"}
+    with h5py.File(path, "w", locking=False) as file:
+        dataset = file.create_dataset("cube", cube.shape, cube.info.dtype, fill_time="never")
+        for axis, label in zip(dataset.dims, ("row", "column", "band"), strict=True):
+            axis.label = label
+        for name, value in notes.items():
+            value = value.astype(h5py.string_dtype()) if value.dtype.kind == "U" else value
+            if name in ("wavelengths", "fwhm", "band_names"):
+                file[name] = value
+            else:
+                dataset.attrs[as_attributes.get(name, name)] = (
+                    value.astype(dataset.dtype) if name == "nodata" else value
+                )
+        for name in notes.keys() & {"wavelengths", "fwhm"}:
+            file[name].attrs["units"] = "nm"
+        for rows in cube.strips(WRITE_BYTES):
+            dataset[rows] = packed(cube.data[rows, ALL])

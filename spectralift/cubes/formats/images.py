@@ -1,0 +1,204 @@
+"""Reading TIFF, PNG, JPEG and JPEG 2000 through GDAL."""
+
+import base64
+import json
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from rasterio.enums import ColorInterp, Interleaving, MaskFlags
+from rasterio.windows import Window
+
+from spectralift.cubes.bands import name_fields, spectral_fields
+from spectralift.cubes.cube import ALL, Cube, Raster
+from spectralift.cubes.formats import gdal
+from spectralift.cubes.formats.source import Source, describe, parsing
+from spectralift.cubes.formats.variables import Variable, read_variables
+from spectralift.cubes.rasters import Allocate, Array, Lazy, in_blocks, scratch
+from spectralift.errors import InvalidInput
+from spectralift.kernels.threads import thread_count
+
+
+def read_tiff(source: Source) -> Cube:
+    with gdal.confined():
+        dataset = gdal.open_dataset(source.path, driver="GTiff", NUM_THREADS=thread_count())
+        pages = _pages(dataset, source)
+        if len(pages) > 1:
+            return _read_pages(dataset, pages, source)
+        cube = _read(dataset, source, "TIFF")
+        profile = base64.b64decode(dataset.tags(ns="COLOR_PROFILE").get("SOURCE_ICC_PROFILE", ""))
+    return _as_photo(cube) if b"sRGB" in profile and b"linear" not in profile.lower() else cube
+
+
+def read_jpeg2000(source: Source) -> Cube:
+    with gdal.confined():
+        return _read(gdal.open_dataset(source.path, driver="JP2OpenJPEG"), source, "JPEG 2000")
+
+
+def read_png(source: Source) -> Cube:
+    with gdal.confined(), gdal.open_dataset(source.path, driver="PNG") as dataset:
+        cube = _decoded(_read(dataset, source, "PNG"))
+        profile = dataset.tags(ns="COLOR_PROFILE")
+    named = profile.get("SOURCE_ICC_PROFILE_NAME", "").lower()
+    linear = "linear" in named or math.isclose(float(profile.get("PNG_GAMMA", 0)), 1, abs_tol=0.01)
+    return _as_photo(cube) if not linear and (cube.info.dtype == "uint8" or "srgb" in named) else cube
+
+
+def read_jpeg(source: Source) -> Cube:
+    with gdal.confined(), gdal.open_dataset(source.path, driver="JPEG") as dataset:
+        cube = _as_photo(_decoded(_read(dataset, source, "JPEG")))
+        orientation = dataset.tags().get("EXIF_Orientation", "1")
+    # Cameras store the sensor's rows, and a tag that says which way is up.
+    upright = np.asarray(cube).swapaxes(0, 1) if orientation in ("5", "6", "7", "8") else np.asarray(cube)
+    upright = upright[:: -1 if orientation in ("3", "4", "7", "8") else 1]
+    upright = upright[:, :: -1 if orientation in ("2", "3", "6", "7") else 1]
+    return Cube(upright, cube.info.replace(shape=upright.shape))
+
+
+def _as_photo(cube: Cube) -> Cube:
+    """sRGB defines its codes as fractions of the largest one."""
+    info = cube.info
+    if info.shape[2] != 3 or info.dtype not in ("uint8", "uint16") or (info.scale, info.offset) != (1, 0):
+        return cube
+    return replace(cube, info=info.replace(encoding="srgb", scale=1 / np.iinfo(info.dtype).max))
+
+
+def _decoded(cube: Cube) -> Cube:
+    """PNG and JPEG decode only from the top, so they are decoded once."""
+    data = scratch(cube.shape, cube.info.dtype)
+    mask = None if cube.mask is None else scratch(cube.shape[:2], bool)
+    for rows in cube.strips():
+        data[rows] = cube.data[rows, ALL]
+    if mask is not None and cube.mask is not None:
+        for rows in cube.strips():
+            mask[rows] = cube.mask[rows, ALL]
+    return Cube(data, cube.info, None if mask is None or mask.all() else mask)
+
+
+def _read(dataset: Any, source: Source, kind: str) -> Cube:
+    dtype = dataset.dtypes[0].replace("complex_int16", "complex64")
+    source.check((*dataset.shape, dataset.count), dtype)
+    together = dataset.count if dataset.interleaving == Interleaving.pixel else 1
+    source.limits.check_block(
+        math.prod(dataset.block_shapes[0]) * together * np.dtype(dtype).itemsize, "block"
+    )
+    alpha = _alpha_band(dataset, source, kind)
+    bands = [band for band in dataset.indexes if band != alpha]
+    data, mask = _raster(dataset, bands, kind), None
+    if alpha or dataset.mask_flag_enums[0] == [MaskFlags.per_dataset] or "NODATA_VALUES" in dataset.tags():
+        opacity = _raster(dataset, [alpha or 1], kind, masks=not alpha)
+        mask = Lazy(dataset.shape, bool, lambda rows, columns: opacity[rows, columns][..., 0] != 0)
+    # A palette on a map or a mask colours classes, whose numbers are the values.
+    if dataset.colorinterp[0] == ColorInterp.palette and kind == "PNG" and not source.flat:
+        return _through_palette(data, dataset.colormap(1))
+    fields = _band_fields(dataset, bands) | gdal.position(dataset)
+    return Cube(data, describe(data.shape, dtype, **fields), mask)
+
+
+def _raster(dataset: Any, bands: list[int], kind: str, masks: bool = False) -> Lazy:
+    dtype = "uint8" if masks else dataset.dtypes[0]
+
+    def decode(rows: slice, columns: slice, allocate: Allocate) -> Array:
+        out = allocate((rows.stop - rows.start, columns.stop - columns.start, len(bands)), dtype)
+        window = Window(columns.start, rows.start, out.shape[1], out.shape[0])
+        with parsing(kind), gdal.confined(GDAL_NUM_THREADS=thread_count()):
+            (dataset.read_masks if masks else dataset.read)(bands, out=out.transpose(2, 0, 1), window=window)
+        return out
+
+    return in_blocks((*dataset.shape, len(bands)), dtype, dataset.block_shapes[0], decode)
+
+
+def _alpha_band(dataset: Any, source: Source, kind: str) -> int | None:
+    """The band that is a mask.
+
+    GDAL and tifffile tag the fourth of four bands as alpha unless told not to, so near infrared often
+    carries that tag. Real alpha is at one level nearly wherever it is not zero.
+    """
+    tagged = [band for band in dataset.indexes[1:] if dataset.colorinterp[band - 1] == ColorInterp.alpha]
+    if not tagged or source.options.alpha is False:
+        return None
+    if source.options.alpha or kind == "PNG":
+        return tagged[-1]
+    rows = {dataset.height * eighth // 8 for eighth in range(8)}
+    sample = np.stack(
+        [dataset.read(tagged[-1], window=Window(0, row, dataset.width, 1)) for row in sorted(rows)]
+    )
+    visible = sample[sample != 0]
+    return tagged[-1] if 2 * np.count_nonzero(visible == sample.max()) >= visible.size else None
+
+
+def _through_palette(indices: Lazy, colours: dict[int, tuple[int, ...]]) -> Cube:
+    table = np.array([colours.get(index, (0, 0, 0, 255)) for index in range(256)], np.uint8)
+    shades = table[:, :1] if (table[:, :3] == table[:, :1]).all() else table[:, :3]
+    shape = (*indices.shape[:2], shades.shape[1])
+    data = Lazy(shape, np.uint8, lambda *window: shades[indices[window][..., 0]])
+    mask: Raster = Lazy(shape[:2], bool, lambda *window: table[indices[window][..., 0], 3] != 0)
+    return Cube(data, describe(shape, np.uint8), None if table[:, 3].all() else mask)
+
+
+def _band_fields(dataset: Any, bands: list[int]) -> dict[str, Any]:
+    shared = {key.lower(): value for key, value in dataset.tags().items()}
+    tags = [
+        {key.lower(): value for key, value in (dataset.tags(band, ns="IMAGERY") | dataset.tags(band)).items()}
+        for band in bands
+    ]
+
+    def numbers(key: str) -> list[float] | None:
+        texts = [band.get(key, "") for band in tags]
+        texts = texts if all(texts) else shared.get(key, "").strip("{}[] ").split(",")
+        try:
+            return [float(text) for text in texts] if len(texts) == len(bands) else None
+        except ValueError:
+            return None
+
+    def of_bands(values: tuple[Any, ...]) -> list[Any]:
+        return [values[band - 1] for band in bands]
+
+    units = (shared | tags[0]).get("wavelength_units", "")
+    spectral = spectral_fields(numbers("wavelength") or numbers("wavelengths"), numbers("fwhm"), units)
+    return {
+        **name_fields(of_bands(dataset.descriptions)),
+        **(spectral or spectral_fields(numbers("central_wavelength_um"), numbers("fwhm_um"))),
+        "nodata": None if "nodata_values" in shared else dataset.nodata,
+        "scale": of_bands(dataset.scales),
+        "offset": of_bands(dataset.offsets),
+        "encoding": "srgb" if shared.get("encoding") == "srgb" else None,
+    }
+
+
+def _pages(dataset: Any, source: Source) -> list[str]:
+    """GDAL's names for the pages that have the first one's size. Others are thumbnails."""
+    listing = dataset.tags(ns="SUBDATASETS")
+    size = f"({dataset.width}P x {dataset.height}L x {dataset.count}B)"
+    numbers = [
+        key.split("_")[1] for key, text in listing.items() if key.endswith("_DESC") and text.endswith(size)
+    ]
+    return [f"GTIFF_DIR:{number}:{source.path}" for number in sorted(map(int, numbers))]
+
+
+def _read_pages(first: Any, pages: list[str], source: Source) -> Cube:
+    """A stack with a page a band, or an array that tifffile wrote with a page for each row."""
+    if first.count > 1:
+        raise InvalidInput(
+            f"The TIFF file has {len(pages)} pages of {first.count} bands each. Save one cube a file.",
+            "no_cube",
+        )
+    shape, dtype = (len(pages), *first.shape), np.dtype(first.dtypes[0])
+
+    def load() -> Array:
+        stack = scratch(shape, dtype)
+        for name, plane in zip(pages, stack, strict=True):
+            with gdal.open_dataset(name, driver="GTiff") as page:
+                if (page.shape, page.dtypes) != (first.shape, first.dtypes):
+                    raise InvalidInput("The TIFF file's pages differ in type. Save them alike.", "no_cube")
+                source.limits.check_block(math.prod(page.block_shapes[0]) * dtype.itemsize, "block")
+                page.read(1, out=plane)
+        return stack
+
+    description = first.tags().get("TIFFTAG_IMAGEDESCRIPTION", "")
+    from_array = description.startswith('{"shape"') and "axes" not in json.loads(description)
+    layout = source.options.layout or ("hwc" if from_array and shape[2] < shape[0] else "chw")
+    options = source.options.replace(layout=layout)
+    cube = read_variables({"": Variable(shape, dtype, load)}, replace(source, options=options))
+    return replace(cube, info=describe(cube.shape, dtype, nodata=first.nodata, **gdal.position(first)))

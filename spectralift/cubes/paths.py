@@ -1,0 +1,50 @@
+"""Finding the cubes in a folder, and checking where one may be written."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from spectralift.cubes.formats import envi_files
+from spectralift.cubes.formats.envi import DATA_SUFFIXES
+from spectralift.errors import InvalidInput
+
+_SUFFIXES = {
+    *(".npy", ".npz", ".mat", ".h5", ".hdf5", ".he5", ".nc", ".nc4", ".zip"),
+    *(".tif", ".tiff", ".png", ".jpg", ".jpeg", ".jp2", ".hdr"),
+}
+
+
+def cube_files(path: Path) -> list[Path]:
+    """The file itself, or a folder's cubes by name. An ENVI header and its data count once."""
+    if not path.exists():
+        raise InvalidInput(f"There is no file or folder {path}.", "no_file")
+    if not path.is_dir():
+        return [path]
+    files = [file for file in path.iterdir() if file.is_file() and not file.name.startswith(".")]
+    found = {envi_files(file)[0] for file in files if file.suffix.lower() in _SUFFIXES}
+    # A header with no data of its own, as ENVI keeps beside a TIFF, is no cube.
+    if cubes := sorted(file for file in found if file.suffix.lower() != ".hdr"):
+        return cubes
+    raise InvalidInput(f"The folder {path} holds no cube files.", "no_file")
+
+
+def is_envi_pair(path: Path) -> bool:
+    """Whether writing to this name makes a data file and a header, and not a zip of the two."""
+    return path.suffix.lower() in (*DATA_SUFFIXES, ".hdr")
+
+
+def check_targets(targets: Iterable[Path], overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+    """Refuse to write twice to one file, over an input, or, without `overwrite`, over anything."""
+    protected = {file.resolve() for path in inputs for file in envi_files(path) if file}
+    taken: set[Path] = set()
+    for target in targets:
+        other = target.with_suffix(".img" if target.suffix.lower() == ".hdr" else ".hdr")
+        for file in (target, other) if is_envi_pair(target) else (target,):
+            if file.resolve() in protected:
+                raise InvalidInput(f"{file} is an input. Write the output somewhere else.", "exists")
+            if file.resolve() in taken:
+                raise InvalidInput(f"Two outputs would be named {file}. Give them different names.", "exists")
+            if file.is_dir():
+                raise InvalidInput(f"{file} is a folder. Name a file in it.", "exists")
+            if file.exists() and not overwrite:
+                raise InvalidInput(f"{file} exists. Choose another name, or ask to overwrite it.", "exists")
+            taken.add(file.resolve())

@@ -1,0 +1,118 @@
+"""Pictures of a cube, made from a sample of its pixels so that size does not matter."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from rasterio.io import MemoryFile
+
+from spectralift.cubes.bands import band_indices, band_key
+from spectralift.cubes.cube import Cube, CubeInfo, Floats
+from spectralift.cubes.formats import gdal
+from spectralift.cubes.sensors import Sensor, sensor_response
+from spectralift.errors import InvalidInput
+
+LARGEST = 4096
+_PRIMARIES_NM = np.array([640.0, 550.0, 460.0])
+_NEAR_NM = 60
+_SAMPLE_BYTES = 8 << 20
+
+
+def preview_png(cube: Cube, bands: Sequence[int | str] | None = None, size: int = 1024) -> bytes:
+    """A PNG whose longer side is at most `size`, transparent at no-data.
+
+    One band gives grey, and three give red, green and blue. With none, it is true colour where the
+    wavelengths or names allow. It shows every nth row and column, for n = ⌈longer side / size⌉.
+    """
+    if not 1 <= size <= LARGEST or len(bands or [0]) not in (1, 3):
+        raise InvalidInput(
+            f"A preview takes one band or three, and a size from 1 to {LARGEST}.", "invalid_parameter"
+        )
+    info = cube.info
+    if bands:
+        chosen, weights, natural = band_indices(bands, info.shape[2], info.band_names), None, False
+    else:
+        chosen, weights, natural = _default_view(cube)
+    picture = _sample(cube, math.ceil(max(info.shape[:2]) / size), chosen, weights)
+    valid = np.isfinite(picture).all(axis=2)
+    picture[~valid] = 0
+    shown = picture[valid][:: 1 + int(valid.sum()) // 50_000] if valid.any() else picture[0]
+    if natural:
+        # One exposure for all three channels keeps the hues. A photo has its own already.
+        white = 1.0 if info.encoding == "srgb" else np.percentile(shown.max(axis=1), 99) or shown.max()
+        levels = _gamma_encoded(np.clip(picture / np.float32(white if white > 0 else 1), 0, 1))
+    else:
+        low, high = np.percentile(shown, [1, 99], axis=0).astype(np.float32)
+        high = np.where(high > low, high, shown.max(axis=0))
+        levels = np.clip((picture - low) / np.where(high > low, high - low, 1), 0, 1)
+    return _png((255 * levels + 0.5).astype(np.uint8), valid)
+
+
+def _default_view(cube: Cube) -> tuple[list[int], Floats | None, bool]:
+    """The bands to read, their weights in red, green and blue if mixed, and whether that is true colour."""
+    info = cube.info
+    usable = np.isfinite(_sample(cube, math.ceil(max(info.shape[:2]) / 32), None, None)).any(axis=(0, 1))
+    usable |= not usable.any()
+    if info.encoding == "srgb" and info.shape[2] == 3:
+        return [0, 1, 2], None, True
+    if info.wavelengths:
+        centres = np.where(usable, info.wavelengths, np.inf)
+        if np.count_nonzero((centres >= 400) & (centres <= 700)) >= 6 and (
+            mixed := _srgb_weights(info, usable)
+        ):
+            return *mixed, True
+        distances = np.abs(centres[:, None] - _PRIMARIES_NM)
+        if (
+            distances.min(axis=0).max() <= _NEAR_NM
+            and len(set(nearest := distances.argmin(axis=0).tolist())) == 3
+        ):
+            return nearest, None, True
+    keys = [band_key(name) for name in info.band_names or ()]
+    for names in (("r", "g", "b"), ("b4", "b3", "b2")):
+        if set(names) <= set(keys):
+            return [keys.index(name) for name in names], None, True
+    present = np.flatnonzero(usable).tolist()
+    if info.shape[2] == 3 and len(present) == 3 and not info.wavelengths:
+        # Eight-bit values are ready for display as a rule, and need no gamma.
+        return present, None, info.dtype != "uint8"
+    if len(present) < 3:
+        return present[:1], None, False
+    return [present[len(present) * sixth // 6] for sixth in (5, 3, 1)], None, False
+
+
+def _srgb_weights(info: CubeInfo, usable: NDArray[np.bool_]) -> tuple[list[int], Floats] | None:
+    response = sensor_response(Sensor(name="srgb"), info.wavelengths, usable)
+    used = np.flatnonzero(np.abs(response.matrix).max(axis=1) > 1e-4)
+    return None if response.dropped else (used.tolist(), response.matrix[used])
+
+
+def _sample(cube: Cube, step: int, bands: list[int] | None, weights: Floats | None) -> Floats:
+    rows, columns, count = cube.shape
+    height = step * max(1, _SAMPLE_BYTES // (4 * count * math.ceil(columns / step)))
+    across = slice(0, columns, step)
+    strips = (
+        cube.values(slice(top, min(top + height, rows), step), across, bands)
+        for top in range(0, rows, height)
+    )
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.concatenate([strip if weights is None else strip @ weights for strip in strips])
+
+
+def _gamma_encoded(light: Floats) -> Floats:
+    return np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+
+
+def _png(levels: NDArray[np.uint8], valid: NDArray[np.bool_]) -> bytes:
+    planes = list(levels.transpose(2, 0, 1)) + ([] if valid.all() else [valid * np.uint8(255)])
+    profile = {
+        "height": len(valid),
+        "width": valid.shape[1],
+        "count": len(planes),
+        "dtype": "uint8",
+        "ZLEVEL": 1,
+    }
+    with gdal.confined(), MemoryFile(ext=".png") as memory:
+        with gdal.open_dataset(memory.name, "w", driver="PNG", **profile) as dataset:
+            dataset.write(np.stack(planes))
+        return bytes(memory.read())
