@@ -47,9 +47,9 @@ def read(source: Source, header_path: Path) -> Cube:
     start, actual = header.count("header offset", 0), source.path.stat().st_size
     if actual != (expected := start + math.prod(shape) * dtype.itemsize):
         values = f"{' × '.join(map(str, shape))} values of {dtype.name}"
+        values += f" after {start} bytes" if start else ""
         raise InvalidInput(
-            f"The ENVI header calls for {expected} bytes ({values}{f' after {start} bytes' if start else ''}), "
-            f"but the data file has {actual} bytes. "
+            f"The ENVI header calls for {expected} bytes ({values}), but the data file has {actual} bytes. "
             "Check `data type` and the sizes, and that the file is whole.",
             "size_mismatch",
         )

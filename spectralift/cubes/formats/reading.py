@@ -57,13 +57,18 @@ def read(
     Damage further into a file raises `InvalidInput` when that part is read.
     """
     chosen = ReadOptions.parse(options)
-    source = Source(Path(path).absolute(), chosen, limits, None if header is None else Path(header))
-    cube = _with_options(open_source(source if filename is not None else _with_companion(source)), chosen)
+
+    def opened(path: PathLike, header: PathLike | None, options: ReadOptions, flat: bool) -> Cube:
+        data, text = Path(path).absolute(), None if header is None else Path(header)
+        if text is None and filename is None:
+            data, text = envi_files(data)
+        return open_source(Source(data, options, limits, text, flat))
+
+    cube = _with_options(opened(path, header, chosen, flat=False), chosen)
     if mask is None:
         return cube
     if isinstance(mask, str | os.PathLike):
-        source = Source(Path(mask).absolute(), ReadOptions(), limits, flat=True)
-        return masked(cube, open_source(source if filename is not None else _with_companion(source)))
+        return masked(cube, opened(mask, None, ReadOptions(), flat=True))
     return masked(cube, Cube.from_array(np.atleast_3d(np.asarray(mask) != 0).view(np.uint8)))
 
 
@@ -115,17 +120,16 @@ def _why_unknown(head: bytes) -> str:
     )
 
 
-def _with_companion(source: Source) -> Source:
-    """Pair a local ENVI file, data or header, with the other one beside it."""
-    path = source.path
-    if source.header or kind_of(_head(path)):
-        return source
+def envi_files(path: Path) -> tuple[Path, Path | None]:
+    """The data file and header of a local ENVI cube, from either. Any other file gives (path, None)."""
+    if kind_of(_head(path)):
+        return path, None
     near = sorted(other.name for other in path.parent.iterdir() if other.name.startswith(path.stem))
     if path.suffix.lower() == ".hdr":
         data = envi.data_name(path.name, near)
-        return replace(source, path=path.with_name(data), header=path) if data else source
+        return (path.with_name(data), path) if data else (path, None)
     header = envi.header_name(path.name, near)
-    return replace(source, header=path.with_name(header)) if header else source
+    return path, path.with_name(header) if header else None
 
 
 def _with_options(cube: Cube, options: ReadOptions) -> Cube:
