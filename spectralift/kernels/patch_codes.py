@@ -111,7 +111,7 @@ def solve(
 ) -> None:
     """Advance each patch by `steps` of ADMM, with `weights` = (λ, μ, b).
 
-    `signals` is (patches, pixels, bands). `links` (patches, pixels) is 1 where a pixel is chained to the next.
+    `signals` is (patches, pixels, bands). `links` (patches, pixels) is 1 where a pixel joins the next.
     `chosen` (patches, candidates) indexes the rows of `atoms`, whose last row is zero, for the empty slot -1.
     Fills `codes` (patches, pixels, candidates) with V1, and `objectives` (patches,) with its cost.
     """
@@ -169,7 +169,7 @@ def solve(
 def _violations(correlations: Floats, lengths: Floats, sparseness: float, edge: float, out: Floats) -> None:
     """For each atom, how fast the objective falls when it enters on its best stretch of runs, of either sign.
 
-    A stretch gains its correlation with the residual, pays λ a pixel, and pays μ at each end inside the patch.
+    A stretch gains its correlation with the residual, and pays λ a pixel and μ at each end inside the patch.
     """
     for lane in range(0, out.size, LANES):
         rising = falling = splat(edge)
@@ -198,9 +198,9 @@ def choose(
 ) -> None:
     """Swap each patch's weakest candidates for the atoms that most violate the optimality conditions.
 
-    These are tested on runs of `run` pixels: `sums` (patches, runs, bands) adds up `lengths` (patches, runs) valid
-    pixels. `atoms` and `columns` (its transpose) are padded to whole vectors. Fills `misfits` (patches, runs)
-    with each run's squared residual.
+    These are tested on runs of `run` pixels: `sums` (patches, runs, bands) adds up `lengths` (patches, runs)
+    valid pixels. `atoms` and `columns` (its transpose) are padded to whole vectors. Fills `misfits`
+    (patches, runs) with the squared error that one new atom could remove from each run.
     """
     patches, runs, bands = sums.shape
     pixels, width, padded, count = codes.shape[1], codes.shape[2], atoms.shape[1], columns.shape[1]
@@ -228,7 +228,7 @@ def choose(
                 difference = sums[patch, index, band] - residual[index * padded + band]
                 residual[index * padded + band] = difference
                 misfit += difference * difference
-            misfits[patch, index] = misfit
+            misfits[patch, index] = misfit / max(lengths[patch, index], 1)
         _multiply(residual, padded, one, columns.reshape(-1), correlations, runs, count)
         _violations(correlations, lengths[patch], weights[0], weights[1], scores)
 
@@ -256,7 +256,7 @@ def choose(
 @kernel
 def add_moments(signals: Floats, codes: Floats, chosen: Indices, gram: Floats, cross: Floats) -> None:
     """Add GGᵀ to `gram` (atoms, atoms) and GZᵀ to `cross` (atoms, bands)."""
-    patches, pixels, bands = signals.shape
+    patches, _, bands = signals.shape
     width = chosen.shape[1]
     pairs, products, one = _scratch(width * width), _scratch(bands * width), min(width, 1)
     for patch in range(patches):

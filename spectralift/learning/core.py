@@ -13,7 +13,7 @@ Doubles = NDArray[np.float64]
 
 DAMPING = 1e-4
 """δ, relative to the mean code energy. It keeps an unused atom's equation regular."""
-_RIDGE = 1e-5
+_RIDGE = 1e-7
 _REPEATS = 3
 _STEP_LENGTHS = (1.0, 0.5, 0.25, 0.125)
 
@@ -32,13 +32,13 @@ def update_subsets(
     cross: Floats,
     mapping: Floats,
     weight: float,
-    subset_size: int = 32,
-    within: bool = False,
+    subset_size: int | None = None,
+    within: bool = True,
 ) -> None:
-    """One pass of CORE-I over stacked unit `atoms`, or of CORE-II if coherence `within` a subset counts too.
+    """One pass of CORE-II over stacked unit `atoms`, or of CORE-I if coherence `within` a subset is free.
 
-    `gram` is CCᵀ and `cross` is CZᵀ. Only the few-band side is penalised. The many-band side follows it through
-    `mapping`, from `low_to_high`, and what that map leaves unexplained is a ridge regression with the same weight.
+    `gram` is CCᵀ and `cross` is CZᵀ. Only the few-band side is penalised. The many-band side follows it
+    through `mapping`, from `low_to_high`. What that map leaves is fitted with a ridge of the same weight.
     """
     high_bands = mapping.shape[1]
     lengths = np.maximum(np.linalg.norm(atoms[:, high_bands:], axis=1, keepdims=True), 1e-3)
@@ -49,6 +49,7 @@ def update_subsets(
         return
     rest, rest_cross = high - low @ mapping, high_cross - low_cross @ mapping
     frame = low.T.astype(np.float64) @ low
+    subset_size = subset_size or min(32, -(-len(atoms) // 8))
     for start in range(0, len(atoms), subset_size):
         subset = slice(start, start + subset_size)
         rows = gram[subset] * (lengths[subset] / energy) * lengths.T

@@ -50,10 +50,13 @@ def learn_dictionary(
 ) -> Floats:
     """Unit atoms (length, atoms) that code the rows of `signals` (count, length) sparsely.
 
-    Rows with a non-finite value are left out. `tv-admm` takes each `block_size`² consecutive rows as one chain.
+    Rows with a non-finite value are left out. `tv-admm` chains each `block_size`² consecutive rows.
     """
     settings = parse_training_params(method, params)
-    values = np.asarray(signals)
+    try:
+        values = np.asarray(signals)
+    except ValueError:
+        raise InvalidInput("The signals differ in length. Give one signal a row.") from None
     if values.ndim != 2 or not values.size or values.dtype.kind not in "biuf":
         raise InvalidInput(
             f"The signals are {values.dtype} with shape {values.shape}. Give real numbers, one signal a row."

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from spectralift.cubes.cube import Floats
@@ -23,7 +25,7 @@ class Round:
     energies: Floats
     """(atoms,), the sum of each atom's squared weights."""
     misfits: Floats
-    """(samples,), how badly each sample is coded."""
+    """(samples,), the squared error that each sample would shed if it became an atom."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Learner:
     """Codes the data with the unit rows of (atoms, bands), then updates them in place."""
 
 
-def unit_rows(rows: Floats) -> Floats:
+def unit_rows(rows: NDArray[Any]) -> NDArray[Any]:
     """Each row at unit length; zero rows stay zero."""
     return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.finfo(np.float32).tiny)
 
@@ -73,7 +75,7 @@ def _first_atoms(samples: Floats, count: int, random: np.random.Generator) -> Fl
 def _replace_dead(atoms: Floats, found: Round, samples: Floats) -> None:
     """Swap atoms for the worst-coded samples, wherever the sample's misfit is more than the atom is worth.
 
-    An atom is worth what its signals would lose on the nearest busier atom: nothing if it is unused or a copy.
+    An atom is worth what its signals would lose on the nearest busier atom: nothing, if unused or a copy.
     """
     order = np.argsort(-found.energies, kind="stable")
     ranked, nearest = atoms[order], np.zeros(len(atoms), np.float32)

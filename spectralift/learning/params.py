@@ -31,7 +31,7 @@ class TrainingParams(Model):
     Estimated when left out."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     """Fixes every random choice."""
-    tolerance: Annotated[float, Field(ge=0, le=1)] = 0.001
+    tolerance: Annotated[float, Field(ge=0, le=1)] = 0.0005
     """Learning stops once three rounds have lowered the objective by less than this share a round."""
     coherence_weight: CoherenceWeight = 0.0
     shrinkage: Annotated[float, Field(ge=0, le=1)] | None = None
@@ -54,8 +54,8 @@ class TvAdmmParams(TrainingParams):
 
 class Core1Params(TrainingParams):
     coherence_weight: CoherenceWeight = 0.02
-    subset_size: Annotated[int, Field(ge=1, le=8192)] = 32
-    """How many atoms are updated together."""
+    subset_size: Annotated[int, Field(ge=1, le=8192)] | None = None
+    """How many atoms are updated together. By default an eighth of them, and 32 at most."""
 
 
 class Core2Params(Core1Params):

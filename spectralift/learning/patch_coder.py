@@ -27,9 +27,9 @@ def _whole_vectors(count: int) -> int:
 class PatchCoder:
     """Keeps each patch's candidate atoms and ADMM state from one call to the next.
 
-    `chains` is (patches, pixels, bands), with NaN at masked pixels, which cut the chain. The optimality of the
-    atoms that are not candidates is tested on sums over `run` pixels. With `run` 1, and room for the atoms that
-    a patch needs, repeated calls converge to the minimum over all atoms.
+    `chains` is (patches, pixels, bands), with NaN at masked pixels, which cut the chain. The optimality of
+    atoms that are not candidates is tested on sums over `run` pixels. With `run` 1, and room for the atoms
+    that a patch needs, repeated calls converge to the minimum over all atoms.
     """
 
     def __init__(
@@ -43,7 +43,7 @@ class PatchCoder:
         run: int = 1,
     ) -> None:
         patches, pixels, bands = chains.shape
-        valid = np.isfinite(chains).all(axis=2)
+        valid = np.isfinite(np.einsum("pnb->pn", chains))
         self.signals = np.array(chains, np.float32, order="C")
         self.signals[~valid] = 0
         self._links = np.zeros((patches, pixels), np.float32)
@@ -68,7 +68,9 @@ class PatchCoder:
     def advance(self, atoms: Floats, steps: int, swaps: int) -> float:
         """Swap in up to `swaps` of `atoms` (atoms, bands), run `steps` of ADMM, and give the objective."""
         count, bands = atoms.shape
-        rows, columns = aligned(count + 1, _whole_vectors(bands)), aligned(bands, _whole_vectors(count))
+        rows = aligned(count + 1, _whole_vectors(bands))
+        # An odd number of vectors a row: at a power of two, every row would fall in the same cache set.
+        columns = aligned(bands, _whole_vectors(count) | LANES)
         rows[:count, :bands], columns[:, :count] = atoms, atoms.T
         weights, swaps = self._weights, min(swaps, self.chosen.shape[1])
 

@@ -1,7 +1,7 @@
 """Shrink the many-band atoms towards the linear map's reading of the few-band atoms.
 
-Spectral atoms are nearly parallel, so OMP subtracts large multiples of them. That amplifies whatever an atom's
-many-band half has learned by heart, which costs several dB on new scenes.
+Spectral atoms are nearly parallel, so OMP subtracts large multiples of them. That amplifies whatever an
+atom's many-band half has learned by heart, which costs several dB on new scenes.
 """
 
 import numpy as np
@@ -11,14 +11,16 @@ from spectralift.learning.core import low_to_high
 from spectralift.learning.loop import unit_rows
 from spectralift.learning.pursuit import encode
 
+_SAMPLES_A_BAND = 30
 _LARGEST_REST = 0.2
-"""If the map leaves more than this share of the many-band energy, it is no guide to what an atom should be."""
+"""If the map leaves more than this share of the many-band energy, it is no guide to the atoms."""
 
 
 def shrink(atoms: Floats, patches: Floats, low_bands: int, sparsity: int, shrinkage: float | None) -> None:
     """Remove the share `shrinkage` of what the map does not explain in stacked (atoms, bands), in place."""
-    # Sums along the patches' rows carry less noise than pixels, and noise would bias the map.
-    samples = np.nansum(patches, axis=2).reshape(-1, atoms.shape[1])
+    # Noise would bias the map, and sums along the patches' rows carry less of it than pixels do.
+    enough = patches.shape[0] * patches.shape[1] >= _SAMPLES_A_BAND * low_bands
+    samples = (np.nansum(patches, axis=2) if enough else np.nan_to_num(patches)).reshape(-1, atoms.shape[1])
     mapping = low_to_high(samples, low_bands)
     high, low = np.split(atoms, [-low_bands], axis=1)
     rest = high - low @ mapping
