@@ -4,11 +4,11 @@ import argparse
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from benchmarks.speed import library, wide
+from benchmarks.speed import library, service, wide
 from benchmarks.speed.workload import Workload
 from spectralift.kernels.threads import thread_count
 
-ROWS = library.ROWS
+ROWS = library.ROWS | service.ROWS
 
 
 def lines(work: Workload, names: Iterable[str], is_wide: bool) -> Iterator[Sequence[str]]:
