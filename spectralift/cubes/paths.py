@@ -1,6 +1,6 @@
 """Finding the cubes in a folder, and checking where one may be written."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from spectralift.cubes.formats import envi_files
@@ -27,13 +27,33 @@ def cube_files(path: Path) -> list[Path]:
     raise InvalidInput(f"The folder {path} holds no cube files.", "no_file")
 
 
+def partners(files: Sequence[Path], other: Path) -> list[Path]:
+    """For each file, the cube in the folder `other` whose name is the same but for its suffix.
+
+    For a single file, `other` may be the partner itself.
+    """
+    candidates = cube_files(other)
+    if len(files) == 1 and not other.is_dir():
+        return candidates
+    found = []
+    for file in files:
+        namesakes = [path for path in candidates if path.stem == file.stem]
+        if len(namesakes) != 1:
+            raise InvalidInput(
+                f"{other} needs one cube named {file.stem} to go with {file}, but has {len(namesakes)}.",
+                "no_file",
+            )
+        found += namesakes
+    return found
+
+
 def is_envi_pair(path: Path) -> bool:
     """Whether writing to this name makes a data file and a header, and not a zip of the two."""
     return path.suffix.lower() in (*DATA_SUFFIXES, ".hdr")
 
 
-def check_targets(targets: Iterable[Path], overwrite: bool, inputs: Iterable[Path] = ()) -> None:
-    """Refuse to write twice to one file, over an input, or, without `overwrite`, over anything."""
+def prepare_targets(targets: Sequence[Path], overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+    """Make the targets' folders. Refuse a file named twice, an input and, unless asked, one that exists."""
     protected = {file.resolve() for path in inputs for file in envi_files(path) if file}
     taken: set[Path] = set()
     for target in targets:
@@ -48,3 +68,5 @@ def check_targets(targets: Iterable[Path], overwrite: bool, inputs: Iterable[Pat
             if file.exists() and not overwrite:
                 raise InvalidInput(f"{file} exists. Choose another name, or ask to overwrite it.", "exists")
             taken.add(file.resolve())
+    for target in targets:
+        target.parent.mkdir(parents=True, exist_ok=True)

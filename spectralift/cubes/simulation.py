@@ -10,7 +10,7 @@ _READ_BYTES = 16 << 20
 
 
 def simulate(cube: Cube, sensor: Sensor) -> Cube:
-    """A lazy float32 cube in the same physical units, without the sensor's bands that the cube cannot give."""
+    """A lazy float32 cube in the same physical units, without the bands that the cube cannot give."""
     usable = np.zeros(cube.shape[2], bool)
     for rows in cube.strips(_READ_BYTES):
         usable |= np.isfinite(cube.values(rows)).any(axis=(0, 1))

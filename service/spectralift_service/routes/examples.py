@@ -1,0 +1,49 @@
+"""Cubes that the service makes itself, so that a new user has something to reconstruct."""
+
+from fastapi import APIRouter, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from spectralift.cubes.sensors import Sensor
+from spectralift.examples import Starter
+from spectralift.models import Model
+from spectralift.store.errors import QueueFull, StorageFull
+from spectralift.store.records import CubeRecord
+from spectralift_service.bodies import read_json
+from spectralift_service.context import Context, IdempotencyKey, Owner
+from spectralift_service.openapi import json_body, takes
+from spectralift_service.problems import TooLarge, documented
+
+router = APIRouter(tags=["cubes"], responses=documented(StorageFull))
+
+
+class SimulationRequest(Model, json_schema_extra={"examples": [{"sensor": {"name": "sentinel-2a"}}]}):
+    sensor: Sensor
+
+
+@router.post(
+    "/cubes/{id}/simulate",
+    status_code=201,
+    responses=documented(TooLarge),
+    openapi_extra=takes(json_body(SimulationRequest)),
+)
+async def simulate_sensor(
+    request: Request,
+    response: Response,
+    context: Context,
+    owner: Owner,
+    id: str,
+    idempotency_key: IdempotencyKey = None,
+) -> CubeRecord:
+    """Store what a sensor would see of a hyperspectral cube."""
+    sensor = SimulationRequest.parse(await read_json(request)).sensor
+    made = await run_in_threadpool(context.stores.tickets.id_for, owner, "cube", idempotency_key, id, sensor)
+    response.headers["location"] = f"/v1/cubes/{made}"
+    return await context.pool.call(
+        "spectralift_service.made_cubes.store_simulation", owner=owner, id=made, source=id, sensor=sensor
+    )
+
+
+@router.post("/starter", responses=documented(QueueFull))
+async def prepare_starter(context: Context, owner: Owner) -> Starter:
+    """Store a synthetic photo and its true spectra, and train the pair `starter` if there is none."""
+    return await context.pool.call("spectralift_service.made_cubes.prepare_starter", owner=owner)

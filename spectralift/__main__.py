@@ -1,0 +1,3 @@
+from spectralift.cli import main
+
+main()

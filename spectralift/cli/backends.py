@@ -1,0 +1,152 @@
+"""Where the work is done: in this process, or by a service. Both give the same files and reports."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import spectralift
+from spectralift.cli.options import Values
+from spectralift.cubes.cube import Cube
+from spectralift.errors import InvalidInput
+from spectralift.pair import Pair, PairRecord
+from spectralift.progress import OnProgress
+from spectralift.store.records import CubeRecord, DictionaryRecord, ReconstructionResult
+
+if TYPE_CHECKING:
+    from spectralift.client import Client
+    from spectralift.coding.strips import Report
+
+
+@dataclass(frozen=True)
+class Input:
+    """A file and how to read it."""
+
+    path: Path
+    options: Values
+    mask: Path | None = None
+
+    def open(self) -> Cube:
+        return spectralift.read(self.path, mask=self.mask, **self.options)
+
+
+@dataclass(frozen=True)
+class Outputs:
+    result: Path | None = None
+    expected_error: Path | None = None
+    format: str | None = None
+    options: Values = field(default_factory=dict)
+
+    @property
+    def window(self) -> Values:
+        """The only option that the one-band error map shares with the result."""
+        return {"window": self.options.get("window")}
+
+
+class Local:
+    def dictionary(self, reference: str, on_progress: OnProgress) -> Pair:
+        if Path(reference).is_file():
+            return Pair.load(reference)
+        if reference == "starter":
+            from spectralift.examples.starter import starter_pair
+
+            return starter_pair(on_progress)
+        raise InvalidInput(f"There is no file {reference}. For a pair in a service, add --url.", "no_file")
+
+    def train(
+        self,
+        high: Sequence[Input],
+        low: Sequence[Input],
+        output: Path | None,
+        name: str | None,
+        **request: Any,
+    ) -> PairRecord:
+        pair = spectralift.train(
+            [cube.open() for cube in high], [cube.open() for cube in low] or None, **request
+        )
+        pair.save(output)
+        return pair.record
+
+    def reconstruct(
+        self, source: Input | Cube, pair: Pair, reference: Input | None, outputs: Outputs, **request: Any
+    ) -> "Report":
+        cube = source.open() if isinstance(source, Input) else source
+        work = spectralift.Reconstruction(cube, pair, reference=reference and reference.open(), **request)
+        if outputs.result:
+            spectralift.write(work.cube, outputs.result, outputs.format, **outputs.options)
+        if outputs.expected_error:
+            spectralift.write(work.expected_error, outputs.expected_error, outputs.format, **outputs.window)
+        return work.report()
+
+
+@dataclass(frozen=True)
+class Remote:
+    client: "Client"
+
+    def dictionary(self, reference: str, on_progress: OnProgress) -> DictionaryRecord:
+        if reference.endswith(".npz") and Path(reference).is_file():
+            return self.client.import_dictionary(reference)
+        return self.client.dictionary(reference)
+
+    def train(
+        self,
+        high: Sequence[Input],
+        low: Sequence[Input],
+        output: Path | None,
+        name: str | None,
+        **request: Any,
+    ) -> PairRecord:
+        many, few = ([self._upload(cube, request["on_progress"]) for cube in side] for side in (high, low))
+        record = self.client.train(many, few or None, name=name, **request)
+        if output:
+            self.client.export_dictionary(record).save(output)
+        return record
+
+    def reconstruct(
+        self,
+        source: Input | Cube,
+        pair: DictionaryRecord,
+        reference: Input | None,
+        outputs: Outputs,
+        **request: Any,
+    ) -> ReconstructionResult:
+        on_progress = request["on_progress"]
+        # The service computes only the window, unless scores are wanted: those are of the whole cube.
+        early = {} if reference else outputs.window
+        job = self.client.submit(
+            self._upload(source, on_progress),
+            pair,
+            reference=reference and self._upload(reference, on_progress),
+            expected_error=bool(outputs.expected_error),
+            **early,
+            **request,
+        )
+        done = dict.fromkeys(early)
+        result = self.client.finish(job, on_progress).result
+        assert isinstance(result, ReconstructionResult)
+        # The command has already checked its outputs.
+        common = {"format": outputs.format, "overwrite": True, "on_progress": on_progress}
+        if outputs.result:
+            self.client.download(result.cube, outputs.result, **common, **outputs.options | done)
+        if outputs.expected_error and result.expected_error:
+            self.client.download(
+                result.expected_error, outputs.expected_error, **common, **outputs.window | done
+            )
+        return result
+
+    def _upload(self, source: Input | Cube, on_progress: OnProgress) -> CubeRecord:
+        if isinstance(source, Cube):
+            return self.client.upload(source, on_progress=on_progress)
+        return self.client.upload(source.path, mask=source.mask, on_progress=on_progress, **source.options)
+
+
+def connect(url: str | None) -> "Client":
+    """A person at a shell would sooner hear that the service is down than wait for it."""
+    from spectralift.client import DEFAULT_URL, Client
+
+    return Client(url or os.environ.get("SPECTRALIFT_URL") or DEFAULT_URL, retries=3)
+
+
+def backend_for(url: str | None) -> Any:
+    return Remote(connect(url)) if url else Local()

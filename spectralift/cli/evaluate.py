@@ -1,0 +1,122 @@
+"""`spectralift evaluate`."""
+
+from pathlib import Path
+from statistics import fmean
+from typing import Annotated
+
+import numpy as np
+import typer
+
+import spectralift
+from spectralift.cli.backends import Input, Outputs, backend_for
+from spectralift.cli.console import print_json, print_rows, progress_bar
+from spectralift.cli.options import (
+    METHOD_PARAMS,
+    READING,
+    REFERENCE,
+    AsJson,
+    Method,
+    Url,
+    Values,
+    with_options,
+)
+from spectralift.cli.sensor_options import SENSOR, required_sensor
+from spectralift.cli.words import METRICS, figure
+from spectralift.coding.params import parse_params
+from spectralift.cubes.cube import Cube
+from spectralift.cubes.metrics import Metrics
+from spectralift.cubes.paths import cube_files, partners
+from spectralift.cubes.simulation import simulate
+from spectralift.errors import SpectraliftError
+
+
+@with_options(sensor=SENSOR, params=METHOD_PARAMS, reading=READING, reference_reading=REFERENCE)
+def evaluate(
+    source: Annotated[Path, typer.Argument(help="A file or a folder.")],
+    reference: Annotated[
+        Path | None,
+        typer.Argument(
+            help="The true cube, or a folder of files with the same names. "
+            "Each reading option has a twin for it, such as --reference-scale."
+        ),
+    ] = None,
+    dictionary: Annotated[
+        str | None,
+        typer.Option("--dictionary", "-d", help="The pair to reconstruct with, as for `reconstruct`."),
+    ] = None,
+    method: Method = "auto",
+    snr: Annotated[
+        float | None,
+        typer.Option(min=-20, max=200, help="Add white noise to each input, this many dB below its energy."),
+    ] = None,
+    url: Url = None,
+    as_json: AsJson = False,
+    *,
+    sensor: Values,
+    params: Values,
+    reading: Values,
+    reference_reading: Values,
+) -> None:
+    """Score results, or a pair, against true cubes.
+
+    - `evaluate RESULTS TRUTHS` scores results that exist.
+    - `evaluate INPUTS TRUTHS -d PAIR` reconstructs few-band inputs first.
+    - `evaluate TRUTHS -d PAIR --sensor SENSOR` also simulates those inputs.
+    """
+    if not dictionary and (not reference or sensor or params or snr is not None or method != "auto"):
+        raise typer.BadParameter("give just results and references, or else a pair with --dictionary.")
+    if reference and sensor:
+        raise typer.BadParameter(
+            "with a sensor, the first argument holds the true cubes and there is no second."
+        )
+    parse_params(method, params)
+    seen_by = None if reference else required_sensor(sensor)
+    inputs = [Input(file, reading) for file in cube_files(source)]
+    truths = inputs
+    if reference:
+        truths = [
+            Input(file, reference_reading) for file in partners([each.path for each in inputs], reference)
+        ]
+    backend, scores = backend_for(url), {}
+    with progress_bar(dictionary) as on_progress:
+        pair = dictionary and backend.dictionary(dictionary, on_progress)
+    for given, truth in zip(inputs, truths, strict=True):
+        try:
+            if not pair:
+                scores[given.path.name] = spectralift.evaluate(given.open(), truth.open())
+                continue
+            low = simulate(given.open(), seen_by) if seen_by else given.open()
+            low = low if snr is None else _noisy(low, snr)
+            with progress_bar(given.path.name) as on_progress:
+                report = backend.reconstruct(
+                    low, pair, truth, Outputs(), method=method, on_progress=on_progress, **params
+                )
+            scores[given.path.name] = report.metrics
+        except SpectraliftError as error:
+            raise SpectraliftError(f"{given.path}: {error.detail}", error.code) from None
+    _print_scores(scores, as_json)
+
+
+def _noisy(cube: Cube, snr: float) -> Cube:
+    values = cube.values()
+    energy = np.square(values[np.isfinite(values)], dtype=np.float64).mean()
+    noise = np.random.default_rng(0).standard_normal(values.shape, np.float32)
+    noisy = values + np.float32(np.sqrt(energy / 10 ** (snr / 10))) * noise
+    return Cube.from_array(noisy, **cube.info.model_dump(include={"wavelengths", "fwhm", "band_names"}))
+
+
+def _print_scores(scores: dict[str, Metrics], as_json: bool) -> None:
+    columns = {name: [getattr(metrics, name) for metrics in scores.values()] for name in METRICS}
+    mean = {name: None if None in values else fmean(values) for name, values in columns.items()}
+    if as_json:
+        print_json({"files": scores, "mean": mean})
+        return
+    rows = {file: dict(metrics) for file, metrics in scores.items()} | (
+        {"Mean": mean} if len(scores) > 1 else {}
+    )
+    print_rows(
+        [
+            ["File", *METRICS.values()],
+            *([file, *(figure(row[name]) for name in METRICS)] for file, row in rows.items()),
+        ]
+    )

@@ -1,0 +1,126 @@
+"""Options that several commands share, and options made from parameter models."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import typer
+
+from spectralift.coding.params import PARAMS
+from spectralift.cubes.options import ExportOptions, ReadOptions
+from spectralift.models import Model
+
+Values = dict[str, Any]
+"""The fields of a model that the user gave. The model's owner validates them."""
+
+Url = Annotated[
+    str | None,
+    typer.Option(
+        envvar="SPECTRALIFT_URL",
+        help="Work through the service at this address. Its key, if it needs one, is SPECTRALIFT_API_KEY.",
+    ),
+]
+ServiceUrl = Annotated[
+    str | None,
+    typer.Option(help="The service's address. By default SPECTRALIFT_URL, or http://127.0.0.1:8000."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the outcome as JSON.")]
+Method = Annotated[str, typer.Option(metavar="|".join(PARAMS), help="The reconstruction method.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")]
+
+
+@dataclass(frozen=True)
+class Group:
+    """One option for each field of a model, or of a table of methods' models."""
+
+    title: str
+    models: type[Model] | Mapping[str, type[Model]]
+    flags: Mapping[str, str] = field(default_factory=dict)
+    """The flags of fields whose own names would clash or mislead."""
+    twin: str = ""
+    """A prefix for a second set of a group's flags. The help names the prefix and does not repeat them."""
+
+    def schemas(self) -> dict[str, dict[str, Any]]:
+        """Each field's JSON schema. Its description names the methods that take it, unless all do."""
+        models = self.models if isinstance(self.models, Mapping) else {"": self.models}
+        fields = {method: model.model_json_schema()["properties"] for method, model in models.items()}
+        merged = {name: dict(schema) for own in fields.values() for name, schema in own.items()}
+        for name, schema in merged.items():
+            defaults = {method: own[name].get("default") for method, own in fields.items() if name in own}
+            notes = [" ".join(schema.get("description", "").split())]
+            if len(defaults) < len(models):
+                notes.append(f"For {', '.join(defaults)}.")
+            if len(set(map(str, defaults.values()))) > 1:
+                notes.append(f"Default: {', '.join(f'{v} ({method})' for method, v in defaults.items())}.")
+            elif schema.get("default") is not None:
+                notes.append(f"Default: {schema['default']}.")
+            schema["description"] = " ".join(notes)
+        return merged
+
+
+READING = Group("How to read the input", ReadOptions)
+REFERENCE = Group("", ReadOptions, twin="reference-")
+WRITING = Group("What to write", ExportOptions, {"bands": "--output-bands", "scale": "--output-scale"})
+METHOD_PARAMS = Group("The method's parameters", PARAMS)
+
+
+def pass_down(context: typer.Context, **given: Any) -> None:
+    """Let options typed before a subcommand count for it, as in `jobs --url URL cancel ID`."""
+    context.default_map = {context.invoked_subcommand or "": given}
+
+
+def with_options(**groups: Group) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Turn each named argument of a command into a group of options, and hand it their `Values`."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        own = [p for p in inspect.signature(command).parameters.values() if p.name not in groups]
+        fields = {
+            f"{argument}_{name}": (argument, name, schema)
+            for argument, group in groups.items()
+            for name, schema in group.schemas().items()
+        }
+
+        @functools.wraps(command)
+        def run(**given: Any) -> None:
+            values: dict[str, Values] = {argument: {} for argument in groups}
+            for key, (argument, name, schema) in fields.items():
+                if (text := given.pop(key)) is not None:
+                    values[argument][name] = _split(text, schema)
+            command(**given, **values)
+
+        made = [_option(key, groups[argument], *rest) for key, (argument, *rest) in fields.items()]
+        run.__signature__ = inspect.Signature([*own, *made])  # type: ignore[attr-defined]
+        return run
+
+    return decorate
+
+
+def _split(text: str, schema: Mapping[str, Any]) -> str | list[str]:
+    """Commas separate a list's items. The model turns words into numbers."""
+    listed = "," in text and any(form.get("type") == "array" for form in _forms(schema))
+    return text.strip("[](), ").split(",") if listed else text
+
+
+def _forms(schema: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    return [form for part in schema["anyOf"] for form in _forms(part)] if "anyOf" in schema else [schema]
+
+
+def _option(key: str, group: Group, name: str, schema: Mapping[str, Any]) -> inspect.Parameter:
+    words = {"array": "LIST", "integer": "N", "number": "X", "string": "TEXT", "boolean": "true|false"}
+    shown = [
+        "|".join(map(str, form["enum"]))
+        if "enum" in form
+        else form.get("const") or words.get(form.get("type", ""))
+        for form in _forms(schema)
+    ]
+    option = typer.Option(
+        group.flags.get(name, f"--{group.twin}{name.replace('_', '-')}"),
+        hidden=bool(group.twin),
+        metavar="|".join(dict.fromkeys(filter(None, shown))),
+        help=schema["description"],
+        rich_help_panel=group.title,
+    )
+    annotation = Annotated[str | None, option]
+    return inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -1,0 +1,117 @@
+"""`spectralift reconstruct`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spectralift.cli.backends import Input, Outputs, backend_for
+from spectralift.cli.console import complain, print_facts, print_json, progress_bar
+from spectralift.cli.options import (
+    METHOD_PARAMS,
+    READING,
+    REFERENCE,
+    WRITING,
+    AsJson,
+    Method,
+    Overwrite,
+    Url,
+    Values,
+    with_options,
+)
+from spectralift.cli.words import report_facts
+from spectralift.coding.params import parse_params
+from spectralift.cubes.formats import format_of
+from spectralift.cubes.options import FORMATS, ExportOptions, FormatName
+from spectralift.cubes.paths import cube_files, partners, prepare_targets
+from spectralift.errors import SpectraliftError
+
+
+@with_options(params=METHOD_PARAMS, reading=READING, reference_reading=REFERENCE, writing=WRITING)
+def reconstruct(
+    source: Annotated[Path, typer.Argument(help="A few-band file, or a folder of them.")],
+    dictionary: Annotated[
+        str,
+        typer.Option(
+            "--dictionary",
+            "-d",
+            help="A pair's .npz file, `starter`, or with --url an id, name or name@version.",
+        ),
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The file to write, or for a folder, a folder.")
+    ],
+    method: Method = "auto",
+    format: Annotated[
+        FormatName | None, typer.Option(help="By default the suffix's, or in a folder, tif.")
+    ] = None,
+    reference: Annotated[
+        Path | None,
+        typer.Option(
+            help="The true cube to score against, or a folder of files with the inputs' names. "
+            "Each reading option has a twin for it, such as --reference-scale."
+        ),
+    ] = None,
+    expected_error: Annotated[
+        Path | None, typer.Option(help="A file or folder for the expected-error map.")
+    ] = None,
+    mask: Annotated[
+        Path | None, typer.Option(help="A cloud mask: pixels where it is not 0 are left out.")
+    ] = None,
+    url: Url = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+    *,
+    params: Values,
+    reading: Values,
+    reference_reading: Values,
+    writing: Values,
+) -> None:
+    """Turn few-band cubes into hyperspectral ones."""
+    parse_params(method, params)
+    ExportOptions.parse(writing)
+    files, several = cube_files(source), source.is_dir()
+    references = partners(files, reference) if reference else [None] * len(files)
+
+    def target(place: Path | None, file: Path) -> Path | None:
+        if place and (several or place.is_dir()):
+            return place / (file.stem + FORMATS[format or "tif"].suffix)
+        if place and not format:
+            format_of(place)
+        return place
+
+    outputs = [Outputs(target(output, file), target(expected_error, file), format, writing) for file in files]
+    targets = [path for each in outputs for path in (each.result, each.expected_error) if path]
+    prepare_targets(targets, overwrite, filter(None, [*files, *references, mask]))
+    backend, outcomes = backend_for(url), []
+    with progress_bar(dictionary) as on_progress:
+        pair = backend.dictionary(dictionary, on_progress)
+    for file, truth, written in zip(files, references, outputs, strict=True):
+        try:
+            with progress_bar(file.name) as on_progress:
+                report = backend.reconstruct(
+                    Input(file, reading, mask),
+                    pair,
+                    truth and Input(truth, reference_reading),
+                    written,
+                    method=method,
+                    on_progress=on_progress,
+                    **params,
+                )
+        except SpectraliftError as error:
+            # One bad file does not keep a folder's others from their turn.
+            if not several or error.code == "unreachable":
+                raise
+            complain(error, file)
+            outcomes.append({"input": file, "error": {"code": error.code, "detail": error.detail}})
+            continue
+        outcomes.append({"input": file, "output": written.result} | dict(report))
+        if not as_json:
+            print_facts(
+                {"Result": written.result, "Expected error": written.expected_error} | report_facts(report)
+            )
+            print(end="\n" * (file != files[-1]))
+    if as_json:
+        print_json(outcomes if several else outcomes[0])
+    if any("error" in outcome for outcome in outcomes):
+        raise typer.Exit(1)

@@ -1,0 +1,183 @@
+"""Training and reconstruction through a service, from upload to download."""
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectralift.client.resources import AnySensor, FilePath, Resources, id_of, sensor_fields
+from spectralift.client.transport import ServiceError
+from spectralift.coding.params import parse_params
+from spectralift.cubes.cube import Cube, Floats
+from spectralift.cubes.formats import format_of
+from spectralift.cubes.paths import prepare_targets
+from spectralift.errors import InvalidInput
+from spectralift.learning.params import parse_training_params
+from spectralift.progress import OnProgress, ignore_progress
+from spectralift.store.records import (
+    CubeRecord,
+    DictionaryRecord,
+    JobRecord,
+    ReconstructionResult,
+    TrainingResult,
+    is_id,
+)
+
+Source = CubeRecord | FilePath | Cube | ArrayLike
+"""A stored cube or its id, or else a file, `Cube` or array to upload."""
+
+
+class Client(Resources):
+    """A connection to a service. A refusal or a failed job raises `ServiceError` with the service's words."""
+
+    def train(
+        self,
+        high: Source | Sequence[Source],
+        low: Source | Sequence[Source] | None = None,
+        *,
+        sensor: AnySensor | None = None,
+        name: str | None = None,
+        method: str = "tv-admm",
+        on_progress: OnProgress = ignore_progress,
+        **params: Any,
+    ) -> DictionaryRecord:
+        """Learn a pair from hyperspectral cubes and either their few-band twins or a sensor."""
+        parsed = parse_training_params(method, params).model_dump(mode="json", exclude_unset=True)
+        many, few = _listed(high), [] if low is None else _listed(low)
+        if len(few) != (len(many) if sensor is None else 0):
+            raise InvalidInput("Give either a few-band cube for each hyperspectral cube, or a sensor.")
+        request: dict[str, Any] = {"name": name, "method": method, "params": parsed}
+        if sensor is None:
+            ids = [[self._stored(cube, on_progress) for cube in pair] for pair in zip(many, few, strict=True)]
+            request["pairs"] = [{"high": high_id, "low": low_id} for high_id, low_id in ids]
+        else:
+            request["sensor"] = sensor_fields(sensor)
+            request["cubes"] = [self._stored(cube, on_progress) for cube in many]
+        result = self.finish(self._submit("trainings", request), on_progress).result
+        assert isinstance(result, TrainingResult)
+        return self.dictionary(result.dictionary)
+
+    @overload
+    def reconstruct(
+        self,
+        source: Source,
+        dictionary: DictionaryRecord | str,
+        method: str = ...,
+        *,
+        output: None = None,
+        **params: Any,
+    ) -> Floats: ...
+
+    @overload
+    def reconstruct(
+        self,
+        source: Source,
+        dictionary: DictionaryRecord | str,
+        method: str = ...,
+        *,
+        output: FilePath,
+        **params: Any,
+    ) -> Path: ...
+
+    def reconstruct(
+        self,
+        source: Source,
+        dictionary: DictionaryRecord | str,
+        method: str = "auto",
+        *,
+        output: FilePath | None = None,
+        overwrite: bool = False,
+        on_progress: OnProgress = ignore_progress,
+        **params: Any,
+    ) -> Floats | Path:
+        """The many-band cube as float32 (rows, columns, bands), or in the file `output`."""
+        if output is not None:
+            format_of(output)
+            prepare_targets([Path(output)], overwrite, [Path(source)] if _is_file(source) else [])  # type: ignore[arg-type]
+        job = self.finish(
+            self.submit(source, dictionary, method, on_progress=on_progress, **params), on_progress
+        )
+        assert isinstance(job.result, ReconstructionResult)
+        return self.download(job.result.cube, output, overwrite=overwrite, on_progress=on_progress)
+
+    def submit(
+        self,
+        source: Source,
+        dictionary: DictionaryRecord | str,
+        method: str = "auto",
+        *,
+        reference: Source | None = None,
+        window: Sequence[int] | None = None,
+        bands: Sequence[int | str] | None = None,
+        expected_error: bool = False,
+        codes: bool = False,
+        on_progress: OnProgress = ignore_progress,
+        **params: Any,
+    ) -> JobRecord:
+        """Start a reconstruction, and return without waiting for it."""
+        request = {
+            # What can be refused is refused before a long upload.
+            "params": parse_params(method, params).model_dump(mode="json", exclude_unset=True),
+            "dictionary": self.dictionary(id_of(dictionary)).id,
+            "cube": self._stored(source, on_progress),
+            "reference": None if reference is None else self._stored(reference, on_progress),
+            "method": method,
+            "window": window and list(window),
+            "bands": bands and list(bands),
+            "expected_error": expected_error,
+            "codes": codes,
+        }
+        return self._submit("reconstructions", request)
+
+    def wait(
+        self, job: JobRecord | str, on_progress: OnProgress = ignore_progress, timeout: float = np.inf
+    ) -> JobRecord:
+        """The job once it has succeeded. A `TimeoutError` after `timeout` seconds leaves it running."""
+        deadline, told = time.monotonic() + timeout, None
+        hold = 30 if on_progress is ignore_progress else 0.25
+        while True:
+            job = self.job(job, wait=max(0, min(hold, deadline - time.monotonic())))
+            if job.progress != told:
+                on_progress(told := job.progress)
+            if job.state == "succeeded":
+                return job
+            if job.state == "cancelled":
+                raise ServiceError(f"The {job.kind} was cancelled.", "cancelled")
+            if job.state == "failed" and job.error:
+                raise ServiceError(job.error.detail, job.error.code)
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"Job {job.id} is still {job.state} after {timeout:g} s.")
+
+    def finish(self, job: JobRecord, on_progress: OnProgress = ignore_progress) -> JobRecord:
+        """Like `wait`, but Ctrl-C or an error in `on_progress` cancels the job."""
+        try:
+            return self.wait(job, on_progress)
+        except ServiceError:
+            raise
+        except BaseException:
+            with suppress(ServiceError):
+                self.cancel(job)
+            raise
+
+    def _submit(self, collection: str, request: Mapping[str, Any]) -> JobRecord:
+        given = {name: value for name, value in request.items() if value is not None}
+        return JobRecord.model_validate(self._transport.json("POST", f"v1/{collection}", json=given))
+
+    def _stored(self, source: Source, on_progress: OnProgress) -> str:
+        if isinstance(source, CubeRecord) or (isinstance(source, str) and not _is_file(source)):
+            return id_of(source)
+        return self.upload(source, on_progress=on_progress).id
+
+
+def _is_file(source: Source) -> bool:
+    return isinstance(source, os.PathLike) or (isinstance(source, str) and not is_id(source))
+
+
+def _listed(cubes: Any) -> list[Source]:
+    several = isinstance(cubes, list | tuple) or (isinstance(cubes, np.ndarray) and cubes.ndim == 4)
+    return list(cubes) if several else [cubes]

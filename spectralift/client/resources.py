@@ -1,0 +1,200 @@
+"""One method for each call of the API."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self, TypeVar, overload
+from urllib.parse import quote
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from spectralift.client.streams import Body, read_array, save_file
+from spectralift.client.transport import Transport
+from spectralift.cubes.cube import Cube, as_cube
+from spectralift.cubes.formats import envi_files, format_of, read, write
+from spectralift.cubes.options import ExportOptions, ReadOptions
+from spectralift.cubes.paths import is_envi_pair, prepare_targets
+from spectralift.cubes.sensors import Sensor
+from spectralift.examples import Starter
+from spectralift.models import Model
+from spectralift.pair import Pair
+from spectralift.progress import OnProgress, ignore_progress
+from spectralift.store.records import CubeRecord, DictionaryRecord, JobRecord, Record
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+FilePath = str | os.PathLike[str]
+AnySensor = Sensor | Mapping[str, Any] | str
+R = TypeVar("R", bound=Record)
+_COLLECTIONS: dict[type[Record], str] = {
+    CubeRecord: "cubes",
+    DictionaryRecord: "dictionaries",
+    JobRecord: "jobs",
+}
+
+
+class Resources:
+    def __init__(self, url: str = DEFAULT_URL, key: str | None = None, *, retries: int = 5) -> None:
+        """`key` defaults to SPECTRALIFT_API_KEY. A call that may work later is tried `retries` more times."""
+        self._transport = Transport(url, key or os.environ.get("SPECTRALIFT_API_KEY"), retries)
+
+    def close(self) -> None:
+        self._transport.http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def upload(
+        self,
+        source: FilePath | Cube | ArrayLike,
+        *,
+        header: FilePath | None = None,
+        mask: FilePath | None = None,
+        filename: str | None = None,
+        on_progress: OnProgress = ignore_progress,
+        **options: Any,
+    ) -> CubeRecord:
+        """Store a file, a `Cube` or a (rows, columns, bands) array. `options` are `ReadOptions`."""
+        query = _query(ReadOptions.parse(options))
+        with ExitStack() as stack:
+            if isinstance(source, str | os.PathLike):
+                body, beside = envi_files(Path(source)) if header is None else (Path(source), None)
+                header, filename = header or beside, filename or body.name
+            elif (cube := as_cube(source)).mask is None and _is_bare(cube) and mask is None:
+                return self._post_cube(query, filename, Body(cube, on_progress).request())
+            else:
+                # An npy file has no place for wavelengths or a map position.
+                write(cube, body := Path(stack.enter_context(TemporaryDirectory()), "cube.h5"))
+            if header is None and mask is None:
+                return self._post_cube(query, filename, Body(body, on_progress).request())
+            parts = {"file": body, "header": header, "mask": mask}
+            files = {name: stack.enter_context(Path(path).open("rb")) for name, path in parts.items() if path}
+            return self._post_cube(query, filename, {"files": files})
+
+    @overload
+    def download(
+        self, cube: CubeRecord | str, output: None = None, *, on_progress: OnProgress = ..., **options: Any
+    ) -> NDArray[Any]: ...
+
+    @overload
+    def download(self, cube: CubeRecord | str, output: FilePath, **options: Any) -> Path: ...
+
+    def download(
+        self,
+        cube: CubeRecord | str,
+        output: FilePath | None = None,
+        *,
+        format: str | None = None,
+        overwrite: bool = False,
+        on_progress: OnProgress = ignore_progress,
+        **options: Any,
+    ) -> NDArray[Any] | Path:
+        """A cube's stored values as an array, or in the file `output`. `options` are `ExportOptions`."""
+        path, query = f"{_path(CubeRecord, cube)}/data", _query(ExportOptions.parse(options))
+        if output is None:
+            return self._transport.call("GET", path, lambda got: read_array(got, on_progress), params=query)
+        target = Path(output)
+        prepare_targets([target], overwrite)
+        query["format"] = format or format_of(target)
+        with TemporaryDirectory(prefix=".spectralift-", dir=target.parent) as folder:
+            whole = Path(folder, "download")
+            self._transport.call("GET", path, lambda got: save_file(got, whole, on_progress), params=query)
+            if query["format"] == "envi" and is_envi_pair(target):
+                write(read(whole), target)
+            else:
+                whole.replace(target)
+        return target
+
+    def simulate(self, cube: CubeRecord | str, sensor: AnySensor) -> CubeRecord:
+        """Store what a sensor would see of a stored hyperspectral cube."""
+        path = f"{_path(CubeRecord, cube)}/simulate"
+        return CubeRecord.model_validate(
+            self._transport.json("POST", path, json={"sensor": sensor_fields(sensor)})
+        )
+
+    def starter(self) -> Starter:
+        """Have the service store an example photo and, if it lacks the starter pair, begin to train it."""
+        return Starter.model_validate(self._transport.json("POST", "v1/starter"))
+
+    def import_dictionary(self, pair: Pair | FilePath, name: str | None = None) -> DictionaryRecord:
+        packed = BytesIO()
+        (pair if isinstance(pair, Pair) else Pair.load(pair)).save(packed)
+        query = {"name": name} if name else {}
+        made = self._transport.json("POST", "v1/dictionaries", params=query, content=packed.getvalue())
+        return DictionaryRecord.model_validate(made)
+
+    def export_dictionary(self, dictionary: DictionaryRecord | str) -> Pair:
+        path = f"{_path(DictionaryRecord, dictionary)}/data"
+        return self._transport.call("GET", path, lambda response: Pair.load(BytesIO(response.read())))
+
+    def cube(self, id: str) -> CubeRecord:
+        return self._one(CubeRecord, id)
+
+    def dictionary(self, reference: str) -> DictionaryRecord:
+        """By id, name or `name@version`."""
+        return self._one(DictionaryRecord, reference)
+
+    def job(self, job: JobRecord | str, wait: float = 0) -> JobRecord:
+        """The job as it is now, or as soon as it ends within `wait` seconds."""
+        return self._one(JobRecord, job, wait=wait)
+
+    def cubes(self) -> Iterator[CubeRecord]:
+        return self._all(CubeRecord)
+
+    def dictionaries(self) -> Iterator[DictionaryRecord]:
+        return self._all(DictionaryRecord)
+
+    def jobs(self) -> Iterator[JobRecord]:
+        return self._all(JobRecord)
+
+    def cancel(self, job: JobRecord | str) -> JobRecord:
+        return JobRecord.model_validate(self._transport.json("POST", f"{_path(JobRecord, job)}/cancel"))
+
+    def delete(self, record: CubeRecord | DictionaryRecord | JobRecord) -> None:
+        self._transport.call("DELETE", _path(type(record), record), lambda _: None)
+
+    def _post_cube(self, query: dict[str, str], filename: str | None, body: dict[str, Any]) -> CubeRecord:
+        query = query | ({"filename": filename} if filename else {})
+        return CubeRecord.model_validate(self._transport.json("POST", "v1/cubes", params=query, **body))
+
+    def _one(self, kind: type[R], which: R | str, **query: Any) -> R:
+        return kind.model_validate(self._transport.json("GET", _path(kind, which), params=query))
+
+    def _all(self, kind: type[R]) -> Iterator[R]:
+        """Newest first. Pages are fetched as they are reached."""
+        query: dict[str, str] = {}
+        while True:
+            page = self._transport.json("GET", f"v1/{_COLLECTIONS[kind]}", params=query)
+            yield from map(kind.model_validate, page["items"])
+            if not page["next"]:
+                return
+            query = {"cursor": page["next"]}
+
+
+def id_of(record: Record | str) -> str:
+    return record.id if isinstance(record, Record) else record
+
+
+def sensor_fields(sensor: AnySensor) -> dict[str, Any]:
+    parsed = Sensor.parse({"name": sensor} if isinstance(sensor, str) else sensor)
+    return parsed.model_dump(mode="json", exclude_none=True)
+
+
+def _path(kind: type[Record], which: Record | str) -> str:
+    # Dots are escaped too, or a name such as `..` would move up the path.
+    return f"v1/{_COLLECTIONS[kind]}/{quote(id_of(which) or ' ', safe='').replace('.', '%2E')}"
+
+
+def _query(options: Model) -> dict[str, str]:
+    given = options.model_dump(exclude_none=True)
+    return {name: ",".join(map(str, np.ravel(np.array(value, object)))) for name, value in given.items()}
+
+
+def _is_bare(cube: Cube) -> bool:
+    return cube.info.model_dump(exclude_defaults=True).keys() == {"shape", "dtype"}

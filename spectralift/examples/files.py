@@ -1,0 +1,49 @@
+"""The small synthetic files that the manual's examples use."""
+
+from pathlib import Path
+
+import numpy as np
+
+import spectralift
+from spectralift.cubes.paths import prepare_targets
+from spectralift.cubes.previews import preview_png
+from spectralift.cubes.sensors import Sensor
+from spectralift.cubes.simulation import simulate
+from spectralift.examples.reflectances import WAVELENGTHS
+from spectralift.examples.scene import example_scene, training_scene
+from spectralift.examples.starter import photo_of, starter_pair
+from spectralift.progress import OnProgress, ignore_progress
+
+FILES = {
+    **{f"train/{name}.tif": "a scene to train on: 31 bands, 400 to 700 nm" for name in "abc"},
+    "truth.tif": "another such scene, of other paints",
+    "camera.csv": "the responses of an imagined camera with 8 bands",
+    "scene.tif": "truth.tif as that camera sees it",
+    "my-camera.npz": "a pair for that camera, trained on train/",
+    "photo.png": "truth.tif as an ordinary photo",
+    "starter.npz": "the starter pair, for photos",
+}
+
+
+def write_examples(folder: Path, overwrite: bool = False, on_progress: OnProgress = ignore_progress) -> None:
+    prepare_targets([folder / name for name in FILES], overwrite)
+    scenes, truth = [training_scene(100 + seed, 96, 128) for seed in range(3)], example_scene(120, 160)
+    camera = Sensor(csv=_camera_table())
+    for name, scene in zip("abc", scenes, strict=True):
+        spectralift.write(scene, folder / f"train/{name}.tif")
+    spectralift.write(truth, folder / "truth.tif")
+    spectralift.write(simulate(truth, camera), folder / "scene.tif")
+    (folder / "camera.csv").write_text(_camera_table())
+    (folder / "photo.png").write_bytes(preview_png(photo_of(truth)))
+    spectralift.train(scenes, sensor=camera, atoms=128, on_progress=on_progress).save(
+        folder / "my-camera.npz"
+    )
+    starter_pair(on_progress).save(folder / "starter.npz")
+
+
+def _camera_table() -> str:
+    centres = np.arange(410, 691, 40)
+    responses = np.exp(-0.5 * (np.subtract.outer(WAVELENGTHS, centres) / 12) ** 2)
+    rows = [["wavelength", *(f"F{centre}" for centre in centres)]]
+    rows += [[f"{nm:g}", *(f"{r:.4f}" for r in row)] for nm, row in zip(WAVELENGTHS, responses, strict=True)]
+    return "".join(",".join(row) + "\n" for row in rows)

@@ -1,0 +1,50 @@
+"""Install Spectralift into .venv and try it. Needs only Python 3.11+ and pip.
+
+python3 start.py        start the service and run the demo (takes the options of `spectralift demo`)
+python3 start.py stop   stop that service; its data stays
+python3 start.py test   run the tests (takes pytest's options)
+"""
+
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+PYTHON = ROOT / ".venv" / "bin" / "python"
+
+
+def install(extras: str = "") -> None:
+    print(f"Installing into {ROOT / '.venv'} (the first time takes a minute or two)", flush=True)
+    if not PYTHON.exists():
+        # Debian's Python cannot put pip into an environment by itself, so the machine's pip does it.
+        venv.create(ROOT / ".venv", symlinks=True)
+    pip = [sys.executable, "-m", "pip", "--python", str(PYTHON), "--disable-pip-version-check"]
+    if subprocess.call([*pip, "install", "--quiet", "pip", "--editable", f".{extras}"], cwd=ROOT):
+        sys.exit("The installation failed. pip's message above says why.")
+
+
+def main() -> int:
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit(f"Spectralift needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+    command, options = sys.argv[1:2], sys.argv[2:]
+    demo = [str(PYTHON), "-m", "spectralift", "demo"]
+    if command in (["-h"], ["--help"]):
+        print(__doc__)
+        return 0
+    if command == ["stop"]:
+        if not PYTHON.exists():
+            sys.exit("Nothing is installed here, so there is nothing to stop.")
+        return subprocess.call([*demo, "--stop", *options])
+    if command == ["test"]:
+        install("[test]")
+        return subprocess.call([str(PYTHON), "-m", "pytest", *options], cwd=ROOT)
+    install()
+    return subprocess.call([*demo, *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(130)
