@@ -1,0 +1,146 @@
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from spectralift.cubes.bands import band_indices
+from spectralift.cubes.options import ReadOptions
+from spectralift.errors import InvalidInput
+from spectralift.store.cubes import StoredCube
+from spectralift.store.errors import Conflict, StorageFull
+from spectralift.store.records import CubeRecord, Page
+from spectralift.store.tickets import LINK_SECONDS
+from spectralift_service import housekeeping
+from spectralift_service.bodies import Upload, receive, scratch
+from spectralift_service.context import Context, Cursor, IdempotencyKey, Limit, Owner, Parts
+from spectralift_service.downloads import BINARY, MadeFile, cube_response
+from spectralift_service.openapi import form_body, raw_body, takes
+from spectralift_service.problems import TooLarge, documented
+from spectralift_service.schemas import DownloadQuery, Link, LinkQuery, PreviewQuery, Spectrum, UploadQuery
+
+router = APIRouter(prefix="/cubes", tags=["cubes"])
+links = APIRouter(tags=["cubes"])
+PARTS = ("file", "header", "mask")
+
+
+async def store_upload(
+    context: Parts, owner: str, key: str | None, upload: Upload, query: UploadQuery
+) -> StoredCube:
+    """Check an upload and store it. The form's fields add to the query's options."""
+    query = UploadQuery.parse(dict(query) | upload.fields)
+    filename = query.filename or (upload.filename and upload.filename[-255:])
+    options = {name: getattr(query, name) for name in ReadOptions.model_fields}
+    stores = context.stores
+
+    def identify() -> tuple[str, StoredCube | None]:
+        id = stores.tickets.id_for(owner, "cube", key, key and upload.fingerprint(), options)
+        return id, stores.cubes.find(owner, id) if key else None
+
+    id, earlier = await run_in_threadpool(identify)
+    return earlier or StoredCube.model_validate(
+        await context.pool.call(
+            "spectralift_service.parsers.store_upload",
+            owner=owner,
+            id=id,
+            files=upload.files,
+            filename=filename,
+            options=options,
+        )
+    )
+
+
+@router.post(
+    "",
+    status_code=201,
+    responses=documented(TooLarge, StorageFull),
+    openapi_extra=takes(raw_body() | form_body(PARTS)),
+)
+async def upload_cube(
+    request: Request,
+    response: Response,
+    context: Context,
+    owner: Owner,
+    query: Annotated[UploadQuery, Query()],
+    idempotency_key: IdempotencyKey = None,
+) -> CubeRecord:
+    """Takes npy, npz, ENVI, GeoTIFF, MAT, HDF5, NetCDF-4, PNG, JPEG, JPEG 2000 or a zip of bands."""
+    async with scratch(context) as folder:
+        record = await store_upload(
+            context, owner, idempotency_key, await receive(request, folder, PARTS), query
+        )
+    response.headers["location"] = f"/v1/cubes/{record.id}"
+    return record
+
+
+@router.get("", response_model=Page[CubeRecord])
+def list_cubes(context: Context, owner: Owner, limit: Limit = 100, cursor: Cursor = None) -> object:
+    return dict(context.stores.cubes.page(owner, limit, cursor))
+
+
+@router.get("/{id}")
+def get_cube(context: Context, owner: Owner, id: str) -> CubeRecord:
+    return context.stores.cubes.get(owner, id)
+
+
+@router.delete("/{id}", status_code=204, responses=documented(Conflict))
+def delete_cube(context: Context, owner: Owner, id: str) -> None:
+    """Refused while a waiting or running job needs the cube."""
+    housekeeping.delete(context, context.stores.cubes, owner, context.stores.cubes.get(owner, id).id)
+
+
+@router.get("/{id}/data", response_class=Response, responses=BINARY | documented(StorageFull))
+def download_cube(
+    context: Context, owner: Owner, id: str, query: Annotated[DownloadQuery, Query()]
+) -> Response:
+    """The stored values. An `npy` is (rows, columns, bands), and has NaN at no-data if it holds floats."""
+    return cube_response(context, context.stores.cubes.get(owner, id), query)
+
+
+@router.post("/{id}/link")
+def link_to_cube(context: Context, owner: Owner, id: str) -> Link:
+    """A short-lived address for a browser's download, which cannot carry a key."""
+    token = context.stores.tickets.link(owner, context.stores.cubes.get(owner, id).id)
+    return Link(url=f"/download?token={token}", expires_seconds=LINK_SECONDS)
+
+
+@links.get("/download", response_class=Response, responses=BINARY | documented(StorageFull))
+def download_by_link(context: Context, query: Annotated[LinkQuery, Query()]) -> Response:
+    return cube_response(
+        context, context.stores.cubes.get(*context.stores.tickets.follow(query.token)), query
+    )
+
+
+@router.get("/{id}/preview.png", response_class=Response, responses={200: {"content": {"image/png": {}}}})
+def preview_cube(
+    context: Context, owner: Owner, id: str, query: Annotated[PreviewQuery, Query()]
+) -> Response:
+    record, chosen = context.stores.cubes.get(owner, id), query.band or query.bands
+    bands = band_indices(chosen, record.shape[2], record.band_names) if chosen else None
+    headers = {"cache-control": "private, max-age=3600", "vary": "Authorization"}
+    return MadeFile(context, "preview", record, "image/png", headers, bands=bands, size=query.size)
+
+
+@router.get("/{id}/spectrum")
+def get_spectrum(
+    context: Context,
+    owner: Owner,
+    id: str,
+    row: Annotated[int, Query(ge=0)],
+    column: Annotated[int, Query(ge=0)],
+) -> Spectrum:
+    """One pixel's values. Rows and columns count from 0."""
+    record = context.stores.cubes.get(owner, id)
+    rows, columns, _ = record.shape
+    if row >= rows or column >= columns:
+        raise InvalidInput(
+            f"The cube has rows 0 to {rows - 1} and columns 0 to {columns - 1}.", "invalid_parameter"
+        )
+    values = context.stores.cubes.open(record).values(slice(row, row + 1), slice(column, column + 1))[0, 0]
+    return Spectrum(
+        row=row,
+        column=column,
+        values=[float(value) if np.isfinite(value) else None for value in values],
+        wavelengths=record.wavelengths,
+        band_names=record.band_names,
+    )

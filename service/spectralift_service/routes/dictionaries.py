@@ -1,0 +1,89 @@
+"""Wherever a path has `{id}`, a pair's name or `name@version` does too."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from spectralift.store.errors import Conflict, StorageFull
+from spectralift.store.records import DictionaryRecord, Page
+from spectralift_service import housekeeping
+from spectralift_service.bodies import receive, scratch
+from spectralift_service.context import Context, Cursor, IdempotencyKey, Limit, Owner
+from spectralift_service.downloads import attachment
+from spectralift_service.openapi import form_body, raw_body, takes
+from spectralift_service.problems import TooLarge, documented
+from spectralift_service.schemas import Atoms, ImportQuery
+
+router = APIRouter(prefix="/dictionaries", tags=["dictionaries"])
+_NPZ = "application/octet-stream"
+
+
+@router.post(
+    "",
+    status_code=201,
+    responses=documented(TooLarge, StorageFull),
+    openapi_extra=takes(raw_body() | form_body(("file",), ImportQuery)),
+)
+async def import_dictionary(
+    request: Request,
+    response: Response,
+    context: Context,
+    owner: Owner,
+    query: Annotated[ImportQuery, Query()],
+    idempotency_key: IdempotencyKey = None,
+) -> DictionaryRecord:
+    """Store an exported pair, or a bare `.npz` of `high_atoms` (P, K) and `low_atoms` (M, K)."""
+    async with scratch(context) as folder:
+        upload = await receive(request, folder)
+        name, key = ImportQuery.parse(dict(query) | upload.fields).name, idempotency_key
+        id = await run_in_threadpool(
+            lambda: context.stores.tickets.id_for(
+                owner, "dictionary", key, key and upload.fingerprint(), name
+            )
+        )
+        function = "spectralift_service.parsers.import_pair"
+        record = await context.pool.call(function, owner=owner, id=id, path=upload.files["file"], name=name)
+    response.headers["location"] = f"/v1/dictionaries/{id}"
+    return DictionaryRecord.model_validate(record)
+
+
+@router.get("", response_model=Page[DictionaryRecord])
+def list_dictionaries(context: Context, owner: Owner, limit: Limit = 100, cursor: Cursor = None) -> object:
+    return dict(context.stores.registry.page(owner, limit, cursor))
+
+
+@router.get("/{id}")
+def get_dictionary(context: Context, owner: Owner, id: str) -> DictionaryRecord:
+    """By id, name (the newest version) or `name@version`."""
+    return context.stores.registry.resolve(owner, id)
+
+
+@router.delete("/{id}", status_code=204, responses=documented(Conflict))
+def delete_dictionary(context: Context, owner: Owner, id: str) -> None:
+    """Deletes one version. Refused while a waiting or running job needs it."""
+    registry = context.stores.registry
+    housekeeping.delete(context, registry, owner, registry.resolve(owner, id).id)
+
+
+@router.get("/{id}/data", response_class=Response, responses={200: {"content": {_NPZ: {}}}})
+def download_dictionary(context: Context, owner: Owner, id: str) -> Response:
+    """The pair's `.npz`, for `spectralift.Pair.load` or for import elsewhere."""
+    record = context.stores.registry.resolve(owner, id)
+    headers = attachment(record.name and f"{record.name}@{record.version}", record.id, ".npz")
+    return Response(context.stores.registry.file(record.id), headers=headers, media_type=_NPZ)
+
+
+@router.get("/{id}/atoms")
+async def get_atoms(
+    context: Context,
+    owner: Owner,
+    id: str,
+    start: Annotated[int, Query(ge=0, le=1 << 20)] = 0,
+    count: Annotated[int, Query(ge=1, le=1024)] = 64,
+) -> Atoms:
+    """Some of the pair's atoms, for plotting."""
+    record = await run_in_threadpool(context.stores.registry.resolve, owner, id)
+    return Atoms(
+        **await context.pool.call("spectralift_service.parsers.atoms", id=record.id, start=start, count=count)
+    )

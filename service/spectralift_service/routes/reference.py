@@ -1,0 +1,34 @@
+"""What a client can choose from, and who it is."""
+
+from fastapi import APIRouter
+
+from spectralift.coding.params import PARAMS
+from spectralift.cubes.options import FORMATS, ReadOptions
+from spectralift.cubes.sensors import BuiltInSensor, built_in_sensors
+from spectralift.learning.params import TRAINING_PARAMS
+from spectralift.store.records import Page
+from spectralift_service.context import Owner
+from spectralift_service.schemas import Identity, Methods
+
+router = APIRouter(tags=["reference"])
+
+
+@router.get("/sensors")
+def list_sensors() -> Page[BuiltInSensor]:
+    """The sensors that a training can name."""
+    return Page[BuiltInSensor](items=built_in_sensors())
+
+
+@router.get("/methods")
+def list_methods() -> Methods:
+    return Methods(
+        reconstruction={name: params.model_json_schema() for name, params in PARAMS.items()},
+        training={name: params.model_json_schema() for name, params in TRAINING_PARAMS.items()},
+        read=ReadOptions.model_json_schema(),
+        formats={name: format.suffix for name, format in FORMATS.items()},
+    )
+
+
+@router.get("/me")
+async def get_identity(owner: Owner) -> Identity:
+    return Identity(owner=owner)

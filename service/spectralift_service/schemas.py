@@ -1,0 +1,157 @@
+"""The bodies and queries of requests, and the answers that are not stored records."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import ConfigDict, Field, StringConstraints, model_validator
+
+from spectralift.coding.params import Method
+from spectralift.cubes.options import Bands, ExportOptions, FormatName, ReadOptions, Window
+from spectralift.cubes.sensors import Sensor
+from spectralift.learning.params import TrainingMethod
+from spectralift.models import Model
+
+MOST_TRAINING_CUBES = 2000
+_ID = "0658e0b4a1c3f27d9e41b6a05c88f1d2"
+Reference = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=128)]
+Name = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=100, pattern=r"^[^@\x00-\x1f\x7f]*$"),
+]
+
+
+class CubePair(Model):
+    high: Reference
+    """The id of a many-band cube."""
+    low: Reference
+    """The id of the few-band cube of the same pixels."""
+
+
+class TrainingRequest(Model):
+    """Either `pairs`, or `cubes` with a `sensor`."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {"name": "sentinel", "cubes": [_ID], "sensor": {"name": "sentinel-2a"}},
+                {"pairs": [{"high": _ID, "low": _ID[::-1]}], "method": "core-1", "params": {"atoms": 256}},
+            ]
+        }
+    )
+
+    pairs: tuple[CubePair, ...] | None = Field(None, min_length=1, max_length=MOST_TRAINING_CUBES)
+    cubes: tuple[Reference, ...] | None = Field(None, min_length=1, max_length=MOST_TRAINING_CUBES)
+    """Ids of many-band cubes, from which the sensor's view is simulated."""
+    sensor: Sensor | None = None
+    name: Name | None = None
+    """Any text without `@`. Each training under a name adds a version."""
+    method: TrainingMethod = "tv-admm"
+    params: dict[str, Any] | None = None
+    """The method's parameters. GET /v1/methods gives their schemas."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if not (bool(self.cubes) == bool(self.sensor) != bool(self.pairs)):
+            raise ValueError("give either pairs, or cubes and a sensor")
+        return self
+
+
+class ReconstructionOptions(Model):
+    dictionary: Reference
+    """A pair's id, its name (for the newest version) or `name@version`."""
+    method: Method = "auto"
+    params: dict[str, Any] | None = None
+    """The method's parameters. GET /v1/methods gives their schemas. In a form, JSON text."""
+    reference: Reference | None = None
+    """The id of the true many-band cube, to get metrics."""
+    window: Window | None = None
+    """The part to reconstruct, in pixels: top, left, height, width."""
+    bands: Bands | None = None
+    """The result's bands to keep, in order: names, or indices counted from 0."""
+    expected_error: bool = False
+    """Also make a map of each pixel's expected error."""
+    codes: bool = False
+    """Also keep the sparse codes. For `omp`, `block` and `block-tv`."""
+
+
+class ReconstructionRequest(ReconstructionOptions):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {"cube": _ID, "dictionary": "sentinel"},
+                {"cube": _ID, "dictionary": "sentinel@2", "method": "block-tv", "params": {"block_size": 8}},
+            ]
+        }
+    )
+
+    cube: Reference
+    """The id of the few-band cube."""
+
+
+class UploadQuery(ReadOptions):
+    filename: str | None = Field(None, max_length=255)
+    """Kept in the record. The format is told from the content."""
+
+
+class ImportQuery(Model):
+    name: Name | None = None
+    """Any text without `@`. Each import under a name adds a version."""
+
+
+class DownloadQuery(ExportOptions):
+    format: FormatName = "npy"
+    """`envi` comes as a zip of header and data."""
+
+
+class LinkQuery(DownloadQuery):
+    token: str = Field(max_length=100)
+    """From POST /v1/cubes/{id}/link."""
+
+
+class PreviewQuery(Model):
+    band: Bands | None = None
+    """One band for grey, or three for red, green and blue. By default true colour, if wavelengths allow."""
+    bands: Bands | None = None
+    """The same as `band`."""
+    size: int = Field(1024, ge=1, le=4096)
+    """The most pixels on the longer side."""
+
+
+class Spectrum(Model):
+    row: int
+    column: int
+    values: list[float | None]
+    """Physical values, with scale and offset applied; null at no-data."""
+    wavelengths: tuple[float, ...] | None
+    band_names: tuple[str, ...] | None
+
+
+class Atoms(Model):
+    start: int
+    high: list[list[float]]
+    """Each atom's many-band spectrum."""
+    low: list[list[float]]
+
+
+class Link(Model):
+    url: str
+    """Downloads the cube with no key. Append `&format=…` and other download options."""
+    expires_seconds: int
+
+
+class Methods(Model):
+    reconstruction: dict[str, dict[str, Any]]
+    """Each method's parameters, as a JSON schema."""
+    training: dict[str, dict[str, Any]]
+    read: dict[str, Any]
+    """The options of an upload."""
+    formats: dict[str, str]
+    """Each download format's file suffix."""
+
+
+class Identity(Model):
+    owner: str
+    """To keep this owner's data under a new key, set the key as `owner:key`."""
+
+
+class Health(Model):
+    status: str

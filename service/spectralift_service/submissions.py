@@ -1,0 +1,117 @@
+"""From a request to a queued job. What the request alone shows to be wrong is refused here."""
+
+import logging
+from math import prod
+
+import numpy as np
+
+from spectralift.coding.params import require_sparse
+from spectralift.coding.request import Request, check_request
+from spectralift.cubes.bands import band_indices
+from spectralift.cubes.cube import Cube, CubeInfo
+from spectralift.cubes.views import cut
+from spectralift.errors import LimitExceeded
+from spectralift.learning.request import check_training
+from spectralift.models import Model
+from spectralift.serving import logs
+from spectralift.store.jobs import StoredJob
+from spectralift.store.records import new_id
+from spectralift.store.stores import Stores
+from spectralift.store.work import Output, OutputName, ReconstructionWork, TrainingWork
+from spectralift_service.schemas import ReconstructionOptions, ReconstructionRequest, TrainingRequest
+
+log = logging.getLogger(__name__)
+
+
+def submit_training(stores: Stores, owner: str, id: str, request: TrainingRequest) -> StoredJob:
+    high = request.cubes or tuple(pair.high for pair in request.pairs or ())
+    low = tuple(pair.low for pair in request.pairs or ())
+    infos = {cube: stores.cubes.get(owner, cube).info for cube in (*high, *low)}
+    given = request.params or {}
+    params = check_training(
+        [infos[cube] for cube in high],
+        [infos[cube] for cube in low] or None,
+        request.sensor,
+        request.method,
+        given,
+    )
+    _require_at_most("atoms", params.atoms, stores.settings.max_atoms)
+    _require_at_most("iterations", params.iterations, stores.settings.max_iterations)
+    work = TrainingWork(
+        id=new_id(),
+        name=request.name,
+        high=high,
+        low=low,
+        sensor=request.sensor,
+        method=request.method,
+        params=given,
+    )
+    # A response table can be megabytes, and the record is rewritten at each step of progress.
+    asked = request.model_dump(mode="json", exclude_none=True, exclude={"sensor": {"csv"}})
+    return _submit(
+        stores,
+        StoredJob(id=id, owner=owner, kind="training", request=asked, needs=tuple(infos)),
+        "train",
+        work,
+    )
+
+
+def submit_reconstruction(stores: Stores, owner: str, id: str, request: ReconstructionRequest) -> StoredJob:
+    cube, pair = stores.cubes.get(owner, request.cube), stores.registry.resolve(owner, request.dictionary)
+    reference = stores.cubes.get(owner, request.reference).info if request.reference else None
+    checked = check_request(cube.info, pair, request.method, request.params or {}, reference)
+    _require_at_most("iterations", checked.params.get("iterations", 0), stores.settings.max_iterations)
+    result = checked.result
+    work = ReconstructionWork(
+        cube=cube.id,
+        dictionary=pair.id,
+        reference=request.reference,
+        request=checked,
+        outputs={name: Output(id=new_id(), info=info) for name, info in _outputs(checked, request).items()},
+        corner=(request.window[0], request.window[1]) if request.window else (0, 0),
+        bands=tuple(band_indices(request.bands, result.shape[2], result.band_names))
+        if request.bands
+        else None,
+    )
+    stores.objects.require_room(work.size + sum(stores.jobs.active().values()))
+    # A window's rows are computed at full width and with all bands.
+    computed = 4 * work.outputs["cube"].info.shape[0] * prod(result.shape[1:])
+    job = StoredJob(
+        id=id,
+        owner=owner,
+        kind="reconstruction",
+        request=request.model_dump(mode="json", exclude_none=True) | {"dictionary": pair.id},
+        needs=tuple(filter(None, (cube.id, pair.id, request.reference))),
+        size=work.size,
+    )
+    return _submit(stores, job, "whole" if computed <= stores.settings.small_job_bytes else "plan", work)
+
+
+def _outputs(checked: Request, options: ReconstructionOptions) -> dict[OutputName, CubeInfo]:
+    unread = np.broadcast_to(np.float32(0), checked.result.shape)
+    info = cut(Cube(unread, checked.result), options.window, options.bands).info
+
+    def layer(bands: int, dtype: str = "float32") -> CubeInfo:
+        return CubeInfo(shape=(*info.shape[:2], bands), dtype=dtype, crs=info.crs, transform=info.transform)
+
+    outputs: dict[OutputName, CubeInfo] = {}
+    if options.expected_error:
+        outputs["expected_error"] = layer(1)
+    if options.codes:
+        require_sparse(options.method)
+        sparsity = checked.params["sparsity"]
+        outputs |= {"indices": layer(sparsity, "int32"), "weights": layer(sparsity)}
+    return outputs | {"cube": info}
+
+
+def _require_at_most(name: str, value: int, limit: int) -> None:
+    if value > limit:
+        raise LimitExceeded(
+            f"{name} is {value}, and this service's limit is {limit}. Set a lower one in params."
+        )
+
+
+def _submit(stores: Stores, job: StoredJob, step: str, work: Model) -> StoredJob:
+    job = stores.jobs.submit(job.replace(request_id=logs.request_id.get()), step, work)
+    log.info("job accepted", extra={"fields": {"job_id": job.id, "kind": job.kind}})
+    return job

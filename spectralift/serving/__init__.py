@@ -1,0 +1,1 @@
+"""Running the service's processes: keys, logs, the queue server and the supervisor."""

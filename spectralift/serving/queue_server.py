@@ -1,0 +1,72 @@
+"""The private Valkey server that `serve` runs when it is given no Redis."""
+
+import asyncio
+import logging
+import os
+import shutil
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from spectralift.errors import SpectraliftError
+from spectralift.store.stores import queue_socket
+
+log = logging.getLogger(__name__)
+
+
+def server_command(data_dir: Path) -> list[str]:
+    """Prepare the server's folders, and give the command that runs it on a unix socket."""
+    folder, socket = data_dir / "queue", queue_socket(data_dir)
+    for private in (folder, socket.parent):
+        private.mkdir(mode=0o700, exist_ok=True)
+        if private.lstat().st_uid != os.getuid():
+            raise SpectraliftError(
+                f"{private} belongs to another user. Remove it or choose another data folder."
+            )
+    options = {
+        "port": 0,
+        "unixsocket": socket,
+        "unixsocketperm": 700,
+        "dir": folder,
+        "save": "",
+        "appendonly": "yes",
+        # With `everysec`, a kill can lose a job that has been accepted.
+        "appendfsync": "always",
+        "loglevel": "warning",
+        "logfile": "server.log",
+    }
+    return [_program(), *(part for name, value in options.items() for part in (f"--{name}", str(value)))]
+
+
+def _program() -> str:
+    if found := shutil.which("valkey-server") or shutil.which("redis-server"):
+        return found
+    cache = user_cache_path("spectralift", ensure_exists=True)
+    prefix, done = cache / "valkey", cache / "valkey.fetched"
+    program = prefix / "bin" / "valkey-server"
+    with FileLock(cache / "valkey.lock"):
+        if not (done.exists() and program.exists()):
+            log.info("fetching valkey-server from conda-forge into %s", prefix)
+            shutil.rmtree(prefix, ignore_errors=True)
+            try:
+                asyncio.run(_fetch(prefix, cache / "packages"))
+            except Exception as error:  # rattler's errors have no common base
+                raise SpectraliftError(
+                    f"valkey-server could not be fetched from conda-forge ({error}). "
+                    "Install valkey-server or redis-server, or set SPECTRALIFT_REDIS_URL."
+                ) from error
+            done.touch()
+    return str(program)
+
+
+async def _fetch(prefix: Path, cache: Path) -> None:
+    from rattler import Gateway, VirtualPackage, install, solve
+
+    records = await solve(
+        ["conda-forge"],
+        ["valkey-server >=8"],
+        gateway=Gateway(cache_dir=cache),
+        virtual_packages=VirtualPackage.detect(),
+    )
+    await install(records, prefix, cache_dir=cache, show_progress=False)

@@ -1,0 +1,117 @@
+"""Stored cubes. Each is a record and strips of raw little-endian values, (rows, columns, bands)."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from io import BytesIO
+from itertools import pairwise
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectralift.cubes.cube import ALL, Cube, CubeInfo
+from spectralift.store.catalog import Catalog
+from spectralift.store.errors import Conflict
+from spectralift.store.objects import Objects, Shape
+from spectralift.store.records import CubeRecord
+
+Layer = Literal["values", "mask"]
+
+
+class StoredCube(CubeRecord):
+    tops: tuple[int, ...]
+    """Each strip's first row."""
+
+    @property
+    def info(self) -> CubeInfo:
+        return CubeInfo(**{name: getattr(self, name) for name in CubeInfo.model_fields})
+
+    @property
+    def row_bytes(self) -> int:
+        return self.shape[1] * self.shape[2] * np.dtype(self.dtype).itemsize
+
+    @property
+    def size(self) -> int:
+        return self.shape[0] * self.row_bytes
+
+    def npy_header(self) -> bytes:
+        """What makes an `.npy` file of the strips when it is put before them."""
+        header = BytesIO()
+        fields = {"descr": _stored_type(self.dtype).str, "fortran_order": False, "shape": self.shape}
+        np.lib.format.write_array_header_1_0(header, fields)
+        return header.getvalue()
+
+    def strips(self, layer: Layer = "values") -> Iterator[tuple[str, int, int]]:
+        """Each strip's key, first row and the row after its last."""
+        for top, bottom in pairwise((*self.tops, self.shape[0])):
+            yield _key(self.id, layer, top), top, bottom
+
+
+def _key(id: str, layer: Layer, top: int) -> str:
+    return f"data/{id}/{layer}-{top}.raw"
+
+
+def _stored_type(name: str) -> np.dtype[Any]:
+    return np.dtype(name).newbyteorder("<")
+
+
+@dataclass(frozen=True)
+class _Raster:
+    objects: Objects
+    record: StoredCube
+    layer: Layer
+
+    def __getitem__(self, window: tuple[slice, slice]) -> NDArray[Any]:
+        height, width, bands = self.record.shape
+        values = self.layer == "values"
+        bands, dtype = (bands, _stored_type(self.record.dtype)) if values else (1, np.dtype(bool))
+        rows, columns = range(height)[window[0]], range(width)[window[1]]
+        parts = []
+        for key, top, bottom in self.record.strips(self.layer):
+            first = rows.start + max(0, -((rows.start - top) // rows.step)) * rows.step
+            inside = range(first - top, min(rows.stop, bottom) - top, rows.step)
+            if inside and columns:
+                parts.append(self.objects.window(key, (bottom - top, width, bands), dtype, inside, columns))
+        parts = parts or [np.empty((len(rows), len(columns), bands), dtype)]
+        array = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        return array if values else array[..., 0]
+
+
+class Cubes(Catalog[StoredCube]):
+    kind = "cube"
+    model = StoredCube
+
+    def open(self, record: StoredCube) -> Cube:
+        """A cube that reads only the windows that are asked of it."""
+        mask = _Raster(self.objects, record, "mask") if record.masked else None
+        return Cube(_Raster(self.objects, record, "values"), record.info, mask)
+
+    def add(self, owner: str, id: str, cube: Cube, filename: str | None = None) -> StoredCube:
+        """Copy a cube into the store, strip by strip."""
+        dtype, strips = _stored_type(cube.info.dtype), list(cube.strips())
+        self.objects.require_room(int(np.prod(cube.shape)) * dtype.itemsize)
+        with self.writing(owner, id):
+            for rows in strips:
+                values = np.ascontiguousarray(cube.data[rows, ALL], dtype)
+                self.objects.put_array(_key(id, "values", rows.start), values)
+                if cube.mask is not None:
+                    valid = np.ascontiguousarray(cube.mask[rows, ALL], bool)
+                    self.objects.put_array(_key(id, "mask", rows.start), valid)
+            tops = tuple(rows.start for rows in strips)
+            masked = cube.mask is not None
+            return self.commit(
+                StoredCube(**dict(cube.info), id=id, owner=owner, filename=filename, masked=masked, tops=tops)
+            )
+
+    def filling(self, id: str, top: int, shape: Shape, dtype: str) -> AbstractContextManager[NDArray[Any]]:
+        """One strip of a cube that has been begun, to be filled in place."""
+        return self.objects.filling(_key(id, "values", top), shape, _stored_type(dtype))
+
+    def commit(self, record: StoredCube) -> StoredCube:
+        """Publish a cube if all its strips are there. A writer that stalled may have lost some to a sweep."""
+        prefix = f"data/{record.id}"
+        stored = {f"{prefix}/{name}" for name in self.objects.list(prefix)}
+        if not stored >= {key for key, _, _ in record.strips()}:
+            raise Conflict("Part of the cube was lost while it was stored. Send it again.", "incomplete")
+        return self.publish(record)

@@ -1,0 +1,217 @@
+"""The object store: S3 or a folder. An object appears whole or not at all, and never changes.
+
+A process that has used obstore must not fork: the child's first call hangs.
+"""
+
+import logging
+import math
+import mmap
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, BinaryIO
+from urllib.parse import unquote, urlsplit
+
+import numpy as np
+from numpy.typing import NDArray
+from obstore.exceptions import AlreadyExistsError, BaseError
+from obstore.store import LocalStore, S3Store
+
+from spectralift.errors import InvalidInput
+from spectralift.settings import Settings
+from spectralift.store.disk import FULL_DISK, clear_abandoned, require_room, scratch_folder
+from spectralift.store.errors import NotFound, StorageFull, Unavailable
+
+log = logging.getLogger(__name__)
+Shape = tuple[int, int, int]
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise NotFound("The data is no longer in the store.") from error
+    except (BaseError, OSError) as error:
+        if isinstance(error, OSError) and error.errno in FULL_DISK:
+            raise StorageFull("The store's disk is full. Delete cubes that you no longer need.") from error
+        log.warning("the store failed: %s", error)
+        raise Unavailable("The store does not answer. Try again shortly.", "storage_unavailable") from error
+
+
+class Objects:
+    def __init__(self, store: S3Store | LocalStore) -> None:
+        self._store = store
+
+    def get(self, key: str) -> bytes:
+        with _translated():
+            return bytes(self._store.get(key).bytes())
+
+    def create(self, key: str, data: bytes) -> bool:
+        """Write an object unless the key is taken, and tell whether it was written."""
+        with _translated():
+            try:
+                self._store.put(key, data, mode="create")
+            except AlreadyExistsError:
+                return False
+        return True
+
+    def list(self, prefix: str) -> dict[str, float]:
+        """The names under a prefix, each with the Unix time of its writing."""
+        with _translated():
+            found = self._store.list(prefix).collect()
+        return {entry["path"][len(prefix) + 1 :]: entry["last_modified"].timestamp() for entry in found}
+
+    def delete(self, key: str) -> None:
+        with suppress(NotFound), _translated():
+            self._store.delete(key)
+
+    def delete_under(self, prefix: str) -> None:
+        for name in self.list(prefix):
+            self.delete(f"{prefix}/{name}")
+
+    @contextmanager
+    def filling(self, key: str, shape: Shape, dtype: np.dtype[Any]) -> Iterator[NDArray[Any]]:
+        """An array to fill, which becomes an object of raw bytes when the block ends without an error."""
+        array = np.empty(shape, dtype)
+        yield array
+        self.put_array(key, array)
+
+    def put_array(self, key: str, array: NDArray[Any]) -> None:
+        """Store a contiguous array's bytes. A retry may store the same bytes again."""
+        with _translated():
+            # An interrupted multipart upload would leave parts that no listing shows.
+            self._store.put(key, array.reshape(-1).view(np.uint8).data, use_multipart=False)
+
+    def view(self, key: str, start: int, stop: int) -> memoryview:
+        with _translated():
+            return memoryview(self._store.get_range(key, start=start, end=stop))
+
+    def window(
+        self, key: str, shape: Shape, dtype: np.dtype[Any], rows: range, columns: range
+    ) -> NDArray[Any]:
+        """Part of a stored array. Both ranges rise and are not empty."""
+        pixel = shape[2] * dtype.itemsize
+        line = shape[1] * pixel
+        if rows.step == 1 and 2 * (columns.stop - columns.start) > shape[1]:
+            lines = np.frombuffer(self.view(key, rows.start * line, rows.stop * line), dtype)
+            return lines.reshape(len(rows), *shape[1:])[:, columns.start : columns.stop : columns.step]
+        starts = [row * line + columns.start * pixel for row in rows]
+        lengths = [(columns[-1] + 1 - columns.start) * pixel] * len(rows)
+        with _translated():
+            parts = map(memoryview, self._store.get_ranges(key, starts=starts, lengths=lengths))
+        return np.stack([np.frombuffer(part, dtype).reshape(-1, shape[2])[:: columns.step] for part in parts])
+
+    def require_room(self, size: int) -> None:
+        """Raise `StorageFull` if the store is known to lack room for this many bytes."""
+
+    def clear_abandoned(self) -> None:
+        """Remove the half-written objects of dead processes."""
+
+    def check(self) -> None:
+        """Raise unless the store takes a write."""
+        self.require_room(1)
+        self.create("probe", b"probe")
+        self.delete("probe")
+
+
+class Folder(Objects):
+    """A local store that maps arrays into memory, so that kernels and sockets use them without a copy.
+
+    It also writes its own files: obstore does not sync them, and hides those that a crash leaves unfinished.
+    """
+
+    def __init__(self, root: Path) -> None:
+        super().__init__(LocalStore(root, mkdir=True))
+        self._root, self._staging = root, root / "staging"
+
+    @contextmanager
+    def _staged(self, key: str) -> Iterator[BinaryIO]:
+        target = self._root / key
+        with scratch_folder(self._staging) as folder, (folder / "object").open("w+b") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+            target.parent.mkdir(parents=True, exist_ok=True)
+            os.link(file.name, target)
+
+    def create(self, key: str, data: bytes | memoryview) -> bool:
+        with _translated():
+            try:
+                with self._staged(key) as file:
+                    file.write(data)
+            except FileExistsError:
+                return False
+        return True
+
+    def delete_under(self, prefix: str) -> None:
+        shutil.rmtree(self._root / prefix, ignore_errors=True)
+
+    @contextmanager
+    def filling(self, key: str, shape: Shape, dtype: np.dtype[Any]) -> Iterator[NDArray[Any]]:
+        size = math.prod(shape) * dtype.itemsize
+        self.require_room(size)
+        with _translated(), suppress(FileExistsError), self._staged(key) as file:
+            # Without reserved blocks, a full disk would end the process with SIGBUS.
+            if hasattr(os, "posix_fallocate"):
+                os.posix_fallocate(file.fileno(), 0, size)
+            else:
+                file.truncate(size)
+            yield np.frombuffer(mmap.mmap(file.fileno(), size), dtype).reshape(shape)
+
+    def put_array(self, key: str, array: NDArray[Any]) -> None:
+        self.require_room(array.nbytes)
+        self.create(key, array.reshape(-1).view(np.uint8).data)
+
+    def _mapped(self, key: str, start: int = 0, size: int = 0, flags: int = 0) -> mmap.mmap:
+        with _translated(), (self._root / key).open("rb") as file:
+            return mmap.mmap(file.fileno(), size, mmap.MAP_SHARED | flags, mmap.PROT_READ, offset=start)
+
+    def view(self, key: str, start: int, stop: int) -> memoryview:
+        skip = start % mmap.ALLOCATIONGRANULARITY
+        # Reading the pages now spares the event loop that sends them a wait for the disk.
+        pages = self._mapped(key, start - skip, stop - start + skip, getattr(mmap, "MAP_POPULATE", 0))
+        return memoryview(pages)[skip:]
+
+    def window(
+        self, key: str, shape: Shape, dtype: np.dtype[Any], rows: range, columns: range
+    ) -> NDArray[Any]:
+        array = np.frombuffer(self._mapped(key), dtype).reshape(shape)
+        return array[rows.start : rows.stop : rows.step, columns.start : columns.stop : columns.step]
+
+    def require_room(self, size: int) -> None:
+        with _translated():
+            self._root.mkdir(parents=True, exist_ok=True)
+            require_room(self._root, size)
+
+    def clear_abandoned(self) -> None:
+        clear_abandoned(self._staging)
+
+
+def open_objects(settings: Settings) -> Objects:
+    """The store that the settings name. Nothing is sent to it yet."""
+    url = settings.storage_url or str(settings.data_dir / "store")
+    if url.startswith("s3://"):
+        return Objects(_bucket(url, settings.s3_instance_role))
+    if url.startswith("file://"):
+        return Folder(Path(unquote(urlsplit(url).path)))
+    if "://" in url:
+        raise InvalidInput("SPECTRALIFT_STORAGE_URL is s3://bucket/prefix, file:///folder or a path.")
+    return Folder(Path(url).expanduser().resolve())
+
+
+def _bucket(url: str, instance_role: bool) -> S3Store:
+    if not (os.environ.get("AWS_ACCESS_KEY_ID") or instance_role):
+        raise InvalidInput(
+            "An s3:// store needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "
+            "or SPECTRALIFT_S3_INSTANCE_ROLE=true to use the machine's role."
+        )
+    return S3Store.from_url(
+        url,
+        # Plain HTTP is used only if the operator's endpoint says so. The timeout covers a whole strip.
+        client_options={"allow_http": True, "connect_timeout": "2s", "timeout": "120s"},
+        retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=5)},
+    )

@@ -1,0 +1,132 @@
+"""The records of cubes, pairs and jobs, as the API gives them. Light enough for a client to import."""
+
+import re
+import secrets
+import time
+from datetime import UTC, datetime
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import ConfigDict, Field
+
+from spectralift.cubes.cube import CubeInfo
+from spectralift.cubes.metrics import Metrics
+from spectralift.models import Model
+from spectralift.pair import PairRecord
+from spectralift.progress import Progress
+
+FORMAT_VERSION = 1
+T = TypeVar("T")
+
+
+def id_prefix(moment: float) -> str:
+    """What ids made at a Unix time start with, so that they sort by age."""
+    return f"{max(0, int(moment * 1e6)):014x}"
+
+
+def new_id() -> str:
+    return id_prefix(time.time()) + secrets.token_hex(9)
+
+
+def is_id(text: str) -> bool:
+    return bool(re.fullmatch("[0-9a-f]{32}", text))
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Record(Model):
+    # A later release may add fields without a new format version.
+    model_config = ConfigDict(extra="ignore")
+
+    id: str
+    owner: str
+    format_version: Literal[1] = 1
+
+
+class Asset(Record):
+    """Something in the object store."""
+
+    created: datetime = Field(default_factory=now)
+    job: str | None = None
+    """The job that made it; null for an upload."""
+
+
+class CubeRecord(CubeInfo, Asset):
+    filename: str | None = None
+    masked: bool = False
+    """Whether an alpha band or a cloud mask marks further pixels as no-data."""
+
+
+class DictionaryRecord(PairRecord, Asset):
+    name: str | None = None
+    version: int | None = None
+    """Counts the pairs of one name from 1. A number is never used twice."""
+    cubes: tuple[str, ...] = ()
+    """The cubes that it was trained on."""
+
+
+class TrainingResult(Model):
+    dictionary: str
+
+
+class ReconstructionResult(Model):
+    model_config = ConfigDict(extra="ignore")
+
+    cube: str
+    expected_error: str | None = None
+    """A one-band cube of each pixel's expected root mean square error, if it was asked for."""
+    indices: str | None = None
+    """A cube of each pixel's atoms, with -1 for none, if codes were asked for."""
+    weights: str | None = None
+    """A cube of those atoms' weights."""
+    method: str
+    used: str
+    """What the method did with this cube."""
+    noise: tuple[float, ...]
+    """The noise's standard deviation in each of the pair's few bands, in the input's physical units."""
+    snr: float | None
+    """The input's signal-to-noise ratio in dB; null if no noise was found."""
+    unfamiliar: float
+    """The share of the cube, from 0 to 1, that is unlike the training data."""
+    metrics: Metrics | None
+    """Against the reference, if one was given."""
+
+
+class Failure(Model):
+    code: str
+    detail: str
+
+
+class Timings(Model):
+    submitted: datetime = Field(default_factory=now)
+    started: datetime | None = None
+    finished: datetime | None = None
+    queued_seconds: float | None = None
+    running_seconds: float | None = None
+
+
+Kind = Literal["training", "reconstruction"]
+State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+class JobRecord(Record):
+    kind: Kind
+    state: State = "queued"
+    request: dict[str, Any]
+    """What was asked, with a dictionary's name replaced by its id."""
+    progress: Progress = Progress(stage="queued", done=0, total=1)
+    result: TrainingResult | ReconstructionResult | None = None
+    error: Failure | None = None
+    timings: Timings = Field(default_factory=Timings)
+
+    @property
+    def ended(self) -> bool:
+        return self.state not in ("queued", "running")
+
+
+class Page(Model, Generic[T]):
+    items: list[T]
+    """Newest first."""
+    next: str | None = None
+    """The `cursor` for the next page; null on the last."""

@@ -1,0 +1,85 @@
+"""The registry of dictionary pairs. A stored pair never changes, and `name@version` never moves."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+from io import BytesIO
+
+from spectralift.pair import Pair
+from spectralift.store.catalog import Catalog
+from spectralift.store.errors import NotFound
+from spectralift.store.records import DictionaryRecord
+
+
+class Registry(Catalog[DictionaryRecord]):
+    kind = "dictionary"
+    model = DictionaryRecord
+
+    def resolve(self, owner: str, reference: str) -> DictionaryRecord:
+        """The pair with an id, the newest with a name, or `name@version`."""
+        if record := self.find(owner, reference):
+            return record
+        name, pinned, version = reference.partition("@")
+        for number in self._versions(owner, name):
+            if (not pinned or version == str(number)) and (
+                record := self.find(owner, self._holder(owner, name, number))
+            ):
+                return record
+        raise NotFound(
+            "There is no such dictionary. Give an id, a name or name@version from GET /v1/dictionaries.",
+            "dictionary_not_found",
+        )
+
+    def file(self, id: str) -> bytes:
+        """The `.npz` of a pair whose record the caller has got."""
+        return self.objects.get(f"data/{id}/pair.npz")
+
+    def load(self, id: str) -> Pair:
+        return Pair.load(BytesIO(self.file(id)))
+
+    def add(
+        self,
+        owner: str,
+        id: str,
+        pair: Pair,
+        name: str | None = None,
+        job: str | None = None,
+        cubes: Sequence[str] = (),
+    ) -> DictionaryRecord:
+        """Store a pair. Calling again with the same id, as a retry does, makes no second version."""
+        packed = BytesIO()
+        pair.save(packed)
+        self.objects.require_room(packed.tell())
+        with self.writing(owner, id, job):
+            self.objects.create(f"data/{id}/pair.npz", packed.getvalue())
+            version = None if name is None else self._claim(owner, name, id)
+            return self.publish(
+                DictionaryRecord(
+                    **dict(pair.record),
+                    id=id,
+                    owner=owner,
+                    job=job,
+                    name=name,
+                    version=version,
+                    cubes=tuple(cubes),
+                )
+            )
+
+    def _claim(self, owner: str, name: str, id: str) -> int:
+        """Take a name's next version. The claim outlives the pair, so that its number is not used again."""
+        number = max(self._versions(owner, name), default=1)
+        while not self.objects.create(f"{_claims(owner, name)}/{number}", id.encode()):
+            if self._holder(owner, name, number) == id:
+                break
+            number += 1
+        return number
+
+    def _versions(self, owner: str, name: str) -> list[int]:
+        return sorted(map(int, self.objects.list(_claims(owner, name))), reverse=True)
+
+    def _holder(self, owner: str, name: str, version: int) -> str:
+        return self.objects.get(f"{_claims(owner, name)}/{version}").decode()
+
+
+def _claims(owner: str, name: str) -> str:
+    # The hash keeps a user's text out of paths.
+    return f"names/{owner}/{sha256(name.encode()).hexdigest()}"

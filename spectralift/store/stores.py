@@ -1,0 +1,64 @@
+"""Everything that the service keeps, opened from its settings."""
+
+import os
+import tempfile
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from redis import Redis
+
+from spectralift.errors import InvalidInput
+from spectralift.settings import Settings
+from spectralift.store.cubes import Cubes
+from spectralift.store.jobs import Jobs
+from spectralift.store.objects import Objects, open_objects
+from spectralift.store.registry import Registry
+from spectralift.store.tickets import Tickets
+
+_LONGEST_SOCKET_PATH = 100
+
+
+def queue_socket(data_dir: Path) -> Path:
+    """Where the private queue server listens. The system limits a socket's path to about 100 bytes."""
+    socket = data_dir / "queue" / "valkey.sock"
+    if len(bytes(socket)) <= _LONGEST_SOCKET_PATH:
+        return socket
+    name = f"spectralift-{os.getuid()}-{sha256(bytes(data_dir)).hexdigest()[:16]}"
+    socket = Path(tempfile.gettempdir(), name, "valkey.sock")
+    return socket if len(bytes(socket)) <= _LONGEST_SOCKET_PATH else Path("/tmp", name, "valkey.sock")
+
+
+def redis_url(settings: Settings) -> str:
+    if settings.redis_url:
+        return settings.redis_url.get_secret_value()
+    return f"unix://{quote(str(queue_socket(settings.data_dir)))}"
+
+
+class Stores:
+    """Each part opens on first use, so that a worker's parent can fork before it touches the object store."""
+
+    def __init__(self, settings: Settings, **redis_options: Any) -> None:
+        self.settings = settings
+        try:
+            self.redis = Redis.from_url(
+                redis_url(settings), protocol=2, socket_timeout=5, socket_connect_timeout=2, **redis_options
+            )
+        except ValueError:
+            raise InvalidInput("SPECTRALIFT_REDIS_URL is a redis://, rediss:// or unix:// address.") from None
+        self.jobs = Jobs(self.redis, settings)
+        self.tickets = Tickets(self.redis)
+
+    @cached_property
+    def objects(self) -> Objects:
+        return open_objects(self.settings)
+
+    @cached_property
+    def cubes(self) -> Cubes:
+        return Cubes(self.objects)
+
+    @cached_property
+    def registry(self) -> Registry:
+        return Registry(self.objects)

@@ -1,0 +1,160 @@
+"""Real service processes for tests."""
+
+import io
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import numpy as np
+import psutil
+
+# A first start compiles the kernels.
+START_SECONDS = 400
+
+
+def until(condition, seconds=60, pause=0.05):
+    """Wait for a function to give something true, and give that."""
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s: {condition}"
+        time.sleep(pause)
+    return found
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def npy(array):
+    packed = io.BytesIO()
+    np.save(packed, array)
+    return packed.getvalue()
+
+
+def environment(**settings):
+    """This process's variables, with `settings` as the only SPECTRALIFT_ ones."""
+    kept = {
+        name: value for name, value in os.environ.items() if not name.startswith(("SPECTRALIFT_", "AWS_"))
+    }
+    return kept | {f"SPECTRALIFT_{name}": str(value) for name, value in settings.items()}
+
+
+def spectralift(*arguments):
+    return [sys.executable, "-m", "spectralift", *map(str, arguments)]
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE and process.is_running()
+    except psutil.NoSuchProcess:
+        return False
+
+
+@contextmanager
+def running(command, log, **options):
+    """A process that is stopped when the block ends, with whatever it has started."""
+    with Path(log).open("ab") as output:
+        process = psutil.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, **options)
+    try:
+        yield process
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            family = [process, *process.children(recursive=True)]
+            process.terminate()
+            with suppress(psutil.TimeoutExpired):
+                process.wait(15)
+            for member in family:
+                with suppress(psutil.NoSuchProcess):
+                    member.kill()
+        process.poll()
+
+
+class Api:
+    """Short forms of the calls that most tests need."""
+
+    def __init__(self, url, key=None):
+        self.url = url
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self.http = httpx.Client(base_url=url, headers=headers, timeout=120, trust_env=False)
+
+    def status(self, path="/readyz"):
+        try:
+            return self.http.get(path).status_code
+        except httpx.TransportError:
+            return None
+
+    def upload(self, array, **query):
+        response = self.http.post("/v1/cubes", content=npy(array), params=query)
+        assert response.status_code == 201, response.text
+        return response.json()["id"]
+
+    def download(self, cube, **query):
+        response = self.http.get(f"/v1/cubes/{cube}/data", params=query)
+        assert response.status_code == 200, response.text
+        return np.load(io.BytesIO(response.content))
+
+    def submit(self, route, **body):
+        response = self.http.post(f"/v1/{route}", json=body)
+        assert response.status_code == 202, response.text
+        return response.json()["id"]
+
+    def job(self, id, wait=0):
+        response = self.http.get(f"/v1/jobs/{id}", params={"wait": wait})
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def finish(self, submitted, state="succeeded"):
+        """Wait for a job, given as its id or as the response to its submission."""
+        if isinstance(submitted, httpx.Response):
+            assert submitted.status_code == 202, submitted.text
+            submitted = submitted.json()["id"]
+        job = self.job(submitted, wait=110)
+        assert job["state"] == state, job
+        return job
+
+    def reconstruct(self, **body):
+        return self.download(self.finish(self.submit("reconstructions", **body))["result"]["cube"])
+
+    def ids(self, resource):
+        return [item["id"] for item in self.http.get(f"/v1/{resource}?limit=1000").json()["items"]]
+
+
+class Server(Api):
+    def __init__(self, url, key, process, folder, log):
+        super().__init__(url, key)
+        self.process, self.folder, self.log = process, folder, log
+
+    def logs(self):
+        return [json.loads(line) for line in self.log.read_text().split("\n")[:-1] if line.startswith("{")]
+
+    def wait_until_ready(self, path="/readyz"):
+        def ready():
+            assert self.process.poll() is None, self.log.read_text()
+            return self.status(path) == 200
+
+        until(ready, START_SECONDS, 0.1)
+
+
+@contextmanager
+def serve(folder, *, launcher=(), env=None, **settings):
+    """A ready `spectralift serve` with its data in `folder`. Keywords are SPECTRALIFT_* variables.
+
+    Calls carry the first of `API_KEYS`. `env` adds other variables, and `launcher` goes before the command.
+    """
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    port, log = free_port(), folder.with_name(f"{folder.name}.log")
+    command = [*launcher, *spectralift("serve", "--port", port, "--data-dir", folder)]
+    key = settings.get("API_KEYS", "").split(",")[0].rpartition(":")[2]
+    with running(command, log, env=environment(**settings) | (env or {})) as process:
+        server = Server(f"http://127.0.0.1:{port}", key, process, folder, log)
+        with server.http:
+            server.wait_until_ready("/healthz" if settings.get("WORKERS") == 0 else "/readyz")
+            yield server

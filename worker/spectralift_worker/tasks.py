@@ -1,0 +1,91 @@
+"""What a forked child does with a task, and how each kind of error ends it."""
+
+import logging
+import time
+from contextlib import suppress
+from contextvars import ContextVar
+
+from redis import RedisError
+from rq.timeouts import JobTimeoutException
+
+from spectralift.errors import SpectraliftError
+from spectralift.learning.training import train
+from spectralift.progress import Progress
+from spectralift.serving import logs
+from spectralift.store.errors import Unavailable
+from spectralift.store.jobs import StoredJob
+from spectralift.store.queue import Task
+from spectralift.store.records import TrainingResult
+from spectralift.store.stores import Stores
+from spectralift.store.work import TrainingWork
+from spectralift_worker.reconstruction import Steps
+
+log = logging.getLogger(__name__)
+inherited: ContextVar[tuple[Stores, StoredJob]] = ContextVar("inherited")
+"""Set by the parent before it forks."""
+_REPORT_SECONDS = 0.1
+
+
+def run(job_id: str, step: str) -> None:
+    stores, job = inherited.get()
+    logs.job_id.set(job_id)
+    logs.request_id.set(job.request_id)
+    started = time.monotonic()
+    try:
+        if step == "train":
+            _train(stores, job)
+        else:
+            Steps(stores, job).run(step)
+    except (Unavailable, RedisError) as error:
+        log.warning("the task will be tried again: %s", error)
+        stores.jobs.queue.excuse(Task(job_id, step), pause_seconds=2)
+    except Exception as error:
+        code, detail = _failure(error, stores.settings.task_seconds)
+        log.warning("the task failed: %s", detail, exc_info=code == "internal_error")
+        stores.jobs.fail(job_id, code, detail)
+    else:
+        log.info(
+            "task done", extra={"fields": {"step": step, "seconds": round(time.monotonic() - started, 4)}}
+        )
+
+
+def _failure(error: Exception, limit: int) -> tuple[str, str]:
+    if isinstance(error, SpectraliftError):
+        return error.code, error.detail
+    if isinstance(error, JobTimeoutException):
+        return "timed_out", f"The job ran past the limit of {limit} s. Ask for fewer atoms or iterations."
+    if isinstance(error, MemoryError):
+        return (
+            "out_of_memory",
+            "The worker has too little memory for this job. Ask for fewer atoms or patches.",
+        )
+    return (
+        "internal_error",
+        "The job failed through a fault in Spectralift. The worker's log has the details.",
+    )
+
+
+def _train(stores: Stores, job: StoredJob) -> None:
+    work = TrainingWork.model_validate_json(*stores.jobs.notes(job.id, ["work"]))
+    reported: dict[str, float] = {}
+
+    def report(progress: Progress) -> None:
+        now = time.monotonic()
+        if progress.done == progress.total or now - reported.get(progress.stage, 0) > _REPORT_SECONDS:
+            reported[progress.stage] = now
+            with suppress(RedisError):
+                stores.jobs.report(job.id, progress)
+
+    # An attempt that died after publishing has left only the job's record to finish.
+    if not stores.registry.find(job.owner, work.id):
+        high, low = (
+            [stores.cubes.open(stores.cubes.get(job.owner, id)) for id in ids]
+            for ids in (work.high, work.low)
+        )
+        pair = train(
+            high, low or None, sensor=work.sensor, method=work.method, on_progress=report, **work.params
+        )
+        if not stores.jobs.begin_publishing(job.id):
+            return
+        stores.registry.add(job.owner, work.id, pair, work.name, job.id, job.needs)
+    stores.jobs.succeed(job.id, TrainingResult(dictionary=work.id))
