@@ -67,13 +67,15 @@ def fit_basics(
     """A pair's basic arrays from rows of both sides."""
     linear, whitening = fit_linear(high, low, ridge, response), fit_whitening(low)
     prototypes, reach = fit_prototypes(low[:: len(low) // 8192 + 1], whitening)
-    error = np.linalg.norm(high - low.astype(np.float64) @ linear) / (
-        np.linalg.norm(high.astype(np.float64)) or 1
-    )
+    # Without a network, a pixel's expected error is a fixed share of its whitened length.
+    lengths = np.linalg.norm(low.astype(np.float64) @ whitening) or 1
+    error = np.linalg.norm(high - low.astype(np.float64) @ linear) / np.sqrt(high.shape[1]) / lengths
+    trust = np.array([error, 0], np.float32)
     return {
         "linear": linear,
         "whitening": whitening,
         "prototypes": prototypes,
         "reach": np.array([max(reach, 1e-3)], np.float32),
-        "relative_error": np.array([max(error, 1e-3)], np.float32),
-    }
+        "clean_trust": trust,
+        "noisy_trust": trust,
+    } | ({} if response is None else {"response": response})

@@ -15,9 +15,11 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from spectralift.basics import fit_basics
 from spectralift.cubes.cube import Floats
 from spectralift.errors import InvalidInput, LimitExceeded
+from spectralift.kernels.sizes import WIDTH, member_shape
 from spectralift.models import Model
 
-CLEAN_BELOW = 1e-4
+CLEAN_BELOW = 3e-4
+"""Noise this weak, 35 dB below the signal, is never worth removing."""
 MOST_ATOMS = 16384
 MOST_BANDS = 4096
 MOST_BYTES = 512 << 20
@@ -61,6 +63,17 @@ class Score(Model):
     sam: float
 
 
+class Choice(Model):
+    """What `auto` does with input of one condition, as validation decided."""
+
+    networks: NonNegativeInt = 0
+    """How many networks correct the linear map."""
+    weight: float = 0.0
+    """The share of their mean correction that is applied."""
+    coder: Literal["omp", "block", "block-tv"] | None = None
+    """A sparse coder that did clearly better than these, and is used in their place."""
+
+
 class PairRecord(Model):
     format_version: Literal[1] = 1
     atoms: PositiveInt
@@ -73,6 +86,11 @@ class PairRecord(Model):
     """What the few-band side was simulated with; null for real pairs."""
     clean_below: float = CLEAN_BELOW
     """An input counts as clean while noise makes up less than this share of its energy."""
+    clean: Choice = Choice()
+    noisy: Choice = Choice()
+    denoised_cubes: NonNegativeInt = 0
+    """How many training cubes were noisy, and were denoised before `linear` and `auto` learned from them."""
+    held_out: Literal["cubes", "regions"] | None = None
     history: dict[str, tuple[float, ...]] = {}
     """The objective after each iteration, by training stage."""
     validation: tuple[Score, ...] = ()
@@ -167,10 +185,16 @@ def _check_shapes(arrays: dict[str, Floats], record: PairRecord) -> None:
         "low_atoms": (few, record.atoms),
         "linear": (few, many),
         "whitening": (few, few),
-        "prototypes": (max(1, len(arrays.get("prototypes", ()))), few),
+        "prototypes": (max(1, np.size(arrays.get("prototypes")) // few), few),
         "reach": (1,),
-        "relative_error": (1,),
     }
+    for condition, choice in (("clean", record.clean), ("noisy", record.noisy)):
+        shapes[f"{condition}_trust"] = (2,)
+        if choice.networks:
+            shapes[f"{condition}_networks"] = (choice.networks, *member_shape(few, condition))
+            shapes[f"{condition}_basis"] = (WIDTH - 1, many)
+    if "response" in arrays:
+        shapes["response"] = (many, few)
     found = {name: array.shape for name, array in arrays.items()}
     if wrong := sorted(
         name[:40] for name in shapes.keys() | found.keys() if shapes.get(name) != found.get(name)

@@ -1,9 +1,8 @@
 """Find the bands of one side of a pair in a cube."""
 
-import re
-
 import numpy as np
 
+from spectralift.cubes.bands import band_key, listed
 from spectralift.cubes.cube import CubeInfo
 from spectralift.errors import InvalidInput
 from spectralift.pair import Side
@@ -19,14 +18,14 @@ def pick_bands(
     if info.wavelengths and side.wavelengths:
         return _by_wavelength(info.wavelengths, side.wavelengths, side.fwhm, cube, owner)
     if info.band_names and side.band_names:
-        names, wanted = ([_plain(name) for name in n] for n in (info.band_names, side.band_names))
+        names, wanted = ([band_key(name) for name in n] for n in (info.band_names, side.band_names))
         # Names that share nothing come from different vocabularies, and say nothing about order.
         if len(set(names)) == len(names) and len(set(wanted)) == len(wanted) and set(names) & set(wanted):
-            lacking = [name for name in side.band_names if _plain(name) not in names]
+            lacking = [name for name in side.band_names if band_key(name) not in names]
             if lacking:
                 raise InvalidInput(
-                    f"{cube} has no band named {_listed(lacking)}, which {owner} needs. "
-                    f"Its bands are {_listed(info.band_names)}.",
+                    f"{cube} has no band named {listed(lacking)}, which {owner} needs. "
+                    f"Its bands are {listed(info.band_names)}.",
                     "band_mismatch",
                 )
             return tuple(names.index(name) for name in wanted)
@@ -50,8 +49,8 @@ def _by_wavelength(
     lacking = [f"{centre:g}" for band, centre in enumerate(wanted) if band not in picked]
     if lacking:
         raise InvalidInput(
-            f"{cube} has no band at {_listed(lacking)} nm, which {owner} needs. "
-            f"Its bands are at {_listed([f'{centre:g}' for centre in found])} nm.",
+            f"{cube} has no band at {listed(lacking)} nm, which {owner} needs. "
+            f"Its bands are at {listed([f'{centre:g}' for centre in found])} nm.",
             "band_mismatch",
         )
     return tuple(picked[band] for band in range(len(wanted)))
@@ -75,12 +74,3 @@ def _by_position(info: CubeInfo, side: Side, cube: str, owner: str) -> tuple[int
         else "With wavelengths or band names on both, the bands that are needed would be picked from it."
     )
     raise InvalidInput(f"{cube} has {bands} bands, but {owner} has {side.bands}. {fix}", "band_mismatch")
-
-
-def _plain(name: str) -> str:
-    """B02, b2 and "Band 2" are one name."""
-    return re.sub(r"^(?:band|b)[ _]*0*(?=\d)", "b", name.strip().casefold())
-
-
-def _listed(items: list[str] | tuple[str, ...]) -> str:
-    return ", ".join(items[:16]) + (f" and {len(items) - 16} more" if len(items) > 16 else "")

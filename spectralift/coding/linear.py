@@ -7,6 +7,7 @@ import numpy as np
 from spectralift.coding.noise import Statistics
 from spectralift.cubes.cube import Floats
 from spectralift.kernels.dense import map_pixels, padded
+from spectralift.kernels.simd import read_only
 from spectralift.kernels.threads import in_chunks
 from spectralift.pair import Pair
 
@@ -22,8 +23,7 @@ def prepare(pair: Pair, statistics: Statistics, noisy: bool) -> Callable[[Floats
     weights = padded(matrix)
 
     def code(values: Floats, out: Floats) -> None:
-        pixels, spectra = values.reshape(-1, values.shape[2]), out.reshape(-1, out.shape[2])
-        pixels.flags.writeable = False
+        pixels, spectra = read_only(values).reshape(-1, values.shape[2]), out.reshape(-1, out.shape[2])
         in_chunks(lambda a, b: map_pixels(pixels[a:b], weights, spectra[a:b]), len(pixels), 1 << 15)
 
     return code

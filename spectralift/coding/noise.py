@@ -37,6 +37,8 @@ class Statistics(Model):
 
     scale: float
     """The values' root mean square, or 1 if they are all zero."""
+    bright: float
+    """The root mean square of a pixel that is brighter than 99% of the cube."""
     moments: tuple[tuple[float, ...], ...]
     """The mean of y yᵀ."""
     detail: tuple[tuple[float, ...], ...]
@@ -86,12 +88,25 @@ def measure(cells: Floats) -> Statistics:
     floor, slope, variance = _fit_noise(spectrum, np.diagonal(moments) / energy)
     return Statistics(
         scale=float(peak * np.sqrt(energy)),
+        bright=_bright(cells, peak) / np.sqrt(energy) or 1.0,
         moments=(moments / energy).tolist(),
         detail=(detail.T @ detail / max(len(detail), 1)).tolist(),
         variance=variance.tolist(),
         floor=floor.tolist(),
         slope=slope.tolist(),
     )
+
+
+def _bright(cells: Floats, unit: np.float32) -> float:
+    # A cell's middle pixels serve as well as all of them.
+    pixels = (
+        cells[:, 5:11:5].reshape(-1, cells.shape[2])
+        if len(cells) > 1024
+        else cells.reshape(-1, cells.shape[2])
+    )
+    energies = np.square(pixels / unit) @ np.ones(cells.shape[2], np.float32) / cells.shape[2]
+    energies = np.sort(energies[energies > 0])
+    return float(np.sqrt(energies[len(energies) * 99 // 100])) if len(energies) else 0.0
 
 
 def _fit_noise(spectrum: Floats, energy: Doubles) -> tuple[Doubles, Doubles, Doubles]:

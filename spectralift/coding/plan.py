@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from spectralift.coding.auto import describe
 from spectralift.coding.cells import evenly, sample_cells
 from spectralift.coding.familiarity import unfamiliar_share
 from spectralift.coding.noise import Statistics, measure
-from spectralift.coding.request import Request
+from spectralift.coding.request import Request, check_request
 from spectralift.cubes.cube import STRIP_BYTES, Cube, Floats
+from spectralift.kernels.threads import one_blas_thread
 from spectralift.models import Model
-from spectralift.pair import Pair
+from spectralift.pair import Choice, Pair
 
 _FEWEST_ROWS = 16
 
@@ -17,7 +17,9 @@ _FEWEST_ROWS = 16
 class Plan(Model):
     """All that strips share. It makes a strip's result independent of how the cube is cut."""
 
+    method: str
     request: Request
+    """As it is run: `auto` may have given way to a sparse coder."""
     statistics: Statistics
     noisy: bool
     """Whether the cube has more noise than the clean cubes that the pair learned from."""
@@ -32,6 +34,7 @@ class Plan(Model):
         return (self.statistics.noise * self.noisy).astype(np.float32)
 
 
+@one_blas_thread()
 def make_plan(cube: Cube, pair: Pair, request: Request, reference: Cube | None = None) -> Plan:
     """Plan from an even sample of the cube. Raises `InvalidInput` if it lacks a band that the pair needs."""
     params = request.parsed
@@ -41,16 +44,28 @@ def make_plan(cube: Cube, pair: Pair, request: Request, reference: Cube | None =
     if isinstance(params.noise, tuple):
         statistics = statistics.with_noise(params.noise)
         noisy = any(params.noise)
+    method, choice = request.method, pair.record.noisy if noisy else pair.record.clean
+    if method == "auto" and choice.coder:
+        settings = {"sparsity": pair.record.params.get("sparsity")}
+        coded = check_request(cube.info, pair.record, choice.coder, settings)
+        request = request.replace(method=coded.method, params=coded.params)
     rows, columns, bands = request.result.shape
     widest = max(bands, cube.shape[2], reference.shape[2] if reference else 0)
     count = -(-rows // max(_FEWEST_ROWS, STRIP_BYTES // (4 * columns * widest)))
-    height = -(-rows // (count * params.grid)) * params.grid
+    grid = request.parsed.grid
+    height = -(-rows // (count * grid)) * grid
     deviation = np.sqrt(statistics.variance) * noisy
     return Plan(
+        method=method,
         request=request,
         statistics=statistics,
         noisy=noisy,
-        used=describe(pair, noisy) if request.method == "auto" else request.method,
+        used=_describe(choice, noisy) if request.method == "auto" else request.method,
         unfamiliar=unfamiliar_share(cells[evenly(len(cells), 1024)] / statistics.scale, deviation, pair),
         strips=tuple((top, min(top + height, rows)) for top in range(0, rows, height)),
     )
+
+
+def _describe(choice: Choice, noisy: bool) -> str:
+    steps = ["denoising"] * noisy + ["linear map"]
+    return ", ".join(steps + [f"learned correction at {choice.weight:.0%}"] * bool(choice.weight))

@@ -1,17 +1,17 @@
 """Reconstruct in this process: into one array, or strip by strip as a result is read."""
 
 from bisect import bisect_right
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from spectralift.coding.plan import make_plan
+from spectralift.coding.report import Report, StripReport
 from spectralift.coding.request import check_request
-from spectralift.coding.strips import Report, StripReport, run_strip, summarise
+from spectralift.coding.strips import run_strip, summarise
 from spectralift.cubes.cube import ALL, Cube, CubeInfo, Floats, as_cube
+from spectralift.cubes.rasters import Lazy
 from spectralift.pair import Pair
 from spectralift.progress import OnProgress, Progress, ignore_progress
 
@@ -19,14 +19,6 @@ from spectralift.progress import OnProgress, Progress, ignore_progress
 def reconstruct(cube: Cube | ArrayLike, pair: Pair, method: str = "auto", **params: Any) -> Floats:
     """Turn (rows, columns, few bands) into float32 (rows, columns, many bands), with NaN at no-data."""
     return Reconstruction(cube, pair, method, **params).cube.data[ALL, ALL]
-
-
-@dataclass(frozen=True)
-class _Computed:
-    read: Callable[[slice], Floats]
-
-    def __getitem__(self, window: tuple[slice, slice]) -> Floats:
-        return self.read(window[0])[:, window[1]]
 
 
 class Reconstruction:
@@ -56,7 +48,7 @@ class Reconstruction:
 
     @property
     def cube(self) -> Cube:
-        return Cube(_Computed(lambda rows: self._read(rows, errors=False)), self.plan.request.result)
+        return self._lazy(self.plan.request.result, errors=False)
 
     @property
     def expected_error(self) -> Cube:
@@ -64,7 +56,7 @@ class Reconstruction:
         info = CubeInfo(
             shape=(*result.shape[:2], 1), dtype="float32", crs=result.crs, transform=result.transform
         )
-        return Cube(_Computed(lambda rows: self._read(rows, errors=True)), info)
+        return self._lazy(info, errors=True)
 
     def report(self) -> Report:
         """The noise that was found and, with a reference, the metrics. Those need every strip computed."""
@@ -74,10 +66,14 @@ class Reconstruction:
                     self._strip(index, errors=False)
         return summarise(self.plan, (self._reports[index] for index in sorted(self._reports)))
 
-    def _read(self, rows: slice, errors: bool) -> Floats:
-        height, columns, bands = self.plan.request.result.shape
-        wanted = range(height)[rows]
-        start, stop = (min(wanted[0], wanted[-1]), max(wanted[0], wanted[-1]) + 1) if wanted else (0, 0)
+    def _lazy(self, info: CubeInfo, errors: bool) -> Cube:
+        def fetch(rows: slice, columns: slice) -> Floats:
+            return self._read(rows.start, rows.stop, errors)[:: rows.step, columns]
+
+        return Cube(Lazy(info.shape, np.float32, fetch), info)
+
+    def _read(self, start: int, stop: int, errors: bool) -> Floats:
+        _, columns, bands = self.plan.request.result.shape
         out = np.empty((stop - start, columns, 1 if errors else bands), np.float32)
         tops = [top for top, _ in self.plan.strips]
         for index in range(bisect_right(tops, start) - 1, bisect_right(tops, stop - 1)):
@@ -88,7 +84,7 @@ class Reconstruction:
                 self._compute(index, part, None)
             else:
                 part[:] = self._strip(index, errors)[first - top : last - top]
-        return out[:: wanted.step]
+        return out
 
     def _strip(self, index: int, errors: bool) -> Floats:
         """A whole strip, kept because a reader's next rows most likely fall in it too."""

@@ -1,43 +1,24 @@
 """The second step of a reconstruction: compute strips, each on its own, and sum up their reports."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import reduce
 from operator import add
-from typing import Any
 
 import numpy as np
 
-from spectralift.coding import auto, block, block_tv, linear, omp
+from spectralift.coding import linear
+from spectralift.coding.auto import Predictor
+from spectralift.coding.codes import sparse_coder
+from spectralift.coding.context import margin
 from spectralift.coding.plan import Plan
+from spectralift.coding.report import Report, StripReport
 from spectralift.cubes.cube import Cube, Floats
-from spectralift.cubes.metrics import ErrorSums, Metrics
-from spectralift.models import Model
+from spectralift.cubes.metrics import ErrorSums
+from spectralift.kernels.threads import one_blas_thread
 from spectralift.pair import Pair
 
-_SPARSE_CODERS: dict[str, Callable[..., Any]] = {
-    "omp": omp.prepare,
-    "block": block.prepare,
-    "block-tv": block_tv.prepare,
-}
 
-
-class StripReport(Model):
-    sums: ErrorSums | None = None
-
-
-class Report(Model):
-    method: str
-    used: str
-    """What the method did with this cube."""
-    noise: tuple[float, ...]
-    """The noise's standard deviation in each of the pair's few bands, in the input's physical units."""
-    snr: float | None
-    """The input's signal-to-noise ratio in dB; null if no noise was found."""
-    unfamiliar: float
-    """The share of the cube, from 0 to 1, that is unlike the training data."""
-    metrics: Metrics | None = None
-
-
+@one_blas_thread()
 def run_strip(
     cube: Cube,
     pair: Pair,
@@ -56,7 +37,7 @@ def run_strip(
     if request.method == "auto":
         _run_auto(cube, pair, plan, rows, out, errors)
     else:
-        _coder(pair, plan)(cube.values(window, bands=request.bands), out)
+        _run_coder(cube.values(window, bands=request.bands), pair, plan, out)
         if errors is not None:
             # The truth is expected around `auto`'s result, so another method adds its distance from that.
             best = np.empty_like(out)
@@ -74,28 +55,32 @@ def run_strip(
 
 
 def summarise(plan: Plan, reports: Iterable[StripReport]) -> Report:
-    method, statistics = plan.request.method, plan.statistics
     sums = [report.sums for report in reports if report.sums]
     return Report(
-        method=method,
+        method=plan.method,
         used=plan.used,
-        noise=statistics.noise.tolist(),
-        snr=statistics.snr,
+        noise=plan.statistics.noise.tolist(),
+        snr=plan.statistics.snr,
         unfamiliar=plan.unfamiliar,
         metrics=reduce(add, sums).metrics() if sums else None,
     )
 
 
-def _coder(pair: Pair, plan: Plan) -> Callable[[Floats, Floats], None]:
+def _run_coder(values: Floats, pair: Pair, plan: Plan, out: Floats) -> None:
     if plan.request.method == "linear":
-        return linear.prepare(pair, plan.statistics, plan.noisy)
-    return _SPARSE_CODERS[plan.request.method](pair, plan.request.parsed, plan.noise)
+        linear.prepare(pair, plan.statistics, plan.noisy)(values, out)
+        return
+    sparse_coder(pair, plan)(values, out)
+    if plan.method == "auto" and not plan.noisy and "response" in pair.arrays:
+        # A sparse code leaves a residual, but `auto` promises to give clean input back.
+        with np.errstate(invalid="ignore"):
+            out += (values - out @ pair.arrays["response"]) @ pair.arrays["linear"]
 
 
 def _run_auto(
     cube: Cube, pair: Pair, plan: Plan, rows: tuple[int, int], out: Floats, errors: Floats | None
 ) -> None:
-    margin = auto.margin(plan.noisy)
-    first = max(0, rows[0] - margin)
-    values = cube.values(slice(first, min(rows[1] + margin, cube.shape[0])), bands=plan.request.bands)
-    auto.run(values, rows[0] - first, pair, plan.statistics, plan.noisy, out, errors)
+    first = max(0, rows[0] - margin(plan.noisy))
+    window = slice(first, min(rows[1] + margin(plan.noisy), cube.shape[0]))
+    values = cube.values(window, bands=plan.request.bands)
+    Predictor(pair, plan.statistics, plan.noisy).fill(values, first, range(*rows), out, errors)

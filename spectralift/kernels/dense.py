@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 
 from spectralift.kernels.compile import inline, kernel
 from spectralift.kernels.simd import LANES, aligned, load, maximum, splat, spread, store, store_first, where
+from spectralift.kernels.sizes import WIDTH
 
-WIDTH = 2 * LANES
-"""The right-hand matrix has a multiple of this many columns."""
 ROWS = 8 if binding.get_host_cpu_features().get("avx512f") else 2
 """Rows computed at once: as many as the CPU has registers for."""
 
@@ -25,6 +24,21 @@ def padded(matrix: NDArray[Any]) -> NDArray[np.float32]:
     copy = aligned(rows, columns + -columns % WIDTH)
     copy[:, :columns] = matrix
     return copy
+
+
+@kernel
+def _zeros(planes: int, rows: int, columns: int) -> Any:
+    size = planes * rows * columns
+    spare = np.zeros(size + LANES, np.float32)
+    skip = -np.int64(spare.ctypes.data) % (4 * LANES) // 4
+    return spare[skip : skip + size].reshape(planes, rows, columns)
+
+
+@inline
+def scratch(planes: int, rows: int, columns: int) -> Any:
+    """Zeros that start on a cache line, inside a kernel."""
+    # Numba would compile the callee again for every constant that it is passed.
+    return _zeros(np.int64(planes), np.int64(rows), np.int64(columns))
 
 
 @inline
@@ -46,35 +60,31 @@ def _finish(out: Any, at: int, value: Any, count: int, mode: int) -> None:
         store_first(out, at, value, count)
 
 
-@inline
-def multiply(
+@kernel
+def _multiply(
     left: Any,
-    start: int,
     down: int,
     across: int,
     rows: int,
     depth: int,
     right: Any,
+    skip: int,
     out: Any,
     top: int,
     mode: int,
 ) -> None:
-    """out[top + i] = Σₖ left.flat[start + i·down + k·across]·right[k], for i < rows and k < depth.
-
-    The two strides let `left` be read as it is or transposed. `right` is padded, and so is `out` unless the
-    mode is `PLAIN` or `RECTIFY`.
-    """
     width, columns, last = right.shape[1], out.shape[1], rows - 1
     for column in range(0, columns, WIDTH):
         for row in range(0, rows, ROWS):
             # Rows past the end repeat the last one, and are not stored.
-            a, b = start + row * down, start + min(row + 1, last) * down
-            c, d = start + min(row + 2, last) * down, start + min(row + 3, last) * down
-            e, f = start + min(row + 4, last) * down, start + min(row + 5, last) * down
-            g, h = start + min(row + 6, last) * down, start + min(row + 7, last) * down
+            a, b = row * down, min(row + 1, last) * down
+            c, d = min(row + 2, last) * down, min(row + 3, last) * down
+            e, f = min(row + 4, last) * down, min(row + 5, last) * down
+            g, h = min(row + 6, last) * down, min(row + 7, last) * down
             s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = (splat(0.0), splat(0.0))
             for k in range(depth):
-                first, second = load(right, k * width + column), load(right, k * width + column + LANES)
+                line = (skip + k) * width + column
+                first, second = load(right, line), load(right, line + LANES)
                 step = k * across
                 s0 = _add(s0, spread(left, a + step), first, second)
                 s1 = _add(s1, spread(left, b + step), first, second)
@@ -93,13 +103,35 @@ def multiply(
                     _finish(out, at + i * columns + LANES, sums[i][1], count - LANES, mode)
 
 
+@inline
+def multiply(
+    left: Any,
+    down: int,
+    across: int,
+    rows: int,
+    depth: int,
+    right: Any,
+    skip: int,
+    out: Any,
+    top: int,
+    mode: int,
+) -> None:
+    """out[top + i] = Σₖ left.flat[i·down + k·across]·right[skip + k], for i < rows and k < depth.
+
+    The two strides let `left` be read as it is or transposed. `right` is padded, and so is `out` unless the
+    mode is `PLAIN` or `RECTIFY`.
+    """
+    n = np.int64  # as in `scratch`
+    _multiply(left, n(down), n(across), n(rows), n(depth), right, n(skip), out, n(top), n(mode))
+
+
 @kernel
 def map_pixels(pixels: Any, matrix: Any, out: Any) -> None:
     """out = pixels @ matrix, with NaN throughout for a pixel that has a non-finite band."""
     count, bands = pixels.shape
     for top in range(0, count, 64):
         rows = min(64, count - top)
-        multiply(pixels, top * bands, bands, 1, rows, bands, matrix, out, top, PLAIN)
+        multiply(pixels[top:], bands, 1, rows, bands, matrix, 0, out, top, PLAIN)
         for row in range(top, top + rows):
             if not np.isfinite(out[row, 0]):
                 out[row] = np.nan

@@ -1,10 +1,15 @@
 """The thread pool that kernels run on. Numba's own `parallel=True` does not survive a fork."""
 
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
+
+import numpy  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
+from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 
@@ -23,6 +28,24 @@ def _pool(helpers: int) -> ThreadPoolExecutor:
 # A forked child inherits the pool but not its threads.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+_BLAS = ThreadpoolController().select(user_api="blas")
+_blas_limited = threading.Lock()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """After each product, BLAS's own threads spin for a while on the cores that kernels need."""
+    # Only the first of overlapping callers sets the limit, or the last would restore it to 1.
+    if all(library.num_threads == 1 for library in _BLAS.lib_controllers) or not _blas_limited.acquire(False):
+        yield
+        return
+    try:
+        with _BLAS.limit(limits=1):
+            yield
+    finally:
+        _blas_limited.release()
 
 
 def in_chunks(task: Callable[[int, int], T], count: int, size: int) -> list[T]:

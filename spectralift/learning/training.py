@@ -1,26 +1,37 @@
-"""Train a pair: sample the cubes, learn the dictionaries, and fit what `linear` and `auto` need."""
+"""Train a pair: sample the cubes, learn the dictionaries, and fit and validate `linear` and `auto`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from spectralift.basics import fit_basics
-from spectralift.coding.cells import cut_cells, evenly
-from spectralift.coding.noise import measure
+from spectralift.coding.noise import Statistics
 from spectralift.coding.request import checked_sparsity
 from spectralift.cubes.cube import Cube, Floats, as_cube
 from spectralift.cubes.sensors import Sensor
+from spectralift.kernels.threads import one_blas_thread
+from spectralift.learning.cleaning import denoise_noisy_cubes, survey
 from spectralift.learning.dictionaries import learn_pair
-from spectralift.learning.examples import gather_examples
+from spectralift.learning.examples import Examples, gather_examples
+from spectralift.learning.folds import assign_folds
+from spectralift.learning.lessons import prepare_lessons
+from spectralift.learning.networks import AVERAGING_BONUS, default_steps, train_team
+from spectralift.learning.params import TrainingParams
 from spectralift.learning.request import check_training
-from spectralift.pair import CLEAN_BELOW, Pair, PairRecord, coherence
-from spectralift.progress import OnProgress, ignore_progress
+from spectralift.learning.validation import better_coder, choose_ridge, score_methods
+from spectralift.pair import CLEAN_BELOW, Choice, Pair, PairRecord, Side, coherence
+from spectralift.progress import OnProgress, Progress, ignore_progress
+
+_LINEAR_VALUES = 4 << 20
+"""Of the many-band side, that a linear map is fitted to."""
 
 Cubes = Cube | Sequence[Cube | ArrayLike] | ArrayLike
 
 
+@one_blas_thread()
 def train(
     high: Cubes,
     low: Cubes | None = None,
@@ -43,25 +54,37 @@ def train(
     random = np.random.default_rng(parsed.seed)
     examples, bands = gather_examples(many, few, seen_by, random, on_progress)
     parsed = parsed.replace(sparsity=checked_sparsity(parsed.sparsity, bands.low.bands, parsed.atoms))
+    folds, held_out = assign_folds(examples, random)
+    seen, held = (examples.only(examples.chosen & part) for part in (folds != 0, folds == 0))
+    # The dictionaries learn from the cubes as they came: Algorithm 1 has its own way with noise.
     patches = examples.patches(parsed.patches, parsed.block_size, random)
-    noise = tuple(_noise(side) for side in patches)
+    trial_patches = seen.patches(-(-parsed.patches // 3), parsed.block_size, random)
+    denoised, noise = denoise_noisy_cubes(examples, parsed.noise)
     high_atoms, low_atoms, objectives = learn_pair(*patches, method, parsed, noise, on_progress)
-    arrays = fit_basics(*examples.pixels(200_000, random), response=examples.response)
-    known = np.setdiff1d(np.arange(bands.high.bands), bands.high.missing)
-    whole = np.eye(bands.high.bands, dtype=np.float32)[known]
-    arrays["linear"] = arrays["linear"] @ whole
+    del patches
+    surveys, ridge = survey(examples.low, examples), choose_ridge(examples, folds, random)
     record = PairRecord(
         atoms=parsed.atoms,
-        low=bands.low,
-        high=bands.high,
+        low=Side(bands=len(low_atoms)),
+        high=Side(bands=len(high_atoms)),
         coherence=coherence(low_atoms),
         method=method,
         params=parsed.model_dump(mode="json"),
         sensor=bands.sensor,
-        clean_below=3e-4,
+        clean_below=_clean_below(surveys),
+        denoised_cubes=denoised,
         history={"dictionary": objectives},
     )
-    return Pair(whole.T @ high_atoms, np.ascontiguousarray(low_atoms), record, arrays)
+    pair = Pair(high_atoms, low_atoms, record, _basics(examples, ridge, random))
+    for noisy in (False, True):
+        pair = _with_networks(pair, examples, folds, surveys, noisy, parsed, random, on_progress)
+    if seen.chosen.any() and held.chosen.any():
+        on_progress(Progress(stage="validation", done=0, total=1))
+        quick = parsed.replace(iterations=-(-parsed.iterations // 2))
+        trial_atoms = learn_pair(*trial_patches, method, quick, noise)[:2]
+        pair = _validated(pair, trial_atoms, _basics(seen, ridge, random)["linear"], held, random)
+        pair = replace(pair, record=pair.record.replace(held_out=held_out))
+    return _on_all_bands(pair, bands.high, bands.low)
 
 
 def _listed(cubes: Cubes) -> list[Cube]:
@@ -69,7 +92,81 @@ def _listed(cubes: Cubes) -> list[Cube]:
     return [as_cube(cube) for cube in cubes] if several else [as_cube(cubes)]  # type: ignore[union-attr, arg-type]
 
 
-def _noise(patches: Floats) -> Floats:
-    cells = cut_cells(patches)
-    statistics = measure(cells[evenly(len(cells), 9000)])
-    return (statistics.noise * (statistics.share > 5 * CLEAN_BELOW)).astype(np.float32)
+def _basics(examples: Examples, ridge: float, random: np.random.Generator) -> dict[str, Floats]:
+    pixels = examples.pixels(max(40_000, _LINEAR_VALUES // examples.high.shape[3]), random)
+    return fit_basics(*pixels, ridge, examples.response)
+
+
+def _clean_below(surveys: dict[int, Statistics]) -> float:
+    """Real cubes have some noise, and texture that passes for it. An input must have clearly more to be noisy."""
+    shares = [statistics.share for statistics in surveys.values()]
+    return max(CLEAN_BELOW, min(3 * max(shares), 10 * float(np.median(shares))))
+
+
+def _with_networks(
+    pair: Pair,
+    examples: Examples,
+    folds: NDArray[np.int8],
+    surveys: dict[int, Statistics],
+    noisy: bool,
+    params: TrainingParams,
+    random: np.random.Generator,
+    on_progress: OnProgress,
+) -> Pair:
+    """The pair with networks for input of one condition, if any could be trained."""
+    name = "noisy" if noisy else "clean"
+    steps = (
+        default_steps(int(examples.chosen.sum())) if params.network_steps is None else params.network_steps
+    )
+
+    def report(done: int, loss: float) -> None:
+        on_progress(Progress(stage=f"{name} networks", done=done, total=steps, objective=loss))
+
+    lessons = prepare_lessons(examples, folds, surveys, pair.arrays, noisy, random) if steps else None
+    team = lessons and train_team(lessons, pair.record.low.bands, steps, random, report)
+    if lessons is None or team is None:
+        return pair
+    arrays = {f"{name}_networks": team.networks, f"{name}_basis": lessons.basis, f"{name}_trust": team.trust}
+    record = pair.record.replace(
+        history=pair.record.history | {f"{name} networks": team.losses},
+        **{name: Choice(networks=len(team.networks), weight=team.weight)},
+    )
+    return replace(pair, record=record, arrays=pair.arrays | arrays)
+
+
+def _validated(
+    pair: Pair, atoms: tuple[Floats, Floats], linear: Floats, held: Examples, random: np.random.Generator
+) -> Pair:
+    """Score a trial pair that has not seen the first fold: its atoms, its linear map and one network."""
+    arrays = {name: array[:1] if name.endswith("_networks") else array for name, array in pair.arrays.items()}
+    choices = {"clean": pair.record.clean, "noisy": pair.record.noisy}
+    alone = {
+        name: Choice(networks=min(choice.networks, 1), weight=choice.weight / AVERAGING_BONUS)
+        for name, choice in choices.items()
+    }
+    scores = score_methods(
+        Pair(*atoms, pair.record.replace(**alone), arrays | {"linear": linear}), held, random
+    )
+    decided = {
+        name: choice.replace(coder=better_coder(scores, name == "noisy")) for name, choice in choices.items()
+    }
+    return replace(pair, record=pair.record.replace(validation=scores, **decided))
+
+
+def _on_all_bands(pair: Pair, high: Side, low: Side) -> Pair:
+    """Describe the bands, and put zeros in the places of those that training lacked."""
+    known = np.setdiff1d(np.arange(high.bands), high.missing)
+
+    def widened(array: Floats) -> Floats:
+        whole = np.zeros((len(array), high.bands), np.float32)
+        whole[:, known] = array
+        return whole
+
+    arrays = {
+        name: widened(a) if name.endswith(("linear", "basis")) else a for name, a in pair.arrays.items()
+    }
+    if "response" in arrays:
+        arrays["response"] = widened(arrays["response"].T).T.copy()
+    return Pair(
+        widened(pair.high_atoms.T).T.copy(), pair.low_atoms, pair.record.replace(high=high, low=low), arrays
+    )

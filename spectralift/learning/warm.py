@@ -4,7 +4,6 @@ import numpy as np
 
 from spectralift.coding.params import PARAMS
 from spectralift.coding.reconstruction import Reconstruction
-from spectralift.learning.params import TRAINING_PARAMS
 from spectralift.learning.training import train
 
 
@@ -12,8 +11,9 @@ def warm_up() -> None:
     """Run every method once on a tiny cube, clean and noisy."""
     random = np.random.default_rng(0)
     high = (random.random((4, 4, 3)) @ random.random((3, 6))).repeat(4, 0).repeat(4, 1).astype(np.float32)
+    high **= 2  # so that the linear map leaves the networks something to learn
     low = np.ascontiguousarray(high[..., ::2])
-    for method in TRAINING_PARAMS:
+    for method in ("ksvd", "tv-admm"):
         pair = train(high, low, method=method, atoms=8, iterations=2, network_steps=2)
     low[0, 0] = np.nan
     runs = [(method, {}) for method in PARAMS] + [("block-tv", {"block_size": "adaptive"})]

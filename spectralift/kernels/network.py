@@ -1,0 +1,180 @@
+"""The small networks behind `auto`: their inputs, and their joint prediction for a tile.
+
+A network sees a pixel and its surroundings divided by the pixel's length, and its output is multiplied by that
+length, so the result scales with the input. It has no biases: one input is always 1. All layers are `WIDTH`
+wide, so its weights are one matrix: the first layer, `DEPTH` more, and a linear shortcut from the inputs.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from spectralift.kernels.compile import inline, kernel
+from spectralift.kernels.dense import PLAIN, RECTIFY, multiply, scratch
+from spectralift.kernels.simd import (
+    LANES,
+    load,
+    maximum,
+    minimum,
+    put,
+    splat,
+    spread,
+    sqrt,
+    store,
+    take,
+    total,
+)
+from spectralift.kernels.sizes import DEPTH, WIDTH
+
+RUN = 64
+"""Pixels that go through the layers together."""
+_CONTRAST = 4.0
+"""Differences from neighbours are small; this brings them to about unit size."""
+
+
+@inline
+def _whiten(stack: Any, at: int, size: int, whitening: Any, out: Any, start: int) -> Any:
+    """Whiten a vector of pixels into rows of `out`, and give their squared lengths."""
+    bands, components = whitening.shape
+    energy = splat(0.0)
+    for j in range(components):
+        value = splat(0.0)
+        for band in range(bands):
+            value += load(stack, at + band * size) * spread(whitening, band * components + j)
+        store(out, start + j * RUN, value)
+        energy += value * value
+    return energy
+
+
+@kernel
+def _describe(stack: Any, valid: Any, start: int, whitening: Any, noise: Any, out: Any, lengths: Any) -> None:
+    """Fill `out`, (inputs and spare rows, RUN), and `lengths` for the pixels from the flat index `start` on.
+
+    `stack` is (layers, bands, rows, pitch): the best estimate of the pixels, and then other views of them.
+    After whitening, a pixel's length is its brightness, and its noise's squared length is
+    noise[0] + pixel·noise[1:]. A masked pixel gets the length 0.
+    """
+    layers, bands, rows, pitch = stack.shape
+    size, block = rows * pitch, whitening.shape[1] * RUN
+    rest = (layers + 2) * block
+    for lane in range(0, RUN, LANES):
+        at, level = start + lane, splat(0.0)
+        for band in range(bands):
+            level += load(stack, at + band * size) * spread(noise, 1 + band)
+        level = maximum(level, 0.0) + spread(noise, 0)
+        energy = _whiten(stack, at, size, whitening, out, lane) + level * 0.1 + 1e-30
+        for layer in range(1, layers):
+            other = _whiten(stack, layer * bands * size + at, size, whitening, out, layer * block + lane)
+            share = _CONTRAST / sqrt(energy + other)
+            for j in range(lane, block, RUN):
+                store(out, layer * block + j, (load(out, layer * block + j) - load(out, j)) * share)
+        # Slopes across and down, from which a network undoes small shifts between bands or sensors.
+        for axis in range(2):
+            step, here = 1 + axis * (pitch - 1), (layers + axis) * block
+            after, before = load(valid, at + step), load(valid, at - step)
+            other = _whiten(stack, at + step, size, whitening, out, here + lane) * after
+            other += _whiten(stack, at - step, size, whitening, out, rest + lane) * before
+            share = _CONTRAST / (sqrt(energy + other) * maximum(after + before, 1.0))
+            for j in range(lane, block, RUN):
+                centre = load(out, j)
+                slope = (load(out, here + j) - centre) * after + (centre - load(out, rest + j)) * before
+                store(out, here + j, slope * share)
+        length = sqrt(energy)
+        share = 1.0 / length
+        for j in range(lane, block, RUN):
+            store(out, j, load(out, j) * share)
+        store(out, rest + lane, splat(1.0))
+        store(out, rest + RUN + lane, sqrt(level) * share)
+        store(out, rest + 2 * RUN + lane, sqrt(sqrt(minimum(length, 20.0))) * 1.3)
+        store(lengths, lane, length * load(valid, at))
+
+
+@kernel
+def describe_runs(
+    stack: Any, valid: Any, starts: Any, whitening: Any, noise: Any, inputs: Any, lengths: Any
+) -> None:
+    """Fill `inputs`, (runs, inputs, RUN), and `lengths`, (runs, RUN), for the runs at these flat indices."""
+    count = inputs.shape[1]
+    run = scratch(1, count + whitening.shape[1], RUN)[0]
+    for number in range(len(starts)):
+        _describe(stack, valid, starts[number], whitening, noise, run, lengths[number])
+        for at in range(0, count * RUN, LANES):
+            store(inputs, number * count * RUN + at, load(run, at))
+
+
+@kernel
+def forward(inputs: Any, down: int, across: int, count: int, weights: Any, hidden: Any, out: Any) -> None:
+    """One network without its shortcut, on a run whose pixels are `down` apart and whose inputs `across`."""
+    multiply(inputs, down, across, RUN, count, weights, 0, hidden[0], 0, RECTIFY)
+    for layer in range(DEPTH - 1):
+        multiply(
+            hidden[layer], WIDTH, 1, RUN, WIDTH, weights, count + layer * WIDTH, hidden[layer + 1], 0, RECTIFY
+        )
+    multiply(hidden[DEPTH - 1], WIDTH, 1, RUN, WIDTH, weights, count + (DEPTH - 1) * WIDTH, out, 0, PLAIN)
+
+
+@kernel
+def predict_tile(
+    stack: Any,
+    valid: Any,
+    corner: int,
+    whitening: Any,
+    noise: Any,
+    members: Any,
+    shortcut: Any,
+    mapping: Any,
+    trust: Any,
+    out: Any,
+    errors: Any,
+    left: int,
+    columns: int,
+) -> None:
+    """Write spectra into `columns` columns of `out`, (rows, all columns, bands), and into `errors` if it has rows.
+
+    `corner` is the flat index of the first pixel. `shortcut` is the members' shortcuts added up. `mapping` takes
+    the members' summed outputs, and then the best estimate's planes, to a spectrum. A network's last output is
+    the logarithm of its error; `trust` weighs that and the members' disagreement.
+    """
+    _, bands, rows, pitch = stack.shape
+    count, joint = len(shortcut), WIDTH + bands
+    run, hidden = scratch(1, count + whitening.shape[1], RUN)[0], scratch(DEPTH, RUN, WIDTH)
+    outputs, joined = scratch(len(members) + 1, RUN, WIDTH), scratch(1, RUN, joint)[0]
+    lengths = np.empty(RUN, np.float32)
+    for row in range(len(out)):
+        for column in range(0, columns, RUN):
+            start, pixels = corner + row * pitch + column, min(RUN, columns - column)
+            _describe(stack, valid, start, whitening, noise, run, lengths)
+            for member in range(len(members)):
+                forward(run, 1, RUN, count, members[member], hidden, outputs[member + 1])
+            if len(members):
+                multiply(run, 1, RUN, RUN, count, shortcut, 0, outputs[0], 0, PLAIN)
+            for pixel in range(pixels):
+                length = take(lengths, pixel)
+                for j in range(0, WIDTH, LANES):
+                    added = splat(0.0)
+                    for member in range(len(outputs)):
+                        added += load(outputs, (member * RUN + pixel) * WIDTH + j)
+                    store(joined, pixel * joint + j, added * length)
+                for band in range(bands):
+                    value = take(stack, band * rows * pitch + start + pixel) * take(valid, start + pixel)
+                    put(joined, pixel * joint + WIDTH + band, value)
+            multiply(joined, joint, 1, pixels, joint, mapping, 0, out[row], left + column, PLAIN)
+            for pixel in range(pixels if len(errors) else 0):
+                errors[row, left + column + pixel] = lengths[pixel] * _relative_error(outputs, pixel, trust)
+
+
+@inline
+def _relative_error(outputs: Any, pixel: int, trust: Any) -> float:
+    members = max(1, len(outputs) - 1)
+    logarithm, disagreement = outputs[0, pixel, -1], 0.0
+    for member in range(1, len(outputs)):
+        logarithm += outputs[member, pixel, -1]
+        for j in range(0, WIDTH, LANES):
+            other = member % members + 1
+            gap = load(outputs, (member * RUN + pixel) * WIDTH + j) - load(
+                outputs, (other * RUN + pixel) * WIDTH + j
+            )
+            disagreement += total(gap * gap)
+    return np.sqrt(
+        trust[0] ** 2 * np.exp(2 * min(logarithm / members, 5.0)) + trust[1] ** 2 * disagreement / members
+    )

@@ -1,0 +1,230 @@
+"""Denoise planes by shrinking the cosines of overlapping 8×8 blocks.
+
+The 16 lanes hold 16 neighbouring blocks. Within a block, the planes are turned so that one component carries
+the block's own main colour change: an edge between two materials then stands out of the noise once, instead of
+being spread thinly over every plane.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from spectralift.kernels.compile import inline, kernel
+from spectralift.kernels.dense import scratch
+from spectralift.kernels.simd import LANES, load, maximum, minimum, splat, spread, sqrt, store
+
+SIDE = 8
+REACH = SIDE - 1
+_STRIDE = 2
+_BLOCK = SIDE * SIDE * LANES
+_C1, _C2, _C3, _C4, _C5, _C6, _C7 = (np.float32(np.cos(k * np.pi / 16) / 2) for k in range(1, SIDE))
+_CAUTION = 25.0
+"""A block needs this much change, in units of the noise variance, to turn its planes half way."""
+_WINDOW = np.kaiser(SIDE, 2.0).astype(np.float32)
+
+
+@inline
+def _odd(a: Any, b: Any, c: Any, d: Any) -> Any:
+    return (
+        a * _C1 + b * _C3 + c * _C5 + d * _C7,
+        a * _C3 - b * _C7 - c * _C1 - d * _C5,
+        a * _C5 - b * _C1 + c * _C7 + d * _C3,
+        a * _C7 - b * _C5 + c * _C3 - d * _C1,
+    )
+
+
+@inline
+def _eight(array: Any, at: int, step: int) -> Any:
+    return (
+        load(array, at),
+        load(array, at + step),
+        load(array, at + 2 * step),
+        load(array, at + 3 * step),
+        load(array, at + 4 * step),
+        load(array, at + 5 * step),
+        load(array, at + 6 * step),
+        load(array, at + 7 * step),
+    )
+
+
+@inline
+def _forward(x: Any) -> Any:
+    """The orthonormal DCT-II of eight vectors."""
+    a, b, c, d = x[0] + x[7], x[1] + x[6], x[2] + x[5], x[3] + x[4]
+    y1, y3, y5, y7 = _odd(x[0] - x[7], x[1] - x[6], x[2] - x[5], x[3] - x[4])
+    outer, inner, p, q = a + d, b + c, a - d, b - c
+    return (outer + inner) * _C4, y1, p * _C2 + q * _C6, y3, (outer - inner) * _C4, y5, p * _C6 - q * _C2, y7
+
+
+@inline
+def _inverse(y: Any) -> Any:
+    e, f, g, h = _odd(y[1], y[3], y[5], y[7])
+    outer, inner = (y[0] + y[4]) * _C4, (y[0] - y[4]) * _C4
+    p, q = y[2] * _C2 + y[6] * _C6, y[2] * _C6 - y[6] * _C2
+    a, b, c, d = outer + p, inner + q, inner - q, outer - p
+    return a + e, b + f, c + g, d + h, d - h, c - g, b - f, a - e
+
+
+@kernel
+def _columns(planes: Any, row: int, out: Any) -> None:
+    """Transform eight rows downwards, once for all the blocks that share them."""
+    bands, rows, pitch = planes.shape
+    for band in range(bands):
+        for column in range(0, pitch, LANES):
+            cosines = _forward(_eight(planes, (band * rows + row) * pitch + column, pitch))
+            for u in range(SIDE):
+                store(out, (band * SIDE + u) * pitch + column, cosines[u])
+
+
+@kernel
+def _blocks(columns: Any, column: int, out: Any) -> None:
+    bands, _, pitch = columns.shape
+    for line in range(bands * SIDE):
+        cosines = _forward(_eight(columns, line * pitch + column, 1))
+        for v in range(SIDE):
+            store(out, (line * SIDE + v) * LANES, cosines[v])
+
+
+@kernel
+def _main_change(guide: Any, noisy: bool, variance: Any, direction: Any) -> None:
+    """A unit vector over the planes: each plane's regression on the first one, within the block."""
+    bands = len(guide)
+    for band in range(bands):
+        even = odd = splat(0.0)
+        for k in range(LANES, _BLOCK - LANES, 2 * LANES):
+            even += load(guide, band * _BLOCK + k) * _clear(load(guide, k), noisy, variance)
+            odd += load(guide, band * _BLOCK + k + LANES) * _clear(load(guide, k + LANES), noisy, variance)
+        store(direction, band * LANES, even + odd)
+    store(direction, 0, load(direction, 0) + variance * _CAUTION)
+    first = 1.0 / load(direction, 0)
+    length = splat(0.0)
+    for band in range(bands):
+        length += (load(direction, band * LANES) * first) * (load(direction, band * LANES) * first)
+    first /= sqrt(length)
+    for band in range(bands):
+        store(direction, band * LANES, load(direction, band * LANES) * first)
+
+
+@inline
+def _clear(cosine: Any, noisy: bool, variance: Any) -> Any:
+    return cosine * _step(cosine * cosine, variance) if noisy else cosine
+
+
+@inline
+def _gain(guide: Any, variance: Any, noisy: bool) -> Any:
+    """A smooth threshold if the guide is itself noisy, else Wiener's gain."""
+    energy = guide * guide
+    return energy / (energy + variance) if not noisy else _step(energy, variance)
+
+
+@inline
+def _step(energy: Any, variance: Any) -> Any:
+    # A hard threshold would let rounding flip a cosine, and with it break scale freedom.
+    return minimum(maximum((energy - variance * 5.0) * (1.0 / (variance * 6.0)), 0.0), 1.0)
+
+
+@kernel
+def _shrink(cosines: Any, guide: Any, noisy: bool, direction: Any, variance: Any, main: Any) -> Any:
+    """Shrink all but each plane's mean, along `direction` and across it. Gives the blocks' weights."""
+    bands = len(cosines)
+    along, kept = splat(0.0), splat(1.0)
+    for band in range(bands):
+        along += load(direction, band * LANES) * load(direction, band * LANES) * load(variance, band * LANES)
+    for k in range(LANES, _BLOCK, LANES):
+        value = pilot = splat(0.0)
+        for band in range(bands):
+            value += load(direction, band * LANES) * load(cosines, band * _BLOCK + k)
+            pilot += load(direction, band * LANES) * load(guide, band * _BLOCK + k)
+        gain = _gain(pilot, along, noisy)
+        kept += gain * gain
+        store(main, k, value)
+        store(main, _BLOCK + k, pilot)
+        store(main, 2 * _BLOCK + k, value * gain)
+    for band in range(bands):
+        part, noise = load(direction, band * LANES), load(variance, band * LANES)
+        for k in range(LANES, _BLOCK, LANES):
+            at = band * _BLOCK + k
+            gain = _gain(load(guide, at) - part * load(main, _BLOCK + k), noise, noisy)
+            kept += gain * gain
+            store(
+                cosines,
+                at,
+                (load(cosines, at) - part * load(main, k)) * gain + part * load(main, 2 * _BLOCK + k),
+            )
+    return 1.0 / kept
+
+
+@kernel
+def shrink_blocks(planes: Any, guide: Any, noisy: bool, noise: Any, phase: int, width: int, out: Any) -> None:
+    """Denoise `planes` into `out`, with gains taken from `guide`: the planes themselves (`noisy`), or an estimate.
+
+    A plane's noise variance is noise[0, plane] + Σ means[i]·noise[1 + i, plane], about 1. Blocks start in every
+    column and in the rows where row + phase is even.
+    """
+    bands, rows, pitch = planes.shape
+    columns, guide_columns = scratch(bands, SIDE, pitch), scratch(bands, SIDE, pitch)
+    summed = scratch(bands + 1, SIDE, pitch)
+    cosines, pilot = scratch(bands, _BLOCK, 1), scratch(bands, _BLOCK, 1)
+    direction, variance, main = scratch(bands, LANES, 1), scratch(bands, LANES, 1), scratch(3, _BLOCK, 1)
+    weights = np.zeros((rows, pitch), np.float32)
+    if noisy:
+        pilot = cosines
+    out[:] = 0
+    for row in range(-phase % _STRIDE, rows - REACH, _STRIDE):
+        _columns(planes, row, columns)
+        if not noisy:
+            _columns(guide, row, guide_columns)
+        summed[:] = 0
+        for column in range(0, width, LANES):
+            _blocks(columns, column, cosines)
+            if not noisy:
+                _blocks(guide_columns, column, pilot)
+            for band in range(bands):
+                level = splat(0.0)
+                for other in range(bands):
+                    level += load(cosines, other * _BLOCK) * spread(noise, (1 + other) * bands + band)
+                store(variance, band * LANES, maximum(level * (1 / SIDE), 0.0) + spread(noise, band))
+            _main_change(pilot, noisy, load(variance, 0), direction)
+            weight = _shrink(cosines, pilot, noisy, direction, variance, main)
+            _add_blocks(cosines, weight, column, summed)
+        _add_rows(summed, row, out, weights)
+    for band in range(bands):
+        for at in range(0, rows * pitch, LANES):
+            store(
+                out,
+                band * rows * pitch + at,
+                load(out, band * rows * pitch + at) / maximum(load(weights, at), 1e-20),
+            )
+
+
+@kernel
+def _add_blocks(cosines: Any, weight: Any, column: int, summed: Any) -> None:
+    """Transform the blocks back across, and add them up by column. The last plane adds up the weights."""
+    bands, pitch = len(cosines), summed.shape[2]
+    for line in range(bands * SIDE):
+        pixels = _inverse(_eight(cosines, line * SIDE * LANES, LANES))
+        for x in range(SIDE):
+            store(cosines, (line * SIDE + x) * LANES, pixels[x])
+    # Line by line within each offset, so that no load overlaps the store just before it.
+    for x in range(SIDE):
+        share = weight * _WINDOW[x]
+        for line in range(bands * SIDE):
+            at = line * pitch + column + x
+            store(summed, at, load(summed, at) + load(cosines, (line * SIDE + x) * LANES) * share)
+        at = bands * SIDE * pitch + column + x
+        store(summed, at, load(summed, at) + share)
+
+
+@kernel
+def _add_rows(summed: Any, row: int, out: Any, weights: Any) -> None:
+    bands, rows, pitch = out.shape
+    for band in range(bands):
+        for column in range(0, pitch, LANES):
+            pixels = _inverse(_eight(summed, band * SIDE * pitch + column, pitch))
+            for y in range(SIDE):
+                at = (band * rows + row + y) * pitch + column
+                store(out, at, load(out, at) + pixels[y] * _WINDOW[y])
+    for y in range(SIDE):
+        for column in range(0, pitch, LANES):
+            at = (row + y) * pitch + column
+            store(weights, at, load(weights, at) + load(summed, bands * SIDE * pitch + column) * _WINDOW[y])

@@ -1,0 +1,117 @@
+"""Train `auto`'s networks, one without each fold, and decide from the held-out folds how far to trust them.
+
+Their mean carries over to new scenes better than one network of their joint size does.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectralift.cubes.cube import Floats
+from spectralift.kernels.descent import descend, predict
+from spectralift.kernels.network import RUN
+from spectralift.kernels.simd import aligned
+from spectralift.kernels.sizes import DEPTH, WIDTH
+from spectralift.kernels.threads import in_chunks
+from spectralift.learning.folds import FOLDS
+from spectralift.learning.lessons import Lessons
+
+_RUNS = 4
+"""In a batch."""
+_RATE = 0.01
+_REPORTS = 20
+AVERAGING_BONUS = 1.35
+"""A fold measures one network. The mean of all errs less, and bears this much more weight."""
+O = dict(wd=0.4, gam=1.0, w0=0.1)
+
+
+@dataclass(frozen=True)
+class Team:
+    networks: Floats
+    weight: float
+    """The share of the mean correction to apply."""
+    trust: Floats
+    """What the networks' error output and their disagreement weigh in the expected error."""
+    losses: list[float]
+
+
+def default_steps(pixels: int) -> int:
+    return int(np.clip(pixels // 2, 300, 16_000))
+
+
+def train_team(
+    lessons: Lessons,
+    bands: int,
+    steps: int,
+    random: np.random.Generator,
+    report: Callable[[int, float], None],
+) -> Team | None:
+    """None if a fold is too small to tell whether the networks help."""
+    fold = np.where(lessons.group < 0, -1, lessons.group % FOLDS)
+    if min((fold == number).sum() for number in range(FOLDS)) < RUN // 2:
+        return None
+    own = [np.flatnonzero((fold >= 0) & (fold != number)) for number in range(FOLDS)]
+    randoms, count = random.spawn(FOLDS), lessons.inputs.shape[1]
+    states = [_start(count, generator) for generator in randoms]
+    # Bright pixels hold the squared error, but the dark ones must get their angles right too.
+    importance = (lessons.lengths / np.sqrt(np.mean(lessons.lengths**2))) ** O["gam"] + np.float32(O["w0"])
+    importance /= importance.mean()
+    elapsed = (np.arange(steps) + 0.5) / steps
+    rates = _RATE * np.minimum(30 * elapsed, 1) * (1 - elapsed)
+    # With few bands more is guesswork, and the networks must be held back more.
+    decay = O["wd"] / min(bands, 8)
+    losses, stride = [], min(1000, -(-steps // _REPORTS))
+    for done in range(0, steps, stride):
+
+        def advance(member: int, _: int, done: int = done) -> float:
+            now = rates[done : done + stride]
+            batches = own[member][randoms[member].integers(len(own[member]), size=(len(now), _RUNS, RUN))]
+            return descend(
+                lessons.inputs, lessons.targets, importance, batches, now, decay, done, states[member]
+            )
+
+        losses.append(float(np.mean(in_chunks(advance, FOLDS, 1))))
+        report(min(done + stride, steps), losses[-1])
+    networks = np.stack([state[0] for state in states])
+    return Team(networks, *_judge(lessons, fold, networks), losses) if np.isfinite(networks).all() else None
+
+
+def _start(inputs: int, random: np.random.Generator) -> Floats:
+    """Random hidden layers, and zeros where outputs are made: a new network corrects nothing."""
+    state, hidden = aligned(4, 2 * inputs + DEPTH * WIDTH, WIDTH), (DEPTH - 1) * WIDTH
+    state[0, :inputs] = random.normal(0, 0.3, (inputs, WIDTH))
+    state[0, inputs : inputs + hidden] = random.normal(0, np.sqrt(2 / WIDTH), (hidden, WIDTH))
+    return state
+
+
+def _judge(lessons: Lessons, fold: NDArray[np.integer], networks: Floats) -> tuple[float, Floats]:
+    """The correction's weight and the expected error's, from each network on the fold that it has not seen."""
+    sums = []
+    for number, network in enumerate(networks):
+        held = np.flatnonzero(fold == number)
+        held = held[:: len(held) // 40_000 + 1]
+        runs = np.resize(held, (-(-len(held) // RUN), RUN))
+        outputs = np.empty((*runs.shape, WIDTH), np.float32)
+        predict(lessons.inputs, runs, network, outputs)
+        outputs, targets = outputs.reshape(-1, WIDTH)[: len(held)], lessons.targets[held]
+        terms = (
+            np.vecdot(targets, targets),
+            np.vecdot(targets[:, :-1], outputs[:, :-1]),
+            np.vecdot(outputs[:, :-1], outputs[:, :-1]),
+            np.exp(2 * np.minimum(outputs[:, -1], 5)),
+        )
+        groups = np.unique(lessons.group[held], return_inverse=True)[1]
+        sums.append([np.bincount(groups, term * lessons.lengths[held] ** 2) + 1e-30 for term in terms])
+    missed, shared, offered, expected = np.concatenate(sums, axis=1)
+    weights = np.linspace(0, 1, 41)[:, None]
+    left = np.maximum(missed - 2 * weights * shared + weights**2 * offered, 1e-9 * missed)
+    # Each cube or region counts alike, as in a mean PSNR, and a gain counts less where they disagree about it.
+    gains = np.log(missed / left)
+    best = int(np.argmax(gains.mean(1) - gains.std(1) / np.sqrt(len(missed) - 1)))
+    weight = min(1.0, AVERAGING_BONUS * float(weights[best, 0]))
+    size = np.linalg.norm(lessons.basis[0].astype(np.float64)) / np.sqrt(lessons.basis.shape[1])
+    # The error output is half of the estimate; the disagreement of the networks stands for the other half.
+    scale = np.sqrt(np.median(left[best] / expected) / 2)
+    return round(weight, 3), (size * np.array([scale, 0.5])).astype(np.float32)

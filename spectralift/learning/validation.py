@@ -1,0 +1,90 @@
+"""Score every method on pixels that a pair has not learned from."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectralift.basics import RIDGES, fit_linear
+from spectralift.coding.cells import evenly
+from spectralift.coding.params import PARAMS
+from spectralift.coding.reconstruction import reconstruct
+from spectralift.cubes.cube import Floats
+from spectralift.cubes.metrics import ErrorSums
+from spectralift.learning.examples import Examples
+from spectralift.learning.folds import FOLDS
+from spectralift.pair import Pair, Score
+
+SNRS = (None, 20.0, 10.0)
+_MOST_VALUES = 3 << 20
+_MOST_SOURCES = 8
+_CLEARLY_BETTER = 1.0
+"""In dB. The scores are of one fold, and of one of `auto`'s networks, so a smaller lead may be chance."""
+
+
+def choose_ridge(examples: Examples, folds: NDArray[np.int8], random: np.random.Generator) -> float:
+    """The ridge whose linear maps do best on the folds that they were not fitted to."""
+    parts = [examples.only(examples.chosen & (folds == fold)).pixels(5000, random) for fold in range(FOLDS)]
+    if not all(len(high) for high, _ in parts):
+        return RIDGES[1]
+    errors = np.zeros(len(RIDGES))
+    for fold, (high, low) in enumerate(parts):
+        others = [np.concatenate(side) for side in zip(*parts[:fold], *parts[fold + 1 :], strict=True)]
+        maps = (fit_linear(others[0], others[1], ridge, examples.response) for ridge in RIDGES)
+        errors += [np.log(np.square(low @ matrix - high, dtype=np.float64).sum() + 1e-200) for matrix in maps]
+    return RIDGES[int(errors.argmin())]
+
+
+def score_methods(pair: Pair, held: Examples, random: np.random.Generator) -> list[Score]:
+    """Mean scores over the held-out cubes or regions, clean and under white noise."""
+    sources = np.unique(held.source[held.chosen.any((1, 2))])
+    sources = sources[evenly(len(sources), _MOST_SOURCES)]
+    scenes = [_scene(held, source, _MOST_VALUES // len(sources)) for source in sources]
+    peak = max(1.0, *(float(np.nanmax(high)) for high, _ in scenes))
+    scores = []
+    for snr in SNRS:
+        inputs = [low if snr is None else _with_noise(low, snr, random) for _, low in scenes]
+        for method in PARAMS:
+            params = (
+                {"sparsity": pair.record.params["sparsity"]}
+                if "sparsity" in PARAMS[method].model_fields
+                else {}
+            )
+            metrics = [
+                ErrorSums.of(reconstruct(low, pair, method, **params)[::2], high[::2]).metrics(peak)
+                for (high, _), low in zip(scenes, inputs, strict=True)
+            ]
+            psnr, sam = (
+                [m for m in values if m is not None]
+                for values in zip(*((m.psnr, m.sam) for m in metrics), strict=True)
+            )
+            if psnr and sam:
+                scores.append(
+                    Score(method=method, snr=snr, psnr=round(np.mean(psnr), 3), sam=round(np.mean(sam), 3))
+                )
+    return scores
+
+
+def better_coder(scores: list[Score], noisy: bool) -> str | None:
+    """A sparse coder that clearly beat `auto`, as one does on data that is truly sparse in few atoms."""
+    means = {
+        method: np.mean(found)
+        for method in ("auto", "omp", "block", "block-tv")
+        if (found := [s.psnr for s in scores if s.method == method and (s.snr is not None) == noisy])
+    }
+    best = max(means, key=means.__getitem__, default=None)
+    return best if best and means[best] > means.get("auto", np.inf) + _CLEARLY_BETTER else None
+
+
+def _scene(held: Examples, source: int, most: int) -> tuple[Floats, Floats]:
+    """Some of a source's tiles, one below the other with no-data between them, and the truth where held out."""
+    own = np.flatnonzero((held.source == source) & held.chosen.any((1, 2)))
+    own = own[evenly(len(own), max(1, most // held.high[0].size))]
+    high = np.where(held.chosen[own][..., None], held.high[own], np.float32(np.nan))
+    # The gap is wider than `auto` looks on clean input, and keeps each tile on the default block grid.
+    gap = [(0, 0), (0, 8 + -(high.shape[1] + 8) % 10), (0, 0), (0, 0)]
+    high, low = (np.concatenate(np.pad(side, gap, constant_values=np.nan)) for side in (high, held.low[own]))
+    return high, low
+
+
+def _with_noise(low: Floats, snr: float, random: np.random.Generator) -> Floats:
+    deviation = np.sqrt(np.nanmean(np.square(low, dtype=np.float64)) / 10 ** (snr / 10))
+    return low + np.float32(deviation) * random.standard_normal(low.shape, np.float32)
