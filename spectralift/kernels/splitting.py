@@ -37,6 +37,8 @@ _HOMOGENEOUS = 0.5
 """A block stays whole if its guide varies by at most this many noise variances in every direction."""
 _SMALL = 8
 """So does a block of at most this many pixels."""
+_TIE = 1e-6
+"""Whole-number data has exact ties. This margin keeps rounding from deciding them."""
 
 
 @kernel
@@ -78,7 +80,7 @@ def _main_direction(guide: Floats, start: int, count: int, direction: Floats, sc
         for place in range(0, count, LANES):
             value = load_first(guide, at + place, count - place)
             squares += value * value
-        if total(squares) > most:
+        if total(squares) > most * (1 + 1000 * _TIE):
             widest, most = band, total(squares)
     for place in range(0, count, LANES):
         store(scores, place, load_first(guide, widest * pitch + start + place, count - place))
@@ -120,13 +122,13 @@ def _split(
         count, copy, front = parts[start], copies[start], 0
         if count > _SMALL and _main_direction(guides[copy], start, count, direction, scores) > allowed:
             for place in range(count):
-                front += take(scores, place) > 0
+                front += take(scores, place) > _TIE
         if front == 0 or front == count:
             start += count
             continue
         low, high = start, start + front
         for place in range(count):
-            ahead = take(scores, place) > 0
+            ahead = take(scores, place) > _TIE
             put(targets, place, low if ahead else high)
             put(moved, place, take(members, start + place))
             low, high = low + ahead, high + 1 - ahead
