@@ -107,9 +107,10 @@ def _judge(lessons: Lessons, fold: NDArray[np.integer], networks: Floats) -> tup
     missed, shared, offered, expected = np.concatenate(sums, axis=1)
     weights = np.linspace(0, 1, 41)[:, None]
     left = np.maximum(missed - 2 * weights * shared + weights**2 * offered, 1e-9 * missed)
-    # Each cube or region counts alike, as in a mean PSNR, and a gain counts less where they disagree about it.
+    # Each cube or region counts alike, as in a mean PSNR. Where they are few, a gain that they disagree about
+    # counts less.
     gains = np.log(missed / left)
-    best = int(np.argmax(gains.mean(1) - gains.std(1) / np.sqrt(len(missed) - 1)))
+    best = int(np.argmax(gains.mean(1) - gains.std(1) * 2 / len(missed)))
     weight = min(1.0, AVERAGING_BONUS * float(weights[best, 0]))
     size = np.linalg.norm(lessons.basis[0].astype(np.float64)) / np.sqrt(lessons.basis.shape[1])
     # The error output is half of the estimate; the disagreement of the networks stands for the other half.
