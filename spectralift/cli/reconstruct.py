@@ -82,7 +82,7 @@ def reconstruct(
 
     outputs = [Outputs(target(output, file), target(expected_error, file), format, writing) for file in files]
     targets = [path for each in outputs for path in (each.result, each.expected_error) if path]
-    prepare_targets(targets, overwrite, filter(None, [*files, *references, mask]))
+    prepare_targets(targets, overwrite, filter(None, [*files, *references, mask, Path(dictionary)]))
     backend, outcomes = backend_for(url), []
     with progress_bar(dictionary) as on_progress:
         pair = backend.dictionary(dictionary, on_progress)

@@ -54,7 +54,7 @@ def is_envi_pair(path: Path) -> bool:
 
 def prepare_targets(targets: Sequence[Path], overwrite: bool, inputs: Iterable[Path] = ()) -> None:
     """Make the targets' folders. Refuse a file named twice, an input and, unless asked, one that exists."""
-    protected = {file.resolve() for path in inputs for file in envi_files(path) if file}
+    protected = {file.resolve() for path in inputs if path.is_file() for file in envi_files(path) if file}
     taken: set[Path] = set()
     for target in targets:
         other = target.with_suffix(".img" if target.suffix.lower() == ".hdr" else ".hdr")

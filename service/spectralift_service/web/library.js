@@ -1,8 +1,8 @@
 // The Library view: everything that the user has stored.
 
-import { post, remove, send } from "./api.js";
+import { get, post, remove, send } from "./api.js";
 import { cubes, jobs, pairs } from "./catalogue.js";
-import { $, make, onAction, table } from "./dom.js";
+import { $, coalesced, make, onAction, table } from "./dom.js";
 import { downloadPair } from "./pair.js";
 import { isActive } from "./progress.js";
 import { capital, cubeName, cubeText, figure, pairName, pairText, when } from "./words.js";
@@ -37,6 +37,7 @@ export function setUp() {
       isActive(job) ? action("Cancel", name, cancel) : deleter(jobs, job, name),
     ];
   });
+  jobs.watch(refreshWhenOneEnds);
   onAction($("#import-pair"), "change", async ({ target }) => {
     const [file] = target.files;
     target.value = "";
@@ -46,6 +47,14 @@ export function setUp() {
 }
 
 export const refresh = () => Promise.all([cubes, pairs, jobs].map((listing) => listing.load()));
+
+const refreshWhenOneEnds = coalesced(async () => {
+  const oldest = jobs.items.findLast(isActive);
+  if (!oldest || $("#library-view").hidden) return;
+  const now = await get(`jobs/${oldest.id}`, { wait: 5 });
+  if (now.state === oldest.state) refreshWhenOneEnds();
+  else await refresh();
+});
 
 function list(listing, headings, cells) {
   listing.watch(() => {

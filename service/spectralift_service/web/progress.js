@@ -9,7 +9,8 @@ const POLL_SECONDS = 0.3;
 const STAGES = {
   sampling: "Sampling the cubes",
   dictionary: "Learning the dictionaries",
-  network: "Training the network",
+  "clean networks": "Learning the correction for clean input",
+  "noisy networks": "Learning the correction for noisy input",
   validation: "Scoring the methods",
   strips: "Reconstructing",
 };

@@ -29,6 +29,7 @@ export function showCubes(cubes, pair = null) {
   view = { cubes, main, panes, inputCentres, order };
   $("#panes").replaceChildren(...Object.values(panes).map(({ node }) => node));
   $("#spectrum").replaceChildren();
+  $("#error-hint").hidden = !panes.error;
   panes.error?.show(0);
   showBand();
   pick(pixel);
@@ -73,7 +74,7 @@ const showSpectrum = coalesced(async () => {
   if (shown !== view) return;
   const empty = (spectra.result ?? spectra.input).every((value) => value === null);
   $("#spectrum-title").textContent = `${empty ? "No data" : "Spectrum"} at row ${row}, column ${column}`;
-  if (spectra.error) panes.error.note.textContent = empty ? "" : `±${figure(spectra.error[0], 2)} at the marker`;
+  if (spectra.error) panes.error.note.textContent = empty ? "" : `±${figure(spectra.error[0], 2)} here`;
   $("#spectrum").replaceChildren(...spectrumCharts(spectra));
 });
 

@@ -1,0 +1,79 @@
+import json
+import shutil
+import subprocess
+from importlib.metadata import version
+from types import SimpleNamespace
+
+import pytest
+
+from spectralift import Client
+from spectralift.cli import main
+from tests.servers import environment, serve, spectralift
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """What `spectralift demo --json` printed. Its service stays up for the other tests."""
+    folder = tmp_path_factory.mktemp("demo") / "data"
+    command = spectralift("demo", "--data-dir", folder, "--port", 0)
+    try:
+        done = subprocess.run(
+            [*command, "--json"], env=environment(), capture_output=True, text=True, timeout=900
+        )
+        assert done.returncode == 0, done.stderr
+        yield SimpleNamespace(**json.loads(done.stdout), command=command)
+    finally:
+        subprocess.run([*command, "--stop"], env=environment(), check=True)
+
+
+@pytest.fixture(scope="session")
+def examples(tmp_path_factory, demo):
+    """What `spectralift examples` writes, with its pairs in the demo's service too."""
+    folder, cache = tmp_path_factory.mktemp("examples"), tmp_path_factory.mktemp("cache")
+    with Client(demo.url) as client:
+        # The demo has trained the starter, so the cache gets that pair and it is not trained twice.
+        (cache / "spectralift").mkdir()
+        client.export_dictionary("starter").save(
+            cache / "spectralift" / f"starter-{version('spectralift')}.npz"
+        )
+        env = environment() | {"XDG_CACHE_HOME": str(cache)}
+        subprocess.run(spectralift("examples", folder), env=env, check=True)
+        client.import_dictionary(folder / "my-camera.npz", "my-camera")
+    return SimpleNamespace(folder=folder, env=env)
+
+
+@pytest.fixture
+def here(tmp_path, examples, monkeypatch):
+    """A fresh current folder with the example files in it."""
+    shutil.copytree(examples.folder, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    for name in ("SPECTRALIFT_URL", "SPECTRALIFT_API_KEY"):
+        monkeypatch.delenv(name, raising=False)
+    return tmp_path
+
+
+@pytest.fixture
+def client(demo, here):
+    with Client(demo.url) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def idle(tmp_path_factory):
+    """A service with the key `sesame` and no worker, so that its jobs wait for as long as a test needs."""
+    with serve(tmp_path_factory.mktemp("idle") / "data", API_KEYS="ada:sesame", WORKERS=0) as server:
+        yield server
+
+
+@pytest.fixture
+def run(here, capsys):
+    """Run a command in this process, and check its exit code."""
+
+    def run(line, *more, status=0):
+        with pytest.raises(SystemExit) as ended:
+            main([*line.split(), *map(str, more)])
+        printed = capsys.readouterr()
+        assert ended.value.code == status, printed.err
+        return printed
+
+    return run
