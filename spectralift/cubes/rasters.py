@@ -18,7 +18,6 @@ Allocate = Callable[[tuple[int, ...], DTypeLike], Array]
 SCRATCH_IN_MEMORY = 96 << 20
 _THIN_BLOCK_ROWS = 16
 _SMALL_BLOCK_BYTES = 32 << 20
-_CACHED_BYTES = 256 << 10
 
 
 class Lazy:
@@ -50,21 +49,7 @@ def native(array: Array) -> Raster:
     if array.dtype.isnative:
         return array
     dtype = array.dtype.newbyteorder("=")
-    return Lazy(array.shape, dtype, lambda rows, columns: packed(array[rows, columns], dtype))
-
-
-def packed(array: Array, dtype: DTypeLike | None = None) -> Array:
-    """(rows, columns, bands) in C order, copied only if need be."""
-    if array.flags.c_contiguous:
-        return array.astype(dtype or array.dtype, copy=False)
-    out = np.empty(array.shape, dtype or array.dtype)
-    copy_into(out, array)
-    return out
-
-
-def copy_into(out: Array, source: Array) -> None:
-    """`out[...] = source` for (rows, columns, bands), faster where their axes differ in order."""
-    out[...] = source
+    return Lazy(array.shape, dtype, lambda rows, columns: np.ascontiguousarray(array[rows, columns], dtype))
 
 
 def reserve(file: IO[bytes], size: int) -> None:
@@ -121,7 +106,7 @@ def in_blocks(
             while done < len(wanted):
                 top = wanted[done] // tall * tall
                 part = block_row(top)[wanted[done] - top : rows.stop - top : rows.step, columns]
-                copy_into(out[done : done + len(part)], part)
+                out[done : done + len(part)] = part
                 done += len(part)
             # A finished pass holds no memory: training may keep thousands of cubes open.
             if rows.stop == height and small:

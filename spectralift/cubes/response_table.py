@@ -28,11 +28,12 @@ def parse_table(text: str) -> tuple[np.ndarray, list[Curve]]:
     numeric = [index for index, row in enumerate(rows) if _holds_values(row[1])]
     if len(numeric) < 2:
         raise _fault("needs at least two rows, each with a wavelength and then one response a band")
-    body = rows[numeric[0] : numeric[-1] + 1]
-    # A last row of values with a mistyped cell must not pass for a footnote.
-    body += [row for row in rows[numeric[-1] + 1 :][:1] if _number(row[1][0]) is not None]
+    # A first or last row with a mistyped cell must not pass for a title or a footnote.
+    start = numeric[0] - (numeric[0] > 0 and _mistyped(rows[numeric[0] - 1][1]))
+    stop = numeric[-1] + 1 + any(_mistyped(cells) for _, cells in rows[numeric[-1] + 1 :][:1])
+    body = rows[start:stop]
     width = Counter(len(cells) for _, cells in body).most_common(1)[0][0]
-    above = [cells for _, cells in rows[: numeric[0]] if len(cells) >= width and any(cells[1:])]
+    above = [cells for _, cells in rows[:start] if len(cells) >= width and any(cells[1:])]
     titles = next(
         (cells for cells in above if any(map(_WAVELENGTH.search, cells)) and all(cells[1:width])), None
     )
@@ -83,6 +84,10 @@ def _number(cell: str) -> float | None:
 def _holds_values(cells: list[str]) -> bool:
     first = next((_number(cell) for cell in cells if cell), None)
     return first is not None and sum(_NUMBER.fullmatch(cell[:60]) is not None for cell in cells) >= 2
+
+
+def _mistyped(cells: list[str]) -> bool:
+    return len(cells) > 1 and cells[0][:1].isdigit() and any(map(_NUMBER.fullmatch, cells))
 
 
 def _values(row: Row, width: int) -> list[float]:

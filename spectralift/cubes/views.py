@@ -85,9 +85,13 @@ def check_same_ground(grid: CubeInfo, layer: CubeInfo, name: str, code: str) -> 
             raise InvalidInput(
                 f"{name} covers other ground than the cube. Bring both to one extent and CRS.", code
             )
-    elif abs(rows * width - columns * height) >= max(rows, columns, height, width) or (
-        (rows, columns) != (height, width) and 0.7 < rows * columns / (height * width) < 1.4
-    ):
+        return
+    # With no map to go by, one grid must be a whole multiple of the other, give or take its last pixel.
+    (fine_rows, fine_columns), (coarse_rows, coarse_columns) = sorted([(rows, columns), (height, width)])[
+        ::-1
+    ]
+    times = round((fine_rows + fine_columns) / (coarse_rows + coarse_columns))
+    if max(abs(fine_rows - times * coarse_rows), abs(fine_columns - times * coarse_columns)) >= times:
         raise InvalidInput(
             f"{name} has {height} × {width} pixels, which is not the cube's {rows} × {columns} "
             "at another resolution.",

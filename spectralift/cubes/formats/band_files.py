@@ -1,6 +1,7 @@
 """One image a band, as CAVE, Landsat and Sentinel-2 ship them."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from itertools import takewhile
 from pathlib import PurePosixPath
@@ -64,29 +65,27 @@ def _layers(files: list[str]) -> tuple[dict[str, list[str]], dict[str, list[str]
     A name is what sets a file apart from the others: `B8A` in `T33UUU_20220724T101559_B8A_20m.jp2`.
     """
     words = {file: re.split(r"[_\s]+", _RESOLUTION.sub("", PurePosixPath(file).stem)) for file in files}
-    shared = _shared_words(list(words.values()))
+    uses = Counter(word for file in files for word in set(words[file]))
+    # The scene's own name may hold a word such as `mask`: it is in every file, or at least in most.
+    for most in (len(files), len(files) // 2 + 1):
+        wanted = {file for file in files if _is_band([w for w in words[file] if uses[w] < most], file)}
+        if wanted:
+            break
+    shared, start = (_shared_words([words[file] for file in group]) for group in (files, wanted))
     bands: dict[str, list[str]] = {}
     extras: dict[str, list[str]] = {}
-    everywhere = set.intersection(*map(set, words.values()))
-    unwanted = {
-        file
-        for file in files
-        if any(
-            _NOT_A_BAND.fullmatch(part)
-            for word in set(words[file]) - everywhere
-            for part in re.split(r"[-.]", word)
-        )
-        or (_LANDSAT.match(words[file][0] + "_") and words[file][-1].upper() == "B8")
-    }
-    wanted = [words[file] for file in files if file not in unwanted]
     for file in files:
-        if file in unwanted:
-            extras.setdefault("_".join(words[file][shared:] or words[file][-1:]), []).append(file)
-    start = _shared_words(wanted)
-    for file in files:
-        if file not in unwanted:
+        if file in wanted:
             bands.setdefault(_band_name(words[file], start), []).append(file)
+        else:
+            extras.setdefault("_".join(words[file][shared:] or words[file][-1:]), []).append(file)
     return dict(sorted(bands.items(), key=lambda item: _natural(item[0]))), extras
+
+
+def _is_band(own_words: list[str], file: str) -> bool:
+    panchromatic = _LANDSAT.match(PurePosixPath(file).name) and own_words[-1:] == ["B8"]
+    parts = re.split(r"[-._]", "_".join(own_words))
+    return not panchromatic and not any(map(_NOT_A_BAND.fullmatch, parts))
 
 
 def _shared_words(names: list[list[str]]) -> int:

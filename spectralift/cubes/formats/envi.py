@@ -12,7 +12,7 @@ from spectralift.cubes.cube import ALL, Cube
 from spectralift.cubes.formats.envi_header import DATA_TYPES, Header, fault, header_text
 from spectralift.cubes.formats.npy import write_values
 from spectralift.cubes.formats.source import Source, describe
-from spectralift.cubes.rasters import native, packed
+from spectralift.cubes.rasters import native
 from spectralift.errors import InvalidInput
 
 DATA_SUFFIXES = (".img", ".dat", ".raw", ".bsq", ".bil", ".bip", ".envi")
@@ -79,6 +79,8 @@ def write(cube: Cube, path: Path) -> None:
             return
         dtype = np.dtype(cube.info.dtype).newbyteorder("<")
         for rows in cube.strips():
-            for band, plane in enumerate(packed(cube.data[rows, ALL].transpose(2, 0, 1), dtype)):
+            for band, plane in enumerate(
+                np.ascontiguousarray(cube.data[rows, ALL].transpose(2, 0, 1), dtype)
+            ):
                 file.seek((band * cube.shape[0] + rows.start) * plane[0].nbytes)
                 file.write(plane.data)

@@ -15,7 +15,8 @@ from spectralift.errors import InvalidInput
 DATA_TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
 LARGEST = 4 << 20
 _POSITION = ("map info", "coordinate system string", "projection info")
-_ENTRY = re.compile(r"^([^=\n]*)=[ \t]*(?:\s*\{([^{}]*)(\})?|(.*))", re.MULTILINE)
+_DECISIVE = {"samples", "lines", "bands", "data type", "interleave", "byte order", "header offset"}
+_ENTRY = re.compile(r"^([^=\n]*)=[ \t]*(?:\s*\{((?:[^{}]++|\{[^{}]*+\})*+)(\})?|(.*))", re.MULTILINE)
 
 
 class Header:
@@ -35,9 +36,11 @@ class Header:
         self.fields: dict[str, str] = {}
         for key, braced, closed, plain in _ENTRY.findall(text):
             key = " ".join(key.lower().replace("_", " ").split())
-            if braced and not closed and key != "description":
+            if braced and not closed:
                 raise fault(key[:40], "has no closing brace")
             if value := (braced or plain.partition(";")[0]).strip().strip('"' if plain else ""):
+                if key in _DECISIVE and self.fields.get(key, value).lower() != value.lower():
+                    raise fault(key, "is given twice, with different values")
                 self.fields[key] = value
 
     def choice(self, key: str, allowed: Mapping[Any, Any], default: Any = None) -> Any:
@@ -115,7 +118,7 @@ def header_text(info: CubeInfo, interleave: str) -> str:
     lists = {
         "wavelength": info.wavelengths,
         "fwhm": info.fwhm,
-        "band names": info.band_names and [re.sub(r"[\s,{};]+", " ", name) for name in info.band_names],
+        "band names": info.band_names and [re.sub(r"[^\S ]|[,{};]", "_", name) for name in info.band_names],
         "data gain values": np.broadcast_to(info.scale, bands).tolist() if scaled else None,
         "data offset values": np.broadcast_to(info.offset, bands).tolist() if scaled else None,
     }
@@ -146,8 +149,13 @@ def _position_fields(info: CubeInfo) -> dict[str, str]:
         pixel = {"width": 1, "height": 1, "count": 1, "dtype": "int16"}
         place = gdal.position_options(info.crs, info.transform)
         gdal.open_dataset(Path(folder, "pixel"), "w", driver="ENVI", **pixel, **place).close()
-        written = Header(Path(folder, "pixel.hdr")).fields
-    return {key: "{" + written[key] + "}" for key in _POSITION if key in written}
+        written = Header(Path(folder, "pixel.hdr"))
+    kept = written.position().get("transform") or (1, 0, 0, 0, 1, 0)
+    if info.transform and not np.allclose(kept, info.transform, rtol=1e-9, atol=1e-9):
+        raise InvalidInput(
+            "ENVI cannot hold this cube's sheared or mirrored map grid. Write GeoTIFF instead."
+        )
+    return {key: "{" + written.fields[key] + "}" for key in _POSITION if key in written.fields}
 
 
 def _text(fields: Mapping[str, Any]) -> str:

@@ -19,6 +19,8 @@ _SETTINGS = {
     "GDAL_CACHEMAX": 64 << 20,
     # Otherwise the missing part of a JPEG that was cut short reads as grey.
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",
+    # That shortcut reports no error for a PNG that was cut short, and leaves the pixels unset.
+    "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",
     "GDAL_TIFF_INTERNAL_MASK": "YES",
 }
 

@@ -17,9 +17,9 @@ _TILE = 256
 def write(cube: Cube, path: Path) -> None:
     info, (rows, columns, bands) = cube.info, cube.shape
     dtype = np.dtype(info.dtype)
-    # A row of tiles is written at once, so a wide cube of many bands gets low tiles. TIFF counts in 16s.
-    fitting = STRIP_BYTES // (columns * bands * dtype.itemsize) // 16 * 16
-    height, width = (min(_TILE, math.ceil(size / 16) * 16) for size in (min(rows, max(16, fitting)), columns))
+    # A row of tiles is written at once, so a wide cube of many bands gets low, wide tiles.
+    height = _tile_side(min(STRIP_BYTES // (columns * bands * dtype.itemsize), _TILE), rows)
+    width = _tile_side(min(_TILE**2 // height, 4 * _TILE), columns)
     profile = {
         "height": rows,
         "width": columns,
@@ -29,7 +29,8 @@ def write(cube: Cube, path: Path) -> None:
         "tiled": True,
         "blockysize": height,
         "blockxsize": width,
-        "interleave": "pixel",
+        # A viewer can then show three bands without reading the others.
+        "interleave": "band",
         # Otherwise GDAL takes a fourth 8-bit band for alpha.
         "photometric": "RGB" if info.encoding == "srgb" and bands == 3 else "MINISBLACK",
     }
@@ -48,6 +49,11 @@ def write(cube: Cube, path: Path) -> None:
     # What fails while GDAL closes a file is only logged.
     if path.stat().st_size < math.prod(cube.shape) * dtype.itemsize:
         raise OSError(errno.ENOSPC, "The GeoTIFF could not be written in full")
+
+
+def _tile_side(most: int, extent: int) -> int:
+    """TIFF counts a tile's sides in 16s."""
+    return 16 * max(1, min(most // 16, math.ceil(extent / 16)))
 
 
 def _describe(dataset: Any, info: CubeInfo) -> None:

@@ -14,7 +14,7 @@ from spectralift.cubes.cube import ALL, Cube, Raster
 from spectralift.cubes.formats.npy import WRITE_BYTES
 from spectralift.cubes.formats.source import Source, parsing
 from spectralift.cubes.formats.variables import Variable, arranged, as_texts, notes_of, read_variables
-from spectralift.cubes.rasters import Allocate, Array, in_blocks, native, packed
+from spectralift.cubes.rasters import Allocate, Array, in_blocks, native
 from spectralift.errors import LimitExceeded
 
 _MOST_OBJECTS = 20_000
@@ -30,11 +30,12 @@ class _Stored(Variable):
     def raster(self, axes: tuple[int, ...], source: Source) -> Raster:
         dataset, shape = self.dataset, (*(self.shape[axis] for axis in axes), 1)[:3]
         stored_axes = tuple(dataset.ndim - 1 - axis for axis in axes) if self.reversed_axes else axes
+        stored = np.dtype(self.dtype)
         start = dataset.id.get_offset() if dataset.id.get_storage_size() == dataset.nbytes else None
         if start is not None and dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype):
-            mapped = np.memmap(source.path, dataset.dtype, "r", start, dataset.shape)
+            mapped = np.memmap(source.path, stored, "r", start, dataset.shape)
             return native(arranged(np.asarray(mapped), stored_axes))
-        chunk, dtype = dataset.chunks or (1,) * dataset.ndim, dataset.dtype.newbyteorder("=")
+        chunk, dtype = dataset.chunks or (1,) * dataset.ndim, stored.newbyteorder("=")
         source.limits.check_block(math.prod(chunk) * dtype.itemsize, "chunk")
 
         def decode(rows: slice, columns: slice, allocate: Allocate) -> Array:
@@ -190,4 +191,4 @@ def write(cube: Cube, path: Path) -> None:
         for name in notes.keys() & {"wavelengths", "fwhm"}:
             file[name].attrs["units"] = "nm"
         for rows in cube.strips(WRITE_BYTES):
-            dataset[rows] = packed(cube.data[rows, ALL])
+            dataset[rows] = np.ascontiguousarray(cube.data[rows, ALL])

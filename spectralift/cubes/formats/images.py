@@ -1,7 +1,6 @@
 """Reading TIFF, PNG, JPEG and JPEG 2000 through GDAL."""
 
 import base64
-import json
 import math
 from dataclasses import replace
 from typing import Any
@@ -12,20 +11,23 @@ from rasterio.windows import Window
 
 from spectralift.cubes.bands import name_fields, spectral_fields
 from spectralift.cubes.cube import ALL, Cube, Raster
-from spectralift.cubes.formats import gdal
+from spectralift.cubes.formats import gdal, tiff_pages
 from spectralift.cubes.formats.source import Source, describe, parsing
-from spectralift.cubes.formats.variables import Variable, read_variables
 from spectralift.cubes.rasters import Allocate, Array, Lazy, in_blocks, scratch
-from spectralift.errors import InvalidInput
 from spectralift.kernels.threads import thread_count
+
+_THREADED_PIXELS = 128 * 128
 
 
 def read_tiff(source: Source) -> Cube:
+    tiff_pages.check_chain(source)
     with gdal.confined():
-        dataset = gdal.open_dataset(source.path, driver="GTiff", NUM_THREADS=thread_count())
-        pages = _pages(dataset, source)
-        if len(pages) > 1:
-            return _read_pages(dataset, pages, source)
+        dataset = gdal.open_dataset(source.path, driver="GTiff")
+        if len(pages := tiff_pages.names(dataset, source)) > 1:
+            return tiff_pages.read(dataset, pages, source)
+        # Handing a small block to a thread costs more than decoding it.
+        if math.prod(dataset.block_shapes[0]) >= _THREADED_PIXELS:
+            dataset = gdal.open_dataset(source.path, driver="GTiff", NUM_THREADS=thread_count())
         cube = _read(dataset, source, "TIFF")
         profile = base64.b64decode(dataset.tags(ns="COLOR_PROFILE").get("SOURCE_ICC_PROFILE", ""))
     return _as_photo(cube) if b"sRGB" in profile and b"linear" not in profile.lower() else cube
@@ -79,7 +81,8 @@ def _decoded(cube: Cube) -> Cube:
 def _read(dataset: Any, source: Source, kind: str) -> Cube:
     dtype = dataset.dtypes[0].replace("complex_int16", "complex64")
     source.check((*dataset.shape, dataset.count), dtype)
-    together = dataset.count if dataset.interleaving == Interleaving.pixel else 1
+    # Asking a damaged JPEG 2000 file for its interleaving can send GDAL into an endless loop.
+    together = 1 if kind == "TIFF" and dataset.interleaving == Interleaving.band else dataset.count
     source.limits.check_block(
         math.prod(dataset.block_shapes[0]) * together * np.dtype(dtype).itemsize, "block"
     )
@@ -165,40 +168,3 @@ def _band_fields(dataset: Any, bands: list[int]) -> dict[str, Any]:
         "offset": of_bands(dataset.offsets),
         "encoding": "srgb" if shared.get("encoding") == "srgb" else None,
     }
-
-
-def _pages(dataset: Any, source: Source) -> list[str]:
-    """GDAL's names for the pages that have the first one's size. Others are thumbnails."""
-    listing = dataset.tags(ns="SUBDATASETS")
-    size = f"({dataset.width}P x {dataset.height}L x {dataset.count}B)"
-    numbers = [
-        key.split("_")[1] for key, text in listing.items() if key.endswith("_DESC") and text.endswith(size)
-    ]
-    return [f"GTIFF_DIR:{number}:{source.path}" for number in sorted(map(int, numbers))]
-
-
-def _read_pages(first: Any, pages: list[str], source: Source) -> Cube:
-    """A stack with a page a band, or an array that tifffile wrote with a page for each row."""
-    if first.count > 1:
-        raise InvalidInput(
-            f"The TIFF file has {len(pages)} pages of {first.count} bands each. Save one cube a file.",
-            "no_cube",
-        )
-    shape, dtype = (len(pages), *first.shape), np.dtype(first.dtypes[0])
-
-    def load() -> Array:
-        stack = scratch(shape, dtype)
-        for name, plane in zip(pages, stack, strict=True):
-            with gdal.open_dataset(name, driver="GTiff") as page:
-                if (page.shape, page.dtypes) != (first.shape, first.dtypes):
-                    raise InvalidInput("The TIFF file's pages differ in type. Save them alike.", "no_cube")
-                source.limits.check_block(math.prod(page.block_shapes[0]) * dtype.itemsize, "block")
-                page.read(1, out=plane)
-        return stack
-
-    description = first.tags().get("TIFFTAG_IMAGEDESCRIPTION", "")
-    from_array = description.startswith('{"shape"') and "axes" not in json.loads(description)
-    layout = source.options.layout or ("hwc" if from_array and shape[2] < shape[0] else "chw")
-    options = source.options.replace(layout=layout)
-    cube = read_variables({"": Variable(shape, dtype, load)}, replace(source, options=options))
-    return replace(cube, info=describe(cube.shape, dtype, nodata=first.nodata, **gdal.position(first)))

@@ -18,7 +18,7 @@ from spectralift.cubes.cube import ALL, STRIP_BYTES, Cube
 from spectralift.cubes.formats import hdf5
 from spectralift.cubes.formats.source import Source, damaged
 from spectralift.cubes.formats.variables import Variable, notes_of, read_variables
-from spectralift.cubes.rasters import Array, copy_into, packed, reserve, scratch
+from spectralift.cubes.rasters import Array, reserve, scratch
 from spectralift.errors import LimitExceeded
 
 LARGEST_V5 = (2 << 30) - 1024
@@ -172,7 +172,7 @@ def _write_v5(cube: Cube, path: Path) -> None:
         reserve(file, start + size + -size % 8)
         out = np.asarray(np.memmap(file, dtype, "r+", start, cube.shape, order="F"))
         for rows in cube.strips():
-            copy_into(out[rows], cube.data[rows, ALL])
+            out[rows] = cube.data[rows, ALL]
 
 
 def _write_v73(cube: Cube, path: Path) -> None:
@@ -196,7 +196,7 @@ def _write_v73(cube: Cube, path: Path) -> None:
         )
         mark(dataset, cube.info.dtype)
         for rows in cube.strips(STRIP_BYTES):
-            dataset[:, :, rows] = packed(cube.data[rows, ALL].T)
+            dataset[:, :, rows] = np.ascontiguousarray(cube.data[rows, ALL].T)
     with path.open("r+b") as raw:
         raw.write(
             b"MATLAB 7.3 MAT-file, Created by: Spectralift, HDF5 schema 1.00 .".ljust(116)

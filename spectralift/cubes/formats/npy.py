@@ -11,7 +11,7 @@ from numpy.lib import format as npy_format
 from spectralift.cubes.cube import ALL, Cube
 from spectralift.cubes.formats.source import Source
 from spectralift.cubes.formats.variables import Variable, read_variables
-from spectralift.cubes.rasters import Array, packed
+from spectralift.cubes.rasters import Array
 from spectralift.errors import InvalidInput
 
 WRITE_BYTES = 16 << 20
@@ -58,4 +58,6 @@ def write_values(cube: Cube, file: IO[bytes], axes: tuple[int, int, int] = (0, 1
     """Append the bare values, little-endian, with rows as the first of `axes`."""
     dtype = np.dtype(cube.info.dtype).newbyteorder("<")
     for rows in cube.strips(WRITE_BYTES):
-        file.write(packed(cube.data[rows, ALL].transpose(axes), dtype).reshape(-1).view(np.uint8).data)
+        file.write(
+            np.ascontiguousarray(cube.data[rows, ALL].transpose(axes), dtype).reshape(-1).view(np.uint8).data
+        )

@@ -139,7 +139,7 @@ def _last_part(name: str) -> str:
 
 
 def as_texts(value: Any) -> list[str]:
-    items = np.ravel(value).tolist() if value is not None else []
+    items = np.ravel(value) if value is not None else []
     return [
         (item.decode(errors="replace") if isinstance(item, bytes) else str(item)).strip() for item in items
     ]
