@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 import psutil
+import pytest
 
 # A first start compiles the kernels.
 START_SECONDS = 400
@@ -48,6 +50,12 @@ def environment(**settings):
 
 def spectralift(*arguments):
     return [sys.executable, "-m", "spectralift", *map(str, arguments)]
+
+
+def program(name):
+    """A program that a test needs. Without it the test is skipped, but not in CI."""
+    stop = pytest.fail if os.environ.get("CI") else pytest.skip
+    return shutil.which(name) or stop(f"needs {name} on PATH")
 
 
 def is_alive(process):
@@ -122,6 +130,9 @@ class Api:
     def reconstruct(self, **body):
         return self.download(self.finish(self.submit("reconstructions", **body))["result"]["cube"])
 
+    def metric(self, name):
+        return float(self.http.get("/metrics").text.partition(f"\n{name} ")[2].split()[0])
+
     def ids(self, resource):
         return [item["id"] for item in self.http.get(f"/v1/{resource}?limit=1000").json()["items"]]
 
@@ -130,6 +141,15 @@ class Server(Api):
     def __init__(self, url, key, process, folder, log):
         super().__init__(url, key)
         self.process, self.folder, self.log = process, folder, log
+
+    def parts(self, word):
+        """The supervisor's children whose command line has a word."""
+        return [child for child in self.process.children() if word in " ".join(child.cmdline())]
+
+    def horses(self):
+        """The processes that run tasks: the workers' grandchildren."""
+        lanes = [lane for worker in self.parts("spectralift_worker") for lane in worker.children()]
+        return [horse for lane in lanes for horse in lane.children()]
 
     def logs(self):
         return [json.loads(line) for line in self.log.read_text().split("\n")[:-1] if line.startswith("{")]

@@ -22,7 +22,16 @@ from spectralift_service.housekeeping import keep_house
 from spectralift_service.openapi import add_schemas
 from spectralift_service.pool import ParserPool
 from spectralift_service.problems import Forbidden, Unauthorised, documented, problem_response
-from spectralift_service.routes import cubes, dictionaries, jobs, operations, page, reference, submissions
+from spectralift_service.routes import (
+    cubes,
+    dictionaries,
+    examples,
+    jobs,
+    operations,
+    page,
+    reference,
+    submissions,
+)
 from spectralift_service.watcher import Watcher
 
 _DESCRIPTION = """Train a dictionary pair once, then turn few-band cubes into many-band cubes.
@@ -65,7 +74,7 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.add_middleware(Guard, settings=settings, timer=timer)
     errors = documented(Unauthorised, Forbidden, NotFound, InvalidInput, Unavailable)
-    for resource in (cubes, submissions, jobs, dictionaries, reference):
+    for resource in (cubes, submissions, jobs, dictionaries, reference, examples):
         app.include_router(resource.router, prefix="/v1", dependencies=[BEARER], responses=errors)
     app.include_router(cubes.links, responses=documented(Forbidden, NotFound, InvalidInput, Unavailable))
     app.include_router(operations.router)

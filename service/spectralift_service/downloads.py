@@ -27,7 +27,7 @@ _KEEP_FROM = 64 << 20
 BINARY: dict[int | str, dict[str, Any]] = {
     status: {"description": description, "content": {media_type: {} for _, media_type in FORMATS.values()}}
     for status, description in ((200, "The file."), (206, "The part of it that a Range header asked for."))
-}
+} | {416: {"description": "The Range lies past the file's end."}}
 
 
 def attachment(name: str | None, fallback: str, suffix: str) -> dict[str, str]:

@@ -3,11 +3,9 @@
 from typing import Any
 
 from fastapi import FastAPI
-from pydantic.json_schema import models_json_schema
 
 from spectralift.models import Model
 from spectralift_service.problems import Problem
-from spectralift_service.schemas import ReconstructionRequest, TrainingRequest
 
 _REFERENCE = "#/components/schemas/{model}"
 _FILE = {"type": "string", "format": "binary"}
@@ -19,7 +17,7 @@ _PARTS = {
 
 
 def json_body(model: type[Model]) -> dict[str, Any]:
-    return {"application/json": {"schema": {"$ref": _REFERENCE.format(model=model.__name__)}}}
+    return {"application/json": {"schema": model.model_json_schema(ref_template=_REFERENCE)}}
 
 
 def raw_body() -> dict[str, Any]:
@@ -42,15 +40,31 @@ def takes(content: dict[str, Any]) -> dict[str, Any]:
 
 
 def add_schemas(app: FastAPI) -> None:
-    """Add the models that are only referred to, the first time that the document is asked for."""
+    """Move the models nested in those bodies to where their references point, and add the problem's."""
     generate = app.openapi
 
     def openapi() -> dict[str, Any]:
         document = generate()
         schemas = document["components"]["schemas"]
-        if "Problem" not in schemas:
-            models = [(model, "validation") for model in (Problem, TrainingRequest, ReconstructionRequest)]
-            schemas |= models_json_schema(models, ref_template=_REFERENCE)[1]["$defs"]  # type: ignore[arg-type]
+        schemas["Problem"] = Problem.model_json_schema()
+        for operation in (operation for path in document["paths"].values() for operation in path.values()):
+            for body in operation.get("requestBody", {}).get("content", {}).values():
+                schemas |= body["schema"].pop("$defs", {})
+            operation["responses"]["400"] = {
+                "description": "The request is not valid HTTP, or its URL is too long."
+            }
+        _plain_arrays(schemas)
         return document
 
     app.openapi = openapi  # type: ignore[method-assign]
+
+
+def _plain_arrays(schema: Any) -> None:
+    """Describe a tuple of like items, such as a shape, as an array: few tools read `prefixItems`."""
+    if isinstance(schema, dict):
+        places = schema.get("prefixItems")
+        if places and all(place == places[0] for place in places):
+            schema["items"] = schema.pop("prefixItems")[0]
+        schema = list(schema.values())
+    for part in schema if isinstance(schema, list) else ():
+        _plain_arrays(part)

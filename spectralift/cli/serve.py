@@ -55,7 +55,7 @@ def key(
 
 
 def _become(package: str, **given: Any) -> None:
-    from spectralift.serving.supervisor import part_command
+    from spectralift.serving.supervisor import part_command, part_environment
     from spectralift.settings import Settings
     from spectralift.store.objects import open_objects
 
@@ -63,4 +63,4 @@ def _become(package: str, **given: Any) -> None:
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     open_objects(settings)
     command = part_command(package)
-    os.execve(command[0], command, os.environ | settings.environment())
+    os.execve(command[0], command, part_environment(settings))

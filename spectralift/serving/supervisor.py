@@ -36,6 +36,11 @@ def part_command(package: str) -> list[str]:
     return [sys.executable, "-P", "-m", package]
 
 
+def part_environment(settings: Settings) -> dict[str, str]:
+    """BLAS gets one thread: more would fight the kernels' own, and be started anew in every forked job."""
+    return {"OPENBLAS_NUM_THREADS": "1"} | dict(os.environ) | settings.environment()
+
+
 @dataclass
 class _Child:
     name: str
@@ -129,7 +134,7 @@ class Supervisor:
                 child.started = now
                 child.process = subprocess.Popen(
                     child.command,
-                    env=os.environ | self.settings.environment(),
+                    env=part_environment(self.settings),
                     stdin=subprocess.DEVNULL,
                     stdout=self._output,
                     stderr=self._output,

@@ -43,8 +43,9 @@ def _translated() -> Iterator[None]:
 
 
 class Objects:
-    def __init__(self, store: S3Store | LocalStore) -> None:
-        self._store = store
+    def __init__(self, store: S3Store | LocalStore, patient: S3Store | LocalStore) -> None:
+        """`patient` is the same store, with time for the upload of a large object."""
+        self._store, self._patient = store, patient
 
     def get(self, key: str) -> bytes:
         with _translated():
@@ -54,7 +55,7 @@ class Objects:
         """Write an object unless the key is taken, and tell whether it was written."""
         with _translated():
             try:
-                self._store.put(key, data, mode="create")
+                (self._patient if len(data) > 1 << 20 else self._store).put(key, data, mode="create")
             except AlreadyExistsError:
                 return False
         return True
@@ -84,7 +85,7 @@ class Objects:
         """Store a contiguous array's bytes. A retry may store the same bytes again."""
         with _translated():
             # An interrupted multipart upload would leave parts that no listing shows.
-            self._store.put(key, array.reshape(-1).view(np.uint8).data, use_multipart=False)
+            self._patient.put(key, array.reshape(-1).view(np.uint8).data, use_multipart=False)
 
     def view(self, key: str, start: int, stop: int) -> memoryview:
         with _translated():
@@ -102,7 +103,7 @@ class Objects:
         starts = [row * line + columns.start * pixel for row in rows]
         lengths = [(columns[-1] + 1 - columns.start) * pixel] * len(rows)
         with _translated():
-            parts = map(memoryview, self._store.get_ranges(key, starts=starts, lengths=lengths))
+            parts: Any = self._store.get_ranges(key, starts=starts, lengths=lengths)
         return np.stack([np.frombuffer(part, dtype).reshape(-1, shape[2])[:: columns.step] for part in parts])
 
     def require_room(self, size: int) -> None:
@@ -125,7 +126,8 @@ class Folder(Objects):
     """
 
     def __init__(self, root: Path) -> None:
-        super().__init__(LocalStore(root, mkdir=True))
+        store = LocalStore(root, mkdir=True)
+        super().__init__(store, store)
         self._root, self._staging = root, root / "staging"
 
     @contextmanager
@@ -136,14 +138,17 @@ class Folder(Objects):
             file.flush()
             os.fsync(file.fileno())
             target.parent.mkdir(parents=True, exist_ok=True)
-            os.link(file.name, target)
+            try:
+                os.link(file.name, target)
+            except FileExistsError:
+                raise AlreadyExistsError(key) from None
 
     def create(self, key: str, data: bytes | memoryview) -> bool:
         with _translated():
             try:
                 with self._staged(key) as file:
                     file.write(data)
-            except FileExistsError:
+            except AlreadyExistsError:
                 return False
         return True
 
@@ -154,7 +159,7 @@ class Folder(Objects):
     def filling(self, key: str, shape: Shape, dtype: np.dtype[Any]) -> Iterator[NDArray[Any]]:
         size = math.prod(shape) * dtype.itemsize
         self.require_room(size)
-        with _translated(), suppress(FileExistsError), self._staged(key) as file:
+        with _translated(), suppress(AlreadyExistsError), self._staged(key) as file:
             # Without reserved blocks, a full disk would end the process with SIGBUS.
             if hasattr(os, "posix_fallocate"):
                 os.posix_fallocate(file.fileno(), 0, size)
@@ -195,7 +200,7 @@ def open_objects(settings: Settings) -> Objects:
     """The store that the settings name. Nothing is sent to it yet."""
     url = settings.storage_url or str(settings.data_dir / "store")
     if url.startswith("s3://"):
-        return Objects(_bucket(url, settings.s3_instance_role))
+        return Objects(*(_bucket(url, settings.s3_instance_role, silence) for silence in ("8s", "300s")))
     if url.startswith("file://"):
         return Folder(Path(unquote(urlsplit(url).path)))
     if "://" in url:
@@ -203,7 +208,7 @@ def open_objects(settings: Settings) -> Objects:
     return Folder(Path(url).expanduser().resolve())
 
 
-def _bucket(url: str, instance_role: bool) -> S3Store:
+def _bucket(url: str, instance_role: bool, silence: str) -> S3Store:
     if not (os.environ.get("AWS_ACCESS_KEY_ID") or instance_role):
         raise InvalidInput(
             "An s3:// store needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "
@@ -212,6 +217,11 @@ def _bucket(url: str, instance_role: bool) -> S3Store:
     return S3Store.from_url(
         url,
         # Plain HTTP is used only if the operator's endpoint says so. The timeout covers a whole strip.
-        client_options={"allow_http": True, "connect_timeout": "2s", "timeout": "120s"},
+        client_options={
+            "allow_http": True,
+            "connect_timeout": "2s",
+            "read_timeout": silence,
+            "timeout": "300s",
+        },
         retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=5)},
     )

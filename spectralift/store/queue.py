@@ -56,9 +56,12 @@ class TaskQueue:
             for lane in LANES
         }
 
-    def push(self, pipe: Pipeline, task: Task, first: bool = False) -> None:
-        """Enqueue a task as part of the caller's transaction."""
-        pipe.hsetnx(pending_key(task.job), task.step, "0")
+    def push(self, pipe: Pipeline, task: Task) -> None:
+        """Add a task as part of the caller's transaction."""
+        pipe.hset(pending_key(task.job), task.step, "0")
+        self._enqueue(pipe, task, first=False)
+
+    def _enqueue(self, pipe: Pipeline, task: Task, first: bool) -> None:
         self.lanes[_LANE_OF_STEP.get(task.step, STRIPS)].enqueue_call(
             "spectralift_worker.tasks.run",
             args=task,
@@ -78,8 +81,8 @@ class TaskQueue:
         """Enqueue a task again if its holder left it unfinished."""
         if self.hold(task, holder):
             with self._redis.pipeline() as pipe:
+                self._enqueue(pipe, task, first=True)
                 pipe.delete(task.lease)
-                self.push(pipe, task, first=True)
                 pipe.execute()
 
     def excuse(self, task: Task, pause_seconds: int = 0) -> None:

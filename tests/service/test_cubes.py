@@ -207,7 +207,9 @@ def test_a_large_cube_spans_strips_and_keeps_its_exports_until_it_is_deleted(ser
 def test_previews_show_one_band_three_or_true_colour(service):
     path = f"/v1/cubes/{service.upload(scene(), wavelengths=WAVELENGTHS)}"
     grey, three, true = (
-        np.asarray(Image.open(io.BytesIO(service.http.get(f"{path}/preview.png?{query}").content)))
+        np.asarray(
+            Image.open(io.BytesIO(service.http.get(f"{path}/preview.png?{query}").content)).convert("RGB")
+        )
         for query in ("band=3", "band=25,15,3", "size=25")
     )
     assert np.corrcoef(grey[..., 0].ravel(), scene()[..., 3].ravel())[0, 1] > 0.95

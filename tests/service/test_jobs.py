@@ -15,12 +15,6 @@ from tests.service.scenes import ENDLESS, QUICK, WAVELENGTHS, refused, scene, se
 pytestmark = pytest.mark.usefixtures("pair")
 
 
-def horses(service):
-    """The processes that run tasks: the workers' grandchildren."""
-    workers = [child for child in service.process.children() if "spectralift_worker" in child.cmdline()]
-    return [horse for worker in workers for lane in worker.children() for horse in lane.children()]
-
-
 @pytest.mark.parametrize("method", ["auto", "linear", "omp", "block", "block-tv"])
 def test_the_service_gives_what_the_library_gives(service, pair, method):
     low = seen(33, 47, seed=1, noise=0.02)
@@ -216,7 +210,7 @@ def test_a_training_reports_progress_holds_up_no_small_job_and_stops_when_cancel
     with service.http.stream("GET", f"/v1/jobs/{job}/events") as stream:
         events = (json.loads(line[5:]) for line in stream.iter_lines() if line.startswith("data:"))
         assert next(event for event in events if event["progress"]["objective"])["state"] == "running"
-        (horse,) = horses(service)
+        (horse,) = service.horses()
 
         assert service.reconstruct(cube=low, dictionary="camera").shape == (200, 200, 31)
         assert service.job(job, wait=0.2)["state"] == "running"
@@ -264,17 +258,14 @@ def test_an_idempotency_key_makes_each_creation_safe_to_repeat(service):
 
 
 def test_logs_tie_a_request_to_its_job_and_metrics_count_it(service):
-    def count():
-        name = 'spectralift_jobs_total{kind="reconstruction",state="succeeded"} '
-        return float(service.http.get("/metrics").text.partition(name)[2].split()[0])
-
-    until(lambda: "spectralift_jobs_active 0" in service.http.get("/metrics").text)
-    before, body = count(), {"cube": service.upload(seen()), "dictionary": "camera"}
+    until(lambda: service.metric("spectralift_jobs_active") == 0)
+    count = 'spectralift_jobs_total{kind="reconstruction",state="succeeded"}'
+    before, body = service.metric(count), {"cube": service.upload(seen()), "dictionary": "camera"}
     job = service.finish(
         service.http.post("/v1/reconstructions", json=body, headers={"X-Request-ID": "mine"})
     )
-    assert count() == before + 1
-    assert 'spectralift_queue_depth{lane="small"} 0' in service.http.get("/metrics").text
+    assert service.metric(count) == before + 1
+    assert service.metric('spectralift_job_running_seconds_count{kind="reconstruction"}') > before
 
     def messages():
         return {(e["message"], e.get("job_id")) for e in service.logs() if e.get("request_id") == "mine"}

@@ -68,7 +68,7 @@ class Steps:
         self._cubes.objects.require_room(work.size)
         for output in work.outputs.values():
             self._cubes.begin(self._job.owner, output.id, self._job.id)
-        rows, grid = work.window[0], work.request.parsed.grid
+        rows, grid = work.window[0], plan.request.parsed.grid
         first, last = rows.start // grid * grid, -(-rows.stop // grid) * grid
         clipped = [(max(top, first), min(bottom, last)) for top, bottom in plan.strips]
         return plan.replace(strips=[(top, bottom) for top, bottom in clipped if top < bottom])

@@ -24,7 +24,7 @@ from spectralift.store.stores import Stores
 from spectralift_worker import tasks
 
 log = logging.getLogger(__name__)
-_RESCUE_SECONDS = 3
+_IDLE_SECONDS = 2
 
 
 class LeasingWorker(Worker):
@@ -34,21 +34,26 @@ class LeasingWorker(Worker):
 
     def __init__(self, stores: Stores, role: str) -> None:
         self._stores, self._tasks = stores, stores.jobs.queue
-        self._rescued = 0.0
+        self._kept_up = 0.0
         super().__init__(
             [self._tasks.lanes[lane] for lane in ((SMALL,) if role == "small" else LANES)],
             name=f"{self._tasks.worker_prefix()}{role}-{secrets.token_hex(8)}",
             connection=stores.redis,
             serializer=JSONSerializer,
             # RQ blocks on the queues for 15 s less than this.
-            worker_ttl=15 + _RESCUE_SECONDS,
+            worker_ttl=15 + _IDLE_SECONDS,
             job_monitoring_interval=1,
         )
 
+    def subscribe(self) -> None:
+        """The subscription only shows that this worker is alive, so it needs no thread to be forked over."""
+        self.pubsub = self.connection.pubsub()
+        self.pubsub.subscribe(self.pubsub_channel_name)
+
     def dequeue_job_and_maintain_ttl(self, timeout: int | None, max_idle_time: int | None = None) -> Any:
         while True:
-            self._rescue()
-            if taken := super().dequeue_job_and_maintain_ttl(timeout, _RESCUE_SECONDS):
+            self._keep_up()
+            if taken := super().dequeue_job_and_maintain_ttl(timeout, _IDLE_SECONDS):
                 return taken
 
     def execute_job(self, job: Job, queue: Queue) -> None:
@@ -73,18 +78,21 @@ class LeasingWorker(Worker):
             if self._stop_requested or not self._tasks.hold(Task(*job.args), self.name):
                 os.kill(self.horse_pid, signal.SIGKILL)
             super().maintain_heartbeats(job, execution)
+            self._keep_up()
 
     def request_force_stop(self, signum: int, frame: Any) -> None:
         """A second signal adds nothing: a stopping worker hands its task back within a second."""
 
-    def _rescue(self) -> None:
-        if time.monotonic() - self._rescued > _RESCUE_SECONDS / 2:
-            self._rescued = time.monotonic()
-            with suppress(RedisError):
-                for task in self._stores.jobs.rescue(_RESCUE_SECONDS):
-                    log.warning(
-                        "put back a lost task", extra={"fields": {"job_id": task.job, "step": task.step}}
-                    )
+    def _keep_up(self) -> None:
+        """Subscribe again if the queue server has restarted, and put back the tasks of dead workers."""
+        if time.monotonic() - self._kept_up < _IDLE_SECONDS / 2:
+            return
+        self._kept_up = time.monotonic()
+        assert self.pubsub
+        while self.pubsub.get_message():
+            pass
+        for task in self._stores.jobs.rescue(_IDLE_SECONDS):
+            log.warning("put back a lost task", extra={"fields": {"job_id": task.job, "step": task.step}})
 
 
 def work(settings: Settings, role: str) -> None:

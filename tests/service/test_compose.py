@@ -1,0 +1,153 @@
+"""The compose files' commands and variables, run as local processes: API, workers, Valkey and SeaweedFS."""
+
+import json
+import re
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import spectralift
+from tests import servers
+from tests.servers import START_SECONDS, Api, environment, free_port, npy, program, running, until
+from tests.service.scenes import download_pair, import_pair, refused, seen, train
+
+ROOT = Path(__file__).parents[2]
+FILES = ["docker-compose.yml", "docker-compose.s3.yml"]
+
+
+def services(files):
+    options = [part for name in files for part in ("-f", ROOT / name)]
+    return json.loads(
+        subprocess.check_output([program("docker-compose"), *options, "config", "--format=json"])
+    )["services"]
+
+
+class Deployment:
+    """Stands in for the engine: containers' names become loopback ports, and their volumes folders."""
+
+    def __init__(self, files, folder, stack):
+        self.services, self.folder, self.stack = services(files), folder, stack
+        self.ports = {"queue": free_port(), "s3": free_port()}
+
+    def volume(self, name, replica=0):
+        shared = [volume["source"] for volume in self.services[name].get("volumes", ())]
+        path = self.folder / (shared[0] if shared else f"{name}-{replica}")
+        path.mkdir(exist_ok=True)
+        return path
+
+    def start(self, name, *options, replica=0, **settings):
+        def local(text):
+            text = re.sub(r"//(queue|s3):\d+", lambda match: f"//127.0.0.1:{self.ports[match[1]]}", text)
+            return text.replace("/data", str(self.volume(name, replica))).replace("-ip=s3", "-ip=127.0.0.1")
+
+        service = self.services[name]
+        first, *rest = map(local, (service.get("entrypoint") or []) + service["command"])
+        command = servers.spectralift(*rest) if first == "spectralift" else [program(first), *rest]
+        variables = environment(**settings) | {k: local(v) for k, v in service.get("environment", {}).items()}
+        log = self.folder / f"{name}-{replica}.log"
+        return self.stack.enter_context(running([*command, *options], log, env=variables, cwd=self.folder))
+
+    def start_queue(self):
+        self.start("queue", "--bind", "127.0.0.1", "--port", str(self.ports["queue"]))
+
+    def start_s3(self):
+        parts = ["master.port", "volume.port", "filer.port"]
+        ports = [f"-{part}={free_port()}" for part in (*parts, *(f"{p}.grpc" for p in (*parts, "s3.port")))]
+        sockets = [f"-{part}.localSocket={part}.sock" for part in ("filer", "s3")]
+        process = self.start("s3", f"-s3.port={self.ports['s3']}", *ports, *sockets)
+        # It would take many seconds to stop gently.
+        self.stack.callback(process.kill)
+        return process
+
+    def start_api(self, replica=0):
+        port = free_port()
+        self.start("api", replica=replica, PORT=port)
+        stranger = Api(f"http://127.0.0.1:{port}")
+        until(lambda: stranger.status("/healthz") == 200)
+        assert stranger.status("/v1/cubes") == 401
+        assert "spectralift key" in (self.folder / f"api-{replica}.log").read_text()
+        key = subprocess.check_output(servers.spectralift("key", "--data-dir", self.volume("api")), text=True)
+        return Api(stranger.url, key.strip())
+
+
+@pytest.mark.parametrize("files", [FILES[:1], FILES])
+def test_only_the_api_is_published_on_loopback_and_workers_can_be_scaled(files):
+    found = services(files)
+    assert [(name, port["host_ip"]) for name in found for port in found[name].get("ports", ())] == [
+        ("api", "127.0.0.1")
+    ]
+    assert "container_name" not in found["worker"]
+
+
+def test_the_plain_deployment_trains_and_reconstructs(tmp_path):
+    with ExitStack() as stack:
+        deployment = Deployment(FILES[:1], tmp_path, stack)
+        deployment.start_queue()
+        deployment.start("worker")
+        api = deployment.start_api()
+        until(lambda: api.status() == 200, START_SECONDS)
+        pair = train(api)
+        result = api.reconstruct(cube=api.upload(seen()), dictionary=pair)
+        np.testing.assert_allclose(
+            result, spectralift.reconstruct(seen(), download_pair(api, pair)), atol=1e-5
+        )
+
+
+@pytest.fixture(scope="module")
+def on_s3(tmp_path_factory):
+    """Two APIs and two workers that share only Valkey and SeaweedFS."""
+    with ExitStack() as stack:
+        deployment = Deployment(FILES, tmp_path_factory.mktemp("s3"), stack)
+        deployment.s3 = deployment.start_s3()
+        deployment.start_queue()
+        for replica in range(2):
+            deployment.start("worker", replica=replica)
+        deployment.apis = [deployment.start_api(replica) for replica in range(2)]
+        api = deployment.apis[0]
+        until(lambda: api.status() == 200 and api.metric("spectralift_workers") == 2, START_SECONDS, 0.3)
+        yield deployment
+
+
+def test_workers_with_no_shared_disk_split_a_large_job_over_s3(on_s3):
+    first, second = on_s3.apis
+    pair, low = train(first, "camera"), seen(1100, 1000, noise=0.01)
+    job = second.submit("reconstructions", cube=first.upload(low), dictionary="camera", method="block")
+    cube = first.finish(job)["result"]["cube"]
+    expected = spectralift.reconstruct(low, download_pair(second, pair), "block")
+    assert np.abs(second.download(cube) - expected).max() < 1e-5
+    np.testing.assert_allclose(first.download(cube, window="360,5,20,7"), expected[360:380, 5:12], atol=1e-5)
+    assert second.http.get(f"/v1/cubes/{cube}/preview.png?band=3&size=64").status_code == 200
+    assert all(job in (on_s3.folder / f"worker-{replica}.log").read_text() for replica in range(2))
+    assert not list(on_s3.folder.glob("*/store"))
+    assert second.http.delete(f"/v1/cubes/{cube}").status_code == 204
+    assert cube not in first.ids("cubes")
+
+
+def test_imports_through_two_apis_at_once_get_distinct_versions(on_s3):
+    with ThreadPoolExecutor(6) as threads:
+        records = list(threads.map(lambda api: import_pair(api, name="raced"), on_s3.apis * 4))
+    assert sorted(record["version"] for record in records) == list(range(1, 9))
+
+
+def test_a_store_that_hangs_gives_503_and_the_service_recovers(on_s3):
+    api = on_s3.apis[0]
+    cube = api.upload(seen())
+    on_s3.s3.suspend()
+    try:
+        with ThreadPoolExecutor(3) as threads:
+            ready, *calls = (
+                threads.submit(api.http.get, "/readyz"),
+                threads.submit(api.http.get, f"/v1/cubes/{cube}/data"),
+                threads.submit(api.http.post, "/v1/cubes", content=npy(seen())),
+            )
+    finally:
+        on_s3.s3.resume()
+    refused(ready.result(), 503)
+    for call in calls:
+        refused(call.result(), 503, code="storage_unavailable")
+    until(lambda: api.status() == 200)
+    np.testing.assert_array_equal(api.download(cube), seen())

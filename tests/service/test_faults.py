@@ -1,0 +1,222 @@
+"""SIGKILL each process in the middle of uploads, trainings and reconstructions."""
+
+import socket
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import numpy as np
+import psutil
+import pytest
+from redis import Redis
+
+import spectralift
+from spectralift.store.stores import queue_socket
+from tests.servers import is_alive, npy, program, serve, until
+from tests.service.scenes import ENDLESS, QUICK, download_pair, import_pair, refused, scene, seen
+
+SETTINGS = {"LEASE_SECONDS": 3, "LEFTOVER_SECONDS": 2}
+# Each takes some tenths of a second: long enough to be caught running.
+SLOW_TRAINING = QUICK | {"atoms": 256, "patches": 400, "iterations": 60, "tolerance": 0}
+SLOW_CODING = {"iterations": 1000, "noise": 0.02}
+LOW = seen(400, 400, noise=0.02)
+
+
+@pytest.fixture(scope="module")
+def fragile(tmp_path_factory):
+    with serve(tmp_path_factory.mktemp("faults") / "data", **SETTINGS) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def trained():
+    return spectralift.train([scene()], [seen()], **SLOW_TRAINING)
+
+
+def caught(server, job, others=()):
+    """Freeze the process of a job as soon as it runs."""
+    (horse,) = until(lambda: set(server.horses()) - set(others), pause=0.002)
+    horse.suspend()
+    assert server.job(job)["state"] == "running"
+    return horse
+
+
+@contextmanager
+def half_an_upload(server):
+    body = npy(LOW)
+    with socket.create_connection(("127.0.0.1", httpx.URL(server.url).port)) as connection:
+        head = f"POST /v1/cubes HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
+        connection.sendall(head.encode() + body[: len(body) // 2])
+        until(lambda: any(path.stat().st_size for path in server.folder.glob("scratch/*/file")))
+        yield
+
+
+class Midway:
+    """A service caught with a training and a reconstruction running, and another job waiting."""
+
+    def __init__(self, server):
+        self.pair, cube = import_pair(server)["id"], server.upload(LOW)
+        pairs = [{"high": server.upload(scene()), "low": server.upload(seen())}]
+        self.before = {kind: set(server.ids(kind)) for kind in ("cubes", "dictionaries")}
+        until(lambda: not server.horses())
+        self.jobs = [server.submit("trainings", pairs=pairs, params=SLOW_TRAINING, name=self.pair)]
+        self.horses = [caught(server, self.jobs[0])]
+        body = {"cube": cube, "dictionary": self.pair, "method": "block-tv"}
+        self.jobs.append(server.submit("reconstructions", params=SLOW_CODING, **body))
+        self.horses.append(caught(server, self.jobs[1], self.horses))
+        self.jobs.append(server.submit("reconstructions", **body))
+        assert server.job(self.jobs[2])["state"] == "queued"
+
+    def resume(self):
+        for horse in self.horses:
+            with suppress(psutil.NoSuchProcess):
+                horse.resume()
+
+    def check_outcome(self, server, trained):
+        pair, slow, waiting = (server.finish(job)["result"] for job in self.jobs)
+        assert set(server.ids("cubes")) - self.before["cubes"] == {slow["cube"], waiting["cube"]}
+        assert set(server.ids("dictionaries")) - self.before["dictionaries"] == {pair["dictionary"]}
+        np.testing.assert_allclose(
+            download_pair(server, f"{self.pair}@1").high_atoms, trained.high_atoms, atol=1e-4
+        )
+        rows = spectralift.reconstruct(LOW[:20], download_pair(server, self.pair), "block-tv", **SLOW_CODING)
+        result = server.download(slow["cube"])
+        np.testing.assert_allclose(result[:20], rows, atol=1e-4)
+        assert np.abs(result - scene(400, 400)).mean() < 0.05
+        until(lambda: not leftovers(server), 20)
+
+
+def leftovers(server):
+    kept = {*server.ids("cubes"), *server.ids("dictionaries")}
+    temporary = [
+        path
+        for name in ("scratch", "store/staging", "store/pending")
+        for path in server.folder.glob(f"{name}/*")
+    ]
+    return temporary + [path for path in server.folder.glob("store/data/*") if path.name not in kept]
+
+
+@pytest.mark.parametrize(
+    "victim", ["jobs' processes", "spectralift_worker", "spectralift_service", "queue server"]
+)
+def test_accepted_jobs_survive_the_death_of_any_part(fragile, trained, victim):
+    retries = fragile.metric("spectralift_retries_total")
+    with half_an_upload(fragile):
+        midway = Midway(fragile)
+        if victim == "queue server":
+            victims = [child for child in fragile.process.children() if child.name().endswith("-server")]
+        else:
+            victims = fragile.parts(victim) or midway.horses
+        family = [member for process in victims for member in (process, *process.children(recursive=True))]
+        for process in victims:
+            process.kill()
+        until(lambda: not any(map(is_alive, family)), 10)
+    midway.resume()
+    fragile.wait_until_ready()
+    midway.check_outcome(fragile, trained)
+    if midway.horses[0] in family:
+        assert fragile.metric("spectralift_retries_total") == retries + 2
+
+
+def test_accepted_jobs_survive_the_death_of_all_of_serve(tmp_path, trained):
+    with serve(tmp_path / "data", **SETTINGS) as server, half_an_upload(server):
+        midway, family = Midway(server), server.process.children(recursive=True)
+        server.process.kill()
+        until(lambda: not any(map(is_alive, family)), 10)
+    with serve(tmp_path / "data", **SETTINGS) as server:
+        midway.check_outcome(server, trained)
+        assert server.metric("spectralift_retries_total") == 2
+
+
+def test_only_a_job_that_keeps_dying_fails_and_says_why(fragile):
+    pairs = [{"high": fragile.upload(scene()), "low": fragile.upload(seen())}]
+    until(lambda: not fragile.horses())
+    job, killed = fragile.submit("trainings", pairs=pairs, params=ENDLESS), []
+    for _ in range(3):
+        killed.append(caught(fragile, job, killed))
+        killed[-1].kill()
+    error = fragile.finish(job, "failed")["error"]
+    assert (error["code"], "died 3 times" in error["detail"]) == ("worker_died", True)
+
+
+def test_a_parser_that_dies_on_a_file_takes_only_that_upload_with_it(fragile):
+    (api,) = fragile.parts("spectralift_service")
+    fragile.upload(seen())
+    before, parsers = fragile.ids("cubes"), api.children()
+    with ThreadPoolExecutor(1) as threads:
+        upload = threads.submit(fragile.http.post, "/v1/cubes", content=npy(np.ones((2000, 1000, 16), "f4")))
+        until(lambda: any(fragile.folder.glob("store/pending/*")), pause=0.002)
+        for parser in parsers:
+            parser.kill()
+        refused(upload.result(), 422, "crashed")
+    assert fragile.ids("cubes") == before
+    np.testing.assert_array_equal(fragile.download(fragile.upload(seen())), seen())
+    until(lambda: not leftovers(fragile), 20)
+
+
+def test_a_queue_that_is_down_gives_503_and_wiping_it_loses_no_cube_or_pair(fragile):
+    body = {"cube": fragile.upload(seen()), "dictionary": import_pair(fragile, name="kept")["name"]}
+    expected, redis = fragile.reconstruct(**body), Redis(unix_socket_path=str(queue_socket(fragile.folder)))
+    before = fragile.ids("cubes"), fragile.ids("dictionaries")
+    redis.flushall()
+    fragile.process.suspend()
+    try:
+        psutil.Process(redis.info()["process_id"]).kill()
+        refused(fragile.http.post("/v1/reconstructions", json=body), 503, code="queue_unavailable")
+        assert fragile.status() == 503
+        assert fragile.metric("spectralift_queue_up") == 0
+        assert (fragile.ids("cubes"), fragile.ids("dictionaries")) == before
+    finally:
+        fragile.process.resume()
+    fragile.wait_until_ready()
+    assert fragile.ids("jobs") == []
+    np.testing.assert_array_equal(fragile.reconstruct(**body), expected)
+
+
+def test_a_job_waits_for_a_store_that_is_down_without_using_up_its_attempts(fragile):
+    body, data = (
+        {"cube": fragile.upload(seen()), "dictionary": import_pair(fragile)["id"]},
+        fragile.folder / "store/pending",
+    )
+    retries = fragile.metric("spectralift_retries_total")
+    # With a file in the place of a folder, every write fails.
+    data.rmdir()
+    data.touch()
+    try:
+        refused(fragile.http.post("/v1/cubes", content=npy(seen())), 503, code="storage_unavailable")
+        job = fragile.submit("reconstructions", **body)
+        until(lambda: any(e.get("job_id") == job and "tried again" in e["message"] for e in fragile.logs()))
+    finally:
+        data.unlink()
+    fragile.finish(job)
+    assert fragile.metric("spectralift_retries_total") == retries
+
+
+def test_a_full_disk_gives_507_and_the_service_recovers(tmp_path):
+    folder, unshare = tmp_path / "data", [program("unshare"), "--map-root-user", "--mount"]
+    if subprocess.run([*unshare, "true"], check=False).returncode:
+        pytest.skip("needs a mount namespace for a small disk")
+    launcher = [*unshare, "sh", "-c", 'mount -t tmpfs -o size=24m small "$0" && exec "$@"', folder]
+    with serve(folder, launcher=launcher, **SETTINGS) as server:
+        large, body = (
+            server.upload(LOW),
+            {"cube": server.upload(seen()), "dictionary": import_pair(server)["id"]},
+        )
+        refused(
+            server.http.post("/v1/reconstructions", json=body | {"cube": large}), 507, "19.8 MB", "window"
+        )
+        server.reconstruct(**body | {"cube": large, "bands": [0]})
+        refused(server.http.post("/v1/cubes", content=iter([npy(scene(500, 500))])), 507)
+
+        ballast = Path(f"/proc/{server.process.pid}/root{folder}/ballast")
+        with pytest.raises(OSError, match="No space"):
+            ballast.write_bytes(bytes(24 << 20))
+        refused(server.http.post("/v1/cubes", content=npy(seen())), 507)
+        assert server.http.post("/v1/reconstructions", json=body).status_code in (503, 507)
+        assert server.status() == 503
+        ballast.unlink()
+        server.wait_until_ready()
+        assert server.reconstruct(**body).shape == (40, 50, 31)
+        np.testing.assert_array_equal(server.download(large), LOW)

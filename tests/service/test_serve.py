@@ -1,0 +1,105 @@
+"""`spectralift serve` itself: starting, stopping, and where it runs from."""
+
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from tests.servers import environment, is_alive, serve, spectralift, until
+from tests.service.scenes import ENDLESS, QUICK, THE_CUBE, WAVELENGTHS, import_pair, scene, seen, train
+
+
+def refusal(*arguments, **settings):
+    run = subprocess.run(
+        spectralift(*arguments), env=environment(**settings), capture_output=True, text=True, timeout=60
+    )
+    assert run.returncode
+    assert "Traceback" not in run.stderr
+    return " ".join(run.stderr.split())
+
+
+def test_a_second_serve_on_one_folder_is_refused(service):
+    assert "Another `spectralift serve`" in refusal("serve", "--port", 0, "--data-dir", service.folder)
+    assert service.status() == 200
+
+
+def test_a_taken_port_or_a_wrong_setting_is_named(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "--port" in refusal("serve", "--port", taken.getsockname()[1], "--data-dir", tmp_path)
+    assert "SPECTRALIFT_MAX_ATOMS" in refusal("serve", "--data-dir", tmp_path, MAX_ATOMS="many")
+    assert "AWS_ACCESS_KEY_ID" in refusal("worker", "--data-dir", tmp_path, STORAGE_URL="s3://bucket")
+
+
+def test_the_api_process_loads_no_kernel_and_no_file_parser(service, pair):
+    service.http.get(f"/v1/cubes/{service.upload(scene(), wavelengths=WAVELENGTHS)}/data?format=tif")
+    service.http.get("/v1/sensors")
+    (api,) = service.parts("spectralift_service")
+    libraries = " ".join(region.path for region in api.memory_maps())
+    assert "pydantic_core" in libraries
+    assert not [name for name in ("llvmlite", "rasterio", "h5py") if name in libraries]
+
+
+def test_a_restart_keeps_everything_and_compiles_nothing(tmp_path, service):
+    with serve(tmp_path / "data", WORKERS=0) as server:
+        pair, cube = import_pair(server, name="kept"), server.upload(seen())
+        waiting = server.submit("reconstructions", cube=cube, dictionary="kept")
+
+    with serve(tmp_path / "data", env={"NUMBA_DEBUG_CACHE": "1", "PYTHONUNBUFFERED": "1"}) as server:
+        start = server.log.read_text()
+        assert "[cache] data loaded" in start
+        assert "[cache] data saved" not in start
+        assert server.http.get("/v1/dictionaries/kept@1").json() == pair
+        server.finish(waiting)
+        trained = train(server, params=QUICK | {"network_steps": 5})
+        counts, noisy = server.upload((seen() * 1000).astype("u2")), server.upload(seen(noise=0.05))
+        for method in ("auto", "linear", "omp", "block", "block-tv"):
+            for source in (cube, counts, noisy):
+                extras = {"expected_error": True, "codes": method not in ("auto", "linear")}
+                server.reconstruct(cube=source, dictionary=trained, method=method, **extras)
+        assert "[cache]" not in server.log.read_text().removeprefix(start)
+
+        running = server.submit("trainings", pairs=[{"high": cube, "low": cube}], params=ENDLESS)
+        until(lambda: server.job(running)["progress"]["stage"] != "queued")
+        family = server.process.children(recursive=True)
+        server.process.terminate()
+        assert server.process.wait(10) == 0
+        assert not any(map(is_alive, family))
+
+    with serve(tmp_path / "data", WORKERS=0) as server:
+        assert server.metric('spectralift_queue_depth{lane="training"}') == 1
+
+
+def test_it_fetches_a_queue_server_and_copes_with_a_deep_folder(tmp_path):
+    folder = tmp_path / ("deep 100% #1 " * 8) / ("folder" * 20)
+    path = [part for part in os.get_exec_path() if not any(Path(part).glob("[rv]*-server"))]
+    env = {"PATH": os.pathsep.join(path), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    with serve(folder, env=env, WORKERS=0) as server:
+        assert server.ids("jobs") == []
+        assert any(child.exe().startswith(str(tmp_path / "cache")) for child in server.process.children())
+
+
+def test_it_runs_from_an_installed_wheel(tmp_path):
+    root, site = Path(__file__).parents[2], tmp_path / "site"
+    subprocess.run(
+        [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, root], check=True
+    )
+    assert (site / "spectralift_worker" / "__main__.py").exists()
+    page = site / "spectralift_service" / "web" / "index.html"
+    page.write_text(page.read_text() + "<!-- installed -->")
+    with serve(tmp_path / "data", env={"PYTHONPATH": str(site)}, WORKERS=0) as server:
+        assert server.http.get("/").text.endswith("<!-- installed -->")
+        np.testing.assert_array_equal(server.download(server.upload(THE_CUBE), bands="0,1,2,3"), THE_CUBE)
+
+
+def test_a_retention_expires_cubes_and_ended_jobs_but_not_pairs_or_what_jobs_need(tmp_path):
+    with serve(tmp_path / "data", WORKERS=0, RETENTION_DAYS=2 / 86400, LEFTOVER_SECONDS=0.5) as server:
+        pair, needed = import_pair(server)["id"], server.upload(seen())
+        waiting, ended = (server.submit("reconstructions", cube=needed, dictionary=pair) for _ in range(2))
+        server.http.post(f"/v1/jobs/{ended}/cancel")
+        spare = server.upload(THE_CUBE)
+        assert spare in server.ids("cubes")
+        until(lambda: server.ids("cubes") == [needed] and server.ids("jobs") == [waiting], 20)
+        assert server.ids("dictionaries") == [pair]
