@@ -58,7 +58,6 @@ CODERS: dict[str, tuple[Callable[..., Coder], str, tuple[float, ...]]] = {
     "block": (lambda most: product("block", sparsity=most), "s", (1, 2, 3, 6)),
     "lasso": (lambda weight: partial(convex, 1, weight, 0), "λ", (0.5, 1, 2, 4)),
     "omp": (lambda most: product("omp", sparsity=most, tolerance=0), "s", (1, 2, 3, 6)),
-    "block, s = 6": (lambda most: product("block", sparsity=most), "s", (6,)),
     "omp, s = 6": (lambda most: product("omp", sparsity=most, tolerance=0), "s", (6,)),
 }
 TIMED_SIDE = {"lasso": 200}

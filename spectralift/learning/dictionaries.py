@@ -53,6 +53,8 @@ def learn_dictionary(
     Rows with a non-finite value are left out. `tv-admm` chains each `block_size`² consecutive rows.
     """
     settings = parse_training_params(method, params)
+    if unused := sorted(params.keys() & {"patches", "shrinkage", "network_steps"}):
+        raise InvalidInput(f"Only a pair's training takes {' or '.join(unused)}.", "invalid_parameter")
     try:
         values = np.asarray(signals)
     except ValueError:

@@ -21,7 +21,7 @@ class Round:
     """What one round of coding and updating found."""
 
     objective: float
-    """For each signal, after coding."""
+    """The cost of the codes per signal, before the update and without any coherence penalty."""
     energies: Floats
     """(atoms,), the sum of each atom's squared weights."""
     misfits: Floats
@@ -85,10 +85,8 @@ def _replace_dead(atoms: Floats, found: Round, samples: Floats) -> None:
         nearest[order[start : start + _BLOCK]] = products.max(axis=1)
     worth = found.energies * np.maximum(1 - nearest, 0)
     count = min(len(atoms), len(samples))
-    cheapest, worst = (
-        np.argsort(worth, kind="stable")[:count],
-        np.argpartition(found.misfits, -count)[-count:],
-    )
+    cheapest = np.argsort(worth, kind="stable")[:count]
+    worst = np.argpartition(found.misfits, -count)[-count:]
     worst = worst[np.argsort(-found.misfits[worst], kind="stable")]
     swapped = (worth[cheapest] < found.misfits[worst]) & samples[worst].any(axis=1)
     atoms[cheapest[swapped]] = unit_rows(samples[worst[swapped]])

@@ -13,7 +13,9 @@ _PENALTY = 1.0
 """b1 = b2 = b3. Atoms are unit vectors, so it does not depend on the data's scale."""
 _STEPS = 10
 _SWAPS = 4
+"""The most candidates that a patch trades in a round. More would discard atoms that it still needs."""
 _RUN = 5
+"""Candidates are chosen, and new atoms made, from sums over this many pixels: cheaper, and less noisy."""
 _CLEAN_LEVEL = 0.05
 """The least unit of λ and μ, as a share of a typical pixel's norm."""
 

@@ -208,6 +208,7 @@ def test_a_single_dictionary_has_unit_atoms_and_skips_masked_signals(method):
         (np.full((4, 5), np.nan), {}, "nothing to learn"),
         (np.ones((4, 5)), {"sparsity": 6}, "at most 5"),
         (np.ones((4, 5)), {"method": "ksvd", "subset_size": 3}, "subset_size"),
+        (np.ones((4, 5)), {"shrinkage": 1}, "Only a pair"),
         (np.ones((4, 5)), {"method": "mod"}, "core-2"),
     ],
 )
