@@ -15,7 +15,7 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from spectralift.basics import fit_basics
 from spectralift.cubes.cube import Floats
 from spectralift.errors import InvalidInput, LimitExceeded
-from spectralift.kernels.sizes import WIDTH, member_shape
+from spectralift.kernels.sizes import WIDTH, network_shape
 from spectralift.models import Model
 
 CLEAN_BELOW = 3e-4
@@ -69,9 +69,14 @@ class Choice(Model):
     networks: NonNegativeInt = 0
     """How many networks correct the linear map."""
     weight: float = 0.0
-    """The share of their mean correction that is applied."""
+    """The share of one network's correction that did best on data which it had not seen."""
     coder: Literal["omp", "block", "block-tv"] | None = None
     """A sparse coder that did clearly better than these, and is used in their place."""
+
+    @property
+    def share(self) -> float:
+        """How much of the mean correction is applied. A mean errs less than one network, and bears more."""
+        return min(1.0, 2 * self.weight) if self.networks > 1 else self.weight
 
 
 class PairRecord(Model):
@@ -191,7 +196,7 @@ def _check_shapes(arrays: dict[str, Floats], record: PairRecord) -> None:
     for condition, choice in (("clean", record.clean), ("noisy", record.noisy)):
         shapes[f"{condition}_trust"] = (2,)
         if choice.networks:
-            shapes[f"{condition}_networks"] = (choice.networks, *member_shape(few, condition))
+            shapes[f"{condition}_networks"] = (choice.networks, *network_shape(few, condition))
             shapes[f"{condition}_basis"] = (WIDTH - 1, many)
     if "response" in arrays:
         shapes["response"] = (many, few)

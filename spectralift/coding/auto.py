@@ -10,7 +10,7 @@ from spectralift.cubes.cube import Floats
 from spectralift.kernels.dense import padded
 from spectralift.kernels.network import RUN, predict_tile
 from spectralift.kernels.simd import aligned
-from spectralift.kernels.sizes import WIDTH, input_count, member_shape
+from spectralift.kernels.sizes import WIDTH, network_shape
 from spectralift.kernels.threads import in_chunks, thread_count
 from spectralift.pair import Pair
 
@@ -37,15 +37,13 @@ class Predictor:
             frame.condition,
             len(frame.forward),
         )
-        self._members = aligned(choice.networks, *member_shape(bands, name))
+        self._networks = aligned(choice.networks, *network_shape(bands, name))
         mapping = np.zeros((WIDTH + bands, pair.record.high.bands))
         mapping[WIDTH:] = frame.backward @ pair.arrays["linear"]
         if choice.networks:
-            self._members[:] = pair.arrays[f"{name}_networks"]
-            share = choice.weight * frame.unit / choice.networks
-            mapping[: WIDTH - 1] = pair.arrays[f"{name}_basis"].astype(np.float64) * share
+            self._networks[:] = pair.arrays[f"{name}_networks"]
+            mapping[: WIDTH - 1] = pair.arrays[f"{name}_basis"].astype(np.float64) * choice.share * frame.unit
         self._mapping = padded(mapping)
-        self._shortcut = padded(self._members[:, -input_count(bands, name) :].sum(0))
         self._trust = pair.arrays[f"{name}_trust"].astype(np.float64) * frame.unit
 
     def fill(self, values: Floats, first_row: int, rows: range, out: Floats, errors: Floats | None) -> None:
@@ -62,8 +60,7 @@ class Predictor:
                 tile.corner,
                 frame.whitening,
                 frame.whitened_noise,
-                self._members,
-                self._shortcut,
+                self._networks,
                 self._mapping,
                 self._trust,
                 out[down],

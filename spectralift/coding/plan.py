@@ -68,4 +68,4 @@ def make_plan(cube: Cube, pair: Pair, request: Request, reference: Cube | None =
 
 def _describe(choice: Choice, noisy: bool) -> str:
     steps = ["denoising"] * noisy + ["linear map"]
-    return ", ".join(steps + [f"learned correction at {choice.weight:.0%}"] * bool(choice.weight))
+    return ", ".join(steps + [f"learned correction at {choice.share:.0%}"] * bool(choice.weight))

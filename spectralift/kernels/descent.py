@@ -23,8 +23,7 @@ def _outputs(inputs: Any, chosen: Any, weights: Any, run: Any, hidden: Any, out:
     for pixel in range(RUN):
         for j in range(0, count, LANES):
             store(run, pixel * pitch + j, load_first(inputs, chosen[pixel] * count + j, count - j))
-    forward(run, pitch, 1, count, weights, hidden, out)
-    multiply(run, pitch, 1, RUN, count, weights, count + DEPTH * WIDTH, out, 0, ACCUMULATE)
+    forward(run, pitch, 1, weights, hidden, out)
 
 
 @kernel
@@ -60,7 +59,6 @@ def descend(
             chosen, mode = batches[step, number], ACCUMULATE if number else PLAIN
             _outputs(inputs, chosen, weights, run, hidden, slopes)
             loss += _loss_slopes(slopes, targets, importance, chosen)
-            multiply(run, 1, pitch, count, RUN, slopes, 0, gradient, count + DEPTH * WIDTH, mode)
             # Each layer's activations give way to the loss's slopes there.
             for layer in range(DEPTH - 1, -1, -1):
                 below, above = hidden[layer], hidden[layer + 1]

@@ -2,7 +2,7 @@
 
 A network sees a pixel and its surroundings divided by the pixel's length, and its output is multiplied by that
 length, so the result scales with the input. It has no biases: one input is always 1. All layers are `WIDTH`
-wide, so its weights are one matrix: the first layer, `DEPTH` more, and a linear shortcut from the inputs.
+wide, so its weights are one matrix: the first layer, and `DEPTH` more below it.
 """
 
 from typing import Any
@@ -14,6 +14,7 @@ from spectralift.kernels.dense import PLAIN, RECTIFY, multiply, scratch
 from spectralift.kernels.simd import (
     LANES,
     load,
+    load_first,
     maximum,
     minimum,
     put,
@@ -30,6 +31,10 @@ RUN = 64
 """Pixels that go through the layers together."""
 _CONTRAST = 4.0
 """Differences from neighbours are small; this brings them to about unit size."""
+
+
+_DOUBT = np.float32(1.5)
+"""What the networks' variance weighs against their correction, in units of the median correction squared."""
 
 
 @inline
@@ -103,8 +108,9 @@ def describe_runs(
 
 
 @kernel
-def forward(inputs: Any, down: int, across: int, count: int, weights: Any, hidden: Any, out: Any) -> None:
-    """One network without its shortcut, on a run whose pixels are `down` apart and whose inputs `across`."""
+def forward(inputs: Any, down: int, across: int, weights: Any, hidden: Any, out: Any) -> None:
+    """One network, on a run whose pixels are `down` apart and whose inputs `across`."""
+    count = len(weights) - DEPTH * WIDTH
     multiply(inputs, down, across, RUN, count, weights, 0, hidden[0], 0, RECTIFY)
     for layer in range(DEPTH - 1):
         multiply(
@@ -120,8 +126,7 @@ def predict_tile(
     corner: int,
     whitening: Any,
     noise: Any,
-    members: Any,
-    shortcut: Any,
+    networks: Any,
     mapping: Any,
     trust: Any,
     out: Any,
@@ -129,52 +134,51 @@ def predict_tile(
     left: int,
     columns: int,
 ) -> None:
-    """Write spectra into `columns` columns of `out`, (rows, all columns, bands), and into `errors` if it has rows.
+    """Write spectra into `columns` columns of `out`, (rows, all columns, bands), and into any rows of `errors`.
 
-    `corner` is the flat index of the first pixel. `shortcut` is the members' shortcuts added up. `mapping` takes
-    the members' summed outputs, and then the best estimate's planes, to a spectrum. A network's last output is
-    the logarithm of its error; `trust` weighs that and the members' disagreement.
+    `corner` is the flat index of the first pixel. `mapping` takes the networks' mean output, and then the best
+    estimate's planes, to a spectrum. A network's last output is the logarithm of its error; `trust` weighs that
+    and the networks' disagreement.
     """
     _, bands, rows, pitch = stack.shape
-    count, joint = len(shortcut), WIDTH + bands
+    count, joint = networks.shape[1] - DEPTH * WIDTH, WIDTH + bands
     run, hidden = scratch(1, count + whitening.shape[1], RUN)[0], scratch(DEPTH, RUN, WIDTH)
-    outputs, joined = scratch(len(members) + 1, RUN, WIDTH), scratch(1, RUN, joint)[0]
-    lengths = np.empty(RUN, np.float32)
+    outputs, joined = scratch(len(networks), RUN, WIDTH), scratch(1, RUN, joint)[0]
+    lengths, variances = np.empty(RUN, np.float32), np.empty(RUN, np.float32)
     for row in range(len(out)):
         for column in range(0, columns, RUN):
             start, pixels = corner + row * pitch + column, min(RUN, columns - column)
             _describe(stack, valid, start, whitening, noise, run, lengths)
-            for member in range(len(members)):
-                forward(run, 1, RUN, count, members[member], hidden, outputs[member + 1])
-            if len(members):
-                multiply(run, 1, RUN, RUN, count, shortcut, 0, outputs[0], 0, PLAIN)
-            for pixel in range(pixels):
-                length = take(lengths, pixel)
-                for j in range(0, WIDTH, LANES):
-                    added = splat(0.0)
-                    for member in range(len(outputs)):
-                        added += load(outputs, (member * RUN + pixel) * WIDTH + j)
-                    store(joined, pixel * joint + j, added * length)
-                for band in range(bands):
+            for number in range(len(networks)):
+                forward(run, 1, RUN, networks[number], hidden, outputs[number])
+            _average(outputs, lengths, joined, variances)
+            for band in range(bands):
+                for pixel in range(pixels):
                     value = take(stack, band * rows * pitch + start + pixel) * take(valid, start + pixel)
                     put(joined, pixel * joint + WIDTH + band, value)
             multiply(joined, joint, 1, pixels, joint, mapping, 0, out[row], left + column, PLAIN)
             for pixel in range(pixels if len(errors) else 0):
-                errors[row, left + column + pixel] = lengths[pixel] * _relative_error(outputs, pixel, trust)
+                own = trust[0] * np.exp(min(outputs[:, pixel, -1].sum() / max(1, len(outputs)), 5.0))
+                errors[row, left + column + pixel] = lengths[pixel] * np.sqrt(
+                    own**2 + trust[1] ** 2 * variances[pixel]
+                )
 
 
-@inline
-def _relative_error(outputs: Any, pixel: int, trust: Any) -> float:
-    members = max(1, len(outputs) - 1)
-    logarithm, disagreement = outputs[0, pixel, -1], 0.0
-    for member in range(1, len(outputs)):
-        logarithm += outputs[member, pixel, -1]
-        for j in range(0, WIDTH, LANES):
-            other = member % members + 1
-            gap = load(outputs, (member * RUN + pixel) * WIDTH + j) - load(
-                outputs, (other * RUN + pixel) * WIDTH + j
-            )
-            disagreement += total(gap * gap)
-    return np.sqrt(
-        trust[0] ** 2 * np.exp(2 * min(logarithm / members, 5.0)) + trust[1] ** 2 * disagreement / members
-    )
+@kernel
+def _average(outputs: Any, lengths: Any, joined: Any, variances: Any) -> None:
+    """Each pixel's mean output times its length, held back as far as the networks disagree about it.
+
+    They disagree on spectra unlike those they learned from, where the linear map is the safer guess.
+    """
+    share = np.float32(1 / max(1, len(outputs)))
+    for pixel in range(RUN):
+        first = second = squares = splat(0.0)
+        for at in range(pixel * WIDTH, outputs.size, RUN * WIDTH):
+            low, high = load(outputs, at), load_first(outputs, at + LANES, LANES - 1)
+            first, second, squares = first + low, second + high, squares + low * low + high * high
+        first, second = first * share, second * share
+        variance = max(total(squares * share - first * first - second * second), np.float32(0))
+        weight = take(lengths, pixel) / (np.float32(1) + _DOUBT * variance)
+        store(joined, pixel * joined.shape[1], first * weight)
+        store(joined, pixel * joined.shape[1] + LANES, second * weight)
+        put(variances, pixel, variance)

@@ -15,5 +15,5 @@ def input_count(bands: int, condition: str) -> int:
     return (LAYERS[condition] + 2) * min(bands, COMPONENTS) + 3
 
 
-def member_shape(bands: int, condition: str) -> tuple[int, int]:
-    return 2 * input_count(bands, condition) + DEPTH * WIDTH, WIDTH
+def network_shape(bands: int, condition: str) -> tuple[int, int]:
+    return input_count(bands, condition) + DEPTH * WIDTH, WIDTH

@@ -22,8 +22,6 @@ _RUNS = 4
 """In a batch."""
 _RATE = 0.01
 _REPORTS = 20
-AVERAGING_BONUS = 1.35
-"""A fold measures one network. The mean of all errs less, and bears this much more weight."""
 O = dict(wd=0.4, gam=1.0, w0=0.1)
 
 
@@ -31,14 +29,14 @@ O = dict(wd=0.4, gam=1.0, w0=0.1)
 class Team:
     networks: Floats
     weight: float
-    """The share of the mean correction to apply."""
+    """The share of a network's correction that did best on the fold that it had not seen."""
     trust: Floats
     """What the networks' error output and their disagreement weigh in the expected error."""
     losses: list[float]
 
 
 def default_steps(pixels: int) -> int:
-    return int(np.clip(pixels // 2, 300, 16_000))
+    return int(np.clip(pixels // 4, 300, 16_000))
 
 
 def train_team(
@@ -80,7 +78,7 @@ def train_team(
 
 def _start(inputs: int, random: np.random.Generator) -> Floats:
     """Random hidden layers, and zeros where outputs are made: a new network corrects nothing."""
-    state, hidden = aligned(4, 2 * inputs + DEPTH * WIDTH, WIDTH), (DEPTH - 1) * WIDTH
+    state, hidden = aligned(4, inputs + DEPTH * WIDTH, WIDTH), (DEPTH - 1) * WIDTH
     state[0, :inputs] = random.normal(0, 0.3, (inputs, WIDTH))
     state[0, inputs : inputs + hidden] = random.normal(0, np.sqrt(2 / WIDTH), (hidden, WIDTH))
     return state
@@ -111,8 +109,7 @@ def _judge(lessons: Lessons, fold: NDArray[np.integer], networks: Floats) -> tup
     # counts less.
     gains = np.log(missed / left)
     best = int(np.argmax(gains.mean(1) - gains.std(1) * 2 / len(missed)))
-    weight = min(1.0, AVERAGING_BONUS * float(weights[best, 0]))
     size = np.linalg.norm(lessons.basis[0].astype(np.float64)) / np.sqrt(lessons.basis.shape[1])
     # The error output is half of the estimate; the disagreement of the networks stands for the other half.
     scale = np.sqrt(np.median(left[best] / expected) / 2)
-    return round(weight, 3), (size * np.array([scale, 0.5])).astype(np.float32)
+    return round(float(weights[best, 0]), 3), (size * np.array([scale, 1.0])).astype(np.float32)

@@ -18,7 +18,7 @@ from spectralift.learning.dictionaries import learn_pair
 from spectralift.learning.examples import Examples, gather_examples
 from spectralift.learning.folds import assign_folds
 from spectralift.learning.lessons import prepare_lessons
-from spectralift.learning.networks import AVERAGING_BONUS, default_steps, train_team
+from spectralift.learning.networks import default_steps, train_team
 from spectralift.learning.params import TrainingParams
 from spectralift.learning.request import check_training
 from spectralift.learning.validation import better_coder, choose_ridge, score_methods
@@ -27,6 +27,8 @@ from spectralift.progress import OnProgress, Progress, ignore_progress
 
 _LINEAR_VALUES = 4 << 20
 """Of the many-band side, that a linear map is fitted to."""
+_MOST_WEIGHT_ON_REGIONS = 0.35
+"""Regions of one scene share its materials and light, so they flatter the networks."""
 
 Cubes = Cube | Sequence[Cube | ArrayLike] | ArrayLike
 
@@ -73,6 +75,7 @@ def train(
         sensor=bands.sensor,
         clean_below=_clean_below(surveys),
         denoised_cubes=denoised,
+        held_out=held_out,
         history={"dictionary": objectives},
     )
     pair = Pair(high_atoms, low_atoms, record, _basics(examples, ridge, random))
@@ -83,7 +86,6 @@ def train(
         quick = parsed.replace(iterations=-(-parsed.iterations // 2))
         trial_atoms = learn_pair(*trial_patches, method, quick, noise)[:2]
         pair = _validated(pair, trial_atoms, _basics(seen, ridge, random)["linear"], held, random)
-        pair = replace(pair, record=pair.record.replace(held_out=held_out))
     return _on_all_bands(pair, bands.high, bands.low)
 
 
@@ -126,10 +128,11 @@ def _with_networks(
     team = lessons and train_team(lessons, pair.record.low.bands, steps, random, report)
     if lessons is None or team is None:
         return pair
+    most = _MOST_WEIGHT_ON_REGIONS if pair.record.held_out == "regions" else 1.0
     arrays = {f"{name}_networks": team.networks, f"{name}_basis": lessons.basis, f"{name}_trust": team.trust}
     record = pair.record.replace(
         history=pair.record.history | {f"{name} networks": team.losses},
-        **{name: Choice(networks=len(team.networks), weight=team.weight)},
+        **{name: Choice(networks=len(team.networks), weight=min(team.weight, most))},
     )
     return replace(pair, record=record, arrays=pair.arrays | arrays)
 
@@ -141,7 +144,7 @@ def _validated(
     arrays = {name: array[:1] if name.endswith("_networks") else array for name, array in pair.arrays.items()}
     choices = {"clean": pair.record.clean, "noisy": pair.record.noisy}
     alone = {
-        name: Choice(networks=min(choice.networks, 1), weight=choice.weight / AVERAGING_BONUS)
+        name: Choice(networks=min(choice.networks, 1), weight=choice.weight)
         for name, choice in choices.items()
     }
     scores = score_methods(
