@@ -117,7 +117,7 @@ class Remote:
         job = self.client.submit(
             self._upload(source, on_progress),
             pair,
-            reference=reference and self._upload(reference, on_progress),
+            reference=self._upload(reference, on_progress) if reference else None,
             expected_error=bool(outputs.expected_error),
             **early,
             **request,

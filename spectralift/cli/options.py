@@ -90,7 +90,7 @@ def with_options(**groups: Group) -> Callable[[Callable[..., None]], Callable[..
                     values[argument][name] = _split(text, schema)
             command(**given, **values)
 
-        made = [_option(key, groups[argument], *rest) for key, (argument, *rest) in fields.items()]
+        made = [_option(key, groups[group], name, schema) for key, (group, name, schema) in fields.items()]
         run.__signature__ = inspect.Signature([*own, *made])  # type: ignore[attr-defined]
         return run
 

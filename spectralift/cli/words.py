@@ -34,10 +34,8 @@ def side_text(side: Side) -> str:
     return f"{side.bands} bands{span}"
 
 
-def metrics_text(metrics: Metrics | None) -> str | None:
-    return metrics and ", ".join(
-        f"{name} {figure(getattr(metrics, key)) or '-'}" for key, name in METRICS.items()
-    )
+def _metrics_text(metrics: Metrics) -> str:
+    return ", ".join(f"{name} {figure(getattr(metrics, key)) or '-'}" for key, name in METRICS.items())
 
 
 def report_facts(report: "Report | ReconstructionResult") -> dict[str, object]:
@@ -45,7 +43,7 @@ def report_facts(report: "Report | ReconstructionResult") -> dict[str, object]:
         "Method": report.method if report.used == report.method else f"{report.method}: {report.used}",
         "Noise": "none found" if report.snr is None else f"{report.snr:.1f} dB below the signal",
         "Unfamiliar": f"{report.unfamiliar:.0%} of the pixels are unlike the training data",
-        "Scores": metrics_text(report.metrics),
+        "Scores": report.metrics and _metrics_text(report.metrics),
     }
 
 

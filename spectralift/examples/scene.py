@@ -48,7 +48,9 @@ def example_scene(rows: int = 384, columns: int = 512) -> Cube:
 
 def training_scene(seed: int, rows: int = 128, columns: int = 128) -> Cube:
     """A random scene, with small tiles so that it shows many paints."""
-    random, paints = np.random.default_rng(seed), training_reflectances()
+    random, measured = np.random.default_rng(seed), training_reflectances().clip(1e-3, 1)
+    # A thinner or thicker coat of a pigment gives a power of its reflectance, and so a new paint.
+    paints = measured ** random.uniform(0.4, 1.6, (len(measured), 1)).astype(np.float32)
     places = [(x, z) for x in (-1.8, -0.6, 0.6, 1.8) for z in (-1.2, 0.8)]
     balls = np.column_stack([places + random.uniform(-0.2, 0.2, (8, 2)), random.uniform(0.25, 0.55, 8)])
     ball_paints, wall, floor = (random.integers(len(paints), size=n) for n in ((8, 2), (16, 16), (16, 16)))
@@ -83,14 +85,14 @@ def _trace(layout: Layout, rays: Floats) -> Floats:
     marbling = 0.5 + 0.5 * np.tanh(3 * np.sin(7 * y + 3 * x + 1.5 * np.sin(4 * x + 3 * z)))[:, None]
     paint = marbling * layout.paints[first] + (1 - marbling) * layout.paints[second]
 
-    flat = np.where(on_floor[:, None], np.float32([0, 1, 0]), np.float32([0, 0, -1]))
+    flat = np.where(on_floor[:, None], *np.array([[0, 1, 0], [0, 0, -1]], np.float32))
     normals = np.where(on_ball[:, None], _unit(points - centres[ball]), flat)
     along, apart = _closest_approach(points, LAMP[None], centres)
     others = hit[:, None] != np.arange(len(radii))
     edge = (0.5 + 4 * (apart - radii) / np.maximum(along, 1e-3)).clip(0, 1)
     lit = np.where(others & (along > 0), edge, 1).prod(axis=1)
     sky = np.where(others, 1 - 0.8 * radii**2 / (along**2 + apart**2), 1).prod(axis=1)
-    diffuse = 0.25 * sky + 0.85 * lit * (normals @ LAMP).clip(0)
+    diffuse = 0.32 * sky + 0.85 * lit * (normals @ LAMP).clip(0)
     gloss = 0.5 * on_ball * lit * (normals * _unit(LAMP - rays)).sum(axis=1).clip(0) ** 120
     return paint * diffuse[:, None] + gloss[:, None]
 

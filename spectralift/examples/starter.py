@@ -19,7 +19,8 @@ from spectralift.progress import OnProgress, ignore_progress
 
 NAME = "starter"
 SENSOR = Sensor(name="srgb")
-PARAMS: dict[str, Any] = {"atoms": 256}
+# Longer training learns these few hundred paints by heart, and does worse on real scenes.
+PARAMS: dict[str, Any] = {"atoms": 256, "network_steps": 1000}
 
 
 def starter_scenes() -> Cube:

@@ -1,8 +1,10 @@
 import json
+import re
 import shlex
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -66,6 +68,15 @@ def test_a_stale_note_never_stops_another_process(tmp_path):
 def test_a_service_that_cannot_start_says_why(idle):
     with pytest.raises(SpectraliftError, match="Another `spectralift serve` is using"):
         Background(Settings.load(port=0, data_dir=idle.folder)).start()
+
+
+def test_the_starter_is_as_accurate_as_its_labels_say(run, real_data):
+    line = "evaluate --scale 0.0002442 --sensor srgb -d starter.npz --json"
+    psnr = json.loads(run(line, real_data / "cave" / "test").out)["mean"]["psnr"]
+    root = Path(__file__).parents[2]
+    manual = re.search(r"PSNR of ([\d.]+) dB", (root / "docs/web.md").read_text())
+    page = re.search(r"(\d+) dB PSNR", (root / "service/spectralift_service/web/pair.js").read_text())
+    assert psnr > max(float(manual[1]), float(page[1])) - 0.6
 
 
 def test_the_example_scene_has_no_paint_of_the_training_scenes():
