@@ -39,14 +39,21 @@ def preview_png(cube: Cube, bands: Sequence[int | str] | None = None, size: int 
     picture[~valid] = 0
     shown = picture[valid][:: 1 + int(valid.sum()) // 50_000] if valid.any() else picture[0]
     if natural:
-        # One exposure for all three channels keeps the hues. A photo has its own already.
-        white = 1.0 if info.encoding == "srgb" else np.percentile(shown.max(axis=1), 99) or shown.max()
-        levels = _gamma_encoded(np.clip(picture / np.float32(white if white > 0 else 1), 0, 1))
+        levels = _gamma_encoded(np.clip(picture / _white(shown, info), 0, 1))
     else:
         low, high = np.percentile(shown, [1, 99], axis=0).astype(np.float32)
         high = np.where(high > low, high, shown.max(axis=0))
         levels = np.clip((picture - low) / np.where(high > low, high - low, 1), 0, 1)
     return _png((255 * levels + 0.5).astype(np.uint8), valid)
+
+
+def _white(shown: Floats, info: CubeInfo) -> np.float32:
+    """One exposure for all three channels, which keeps the hues.
+
+    Photos and well-lit reflectance keep their own, so that a photo and its result look alike.
+    """
+    bright = np.percentile(shown.max(axis=1), 99) or shown.max()
+    return np.float32(1 if info.encoding == "srgb" or bright <= 0 or 0.4 <= bright <= 1 else bright)
 
 
 def _default_view(cube: Cube) -> tuple[list[int], Floats | None, bool]:

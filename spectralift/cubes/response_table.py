@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from collections import Counter
 
 import numpy as np
@@ -16,10 +17,11 @@ Row = tuple[int, list[str]]
 
 MAX_BANDS = 1024
 _NUMBER = re.compile(
-    r"([-+]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:e[-+]?[0-9]{1,2})?)\s*(%|nm|[µμu]m)?", re.I
+    r"([-+]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:e[-+]?[0-9]{1,2})?)\s*(%|nm|[μu]m)?", re.I
 )
+_THOUSANDS = re.compile(r"(?<=[0-9])[ '’](?=[0-9]{3})")
 _BLANKS = {"", "-", "na", "n/a", "nan", "null", "#n/a"}
-_WAVELENGTH = re.compile(r"wave|wvl|lambda|λ|\bwl\b|_wl\b", re.I)
+_WAVELENGTH = re.compile(r"(?<![a-z])(wave|wvl|lambda|λ|wl\b)|^[(\[]?[nμ]m[)\]]?$", re.I)
 
 
 def parse_table(text: str) -> tuple[np.ndarray, list[Curve]]:
@@ -38,23 +40,26 @@ def parse_table(text: str) -> tuple[np.ndarray, list[Curve]]:
         (cells for cells in above if any(map(_WAVELENGTH.search, cells)) and all(cells[1:width])), None
     )
     titles = titles or (above[-1] if above else [""] * width)
-    table = np.array([_values(row, width) for row in body if row[1] != titles])
-
-    columns = [column for column in range(width) if not np.isnan(table[:, column]).all()]
-    # Anything left of a column titled as wavelengths is a row counter.
-    first = next((column for column in columns[:2] if _WAVELENGTH.search(titles[column])), columns[0])
-    columns = [column for column in columns if column > first]
-    if not 0 < len(columns) <= MAX_BANDS:
-        raise _fault(f"has {len(columns)} columns after its wavelengths; it may have from 1 to {MAX_BANDS}")
-    table = table[np.argsort(table[:, first], kind="stable")]
-    wavelengths = _wavelengths(table[:, first])
-    curves = [_curve(titles[column] or None, wavelengths, table[:, column]) for column in columns]
-    return wavelengths, curves
+    body = [_of_width(row, width) for row in body if row[1] != titles]
+    if width > 2 * MAX_BANDS:
+        raise _fault(f"has {width} columns; a sensor has at most {MAX_BANDS} bands")
+    columns = [(title, _values(body, place)) for place, title in enumerate(titles[:width])]
+    numbers = [(title, values) for title, values in columns if values is not None and _is_used(title, values)]
+    first = next((place for place, (title, _) in enumerate(numbers) if _WAVELENGTH.search(title)), 0)
+    # What counts the rows left of the wavelengths is no band.
+    bands = [band for band in numbers[:first] if (np.abs(np.diff(band[1])) != 1).any()] + numbers[first + 1 :]
+    if not 0 < len(bands) <= MAX_BANDS:
+        raise _fault(f"has {len(bands)} bands beside its wavelengths; it may have from 1 to {MAX_BANDS}")
+    order = np.argsort(numbers[first][1], kind="stable")
+    wavelengths = _wavelengths(numbers[first][1][order])
+    return wavelengths, [_curve(title or None, wavelengths, values[order]) for title, values in bands]
 
 
 def _split(text: str) -> list[Row]:
     """The lines that hold something, cut at the delimiter that gives the most rows of numbers."""
-    lines = enumerate(text.removeprefix("\ufeff").replace("−", "-").splitlines(), 1)
+    lines = enumerate(
+        unicodedata.normalize("NFKC", text).removeprefix("\ufeff").replace("−", "-").splitlines(), 1
+    )
     kept = [(number, line) for number, line in lines if line.strip() and not line.lstrip().startswith("#")]
 
     def cells(line: str, delimiter: str) -> list[str]:
@@ -76,30 +81,42 @@ def _number(cell: str) -> float | None:
     """NaN for a blank cell, and None for text."""
     if cell.lower() in _BLANKS:
         return math.nan
-    if len(cell) > 60 or not (match := _NUMBER.fullmatch(cell)):
+    if len(cell) > 60 or not (match := _NUMBER.fullmatch(_THOUSANDS.sub("", cell))):
         return None
     return float(match[1].replace(",", ".")) / (100 if match[2] == "%" else 1)
 
 
 def _holds_values(cells: list[str]) -> bool:
-    first = next((_number(cell) for cell in cells if cell), None)
-    return first is not None and sum(_NUMBER.fullmatch(cell[:60]) is not None for cell in cells) >= 2
+    values = [_number(cell) for cell in cells if cell]
+    numbers = sum(value is not None and math.isfinite(value) for value in values)
+    return numbers >= 2 and values[0] is not None
 
 
 def _mistyped(cells: list[str]) -> bool:
     return len(cells) > 1 and cells[0][:1].isdigit() and any(map(_NUMBER.fullmatch, cells))
 
 
-def _values(row: Row, width: int) -> list[float]:
+def _of_width(row: Row, width: int) -> Row:
     line, cells = row
     if len(cells) < width or any(cells[width:]):
         raise _fault(f"has {len(cells)} cells on line {line}, but {width} on most lines")
-    values = []
-    for cell in cells[:width]:
-        if (value := _number(cell)) is None:
-            raise _fault(f"has {cell[:40]!r} on line {line}, where a number such as 1234.5 belongs")
-        values.append(value)
-    return values
+    return row
+
+
+def _values(body: list[Row], place: int) -> np.ndarray | None:
+    """A column's numbers, or None for a column of remarks."""
+    values = [_number(cells[place]) for _, cells in body]
+    if None not in values:
+        return np.array(values)
+    if not any(value is not None and math.isfinite(value) for value in values):
+        return None
+    line, cells = body[values.index(None)]
+    raise _fault(f"has {cells[place][:40]!r} on line {line}, where a number such as 1234.5 belongs")
+
+
+def _is_used(title: str, values: np.ndarray) -> bool:
+    """Spreadsheets save stray empty columns. One with a title is a band that lacks its values."""
+    return bool(title) or not np.isnan(values).all()
 
 
 def _wavelengths(column: np.ndarray) -> np.ndarray:
@@ -108,7 +125,7 @@ def _wavelengths(column: np.ndarray) -> np.ndarray:
     wavelengths = np.array(in_nanometres(column, nanometres_per_unit(column)))
     if not 100 <= wavelengths[0] < wavelengths[-1] <= 1e5:
         raise _fault(
-            f"runs from {column[0]:g} to {column[-1]:g} in its first column, which must hold wavelengths, "
+            f"runs from {column[0]:g} to {column[-1]:g} in its wavelength column. Give wavelengths first, "
             "all in nm or all in µm, with no thousands separator"
         )
     return wavelengths

@@ -138,6 +138,7 @@ CLEAN = "nm,R,G\n400,0,0.5\n500,0.25,1\n600,1,0.125\n700,0.5,0\n"
         "nm,R,G\n700,0.5,0\n600,1,0.125\n500,0.25,1\n400,0,0.5",
         "µm,R,G\n0.4,0,0.5\n0.5,0.25,1\n0.6,1,0.125\n0.7,0.5,0",
         ",wavelength,R,G\n0,400,0,0.5\n1,500,0.25,1\n2,600,1,0.125\n3,700,0.5,0",
+        "R,wavelength,G,remark\n0,400,0.5,dim\n0.25,500,1,\n1,600,0.125,ok\n0.5,700,0,ok",
         CLEAN.replace("nm,R,G", "Wavelength,R,G\nnm,a.u.,a.u."),
     ],
 )
@@ -157,6 +158,7 @@ def test_a_table_as_people_save_it_gives_the_same_sensor(text):
         ({"csv": CLEAN.replace("700", "1.000")}, "thousands"),
         ({"csv": "nm,400,500,600\nR,0,1,0\nG,1,0,0"}, "a wavelength and then"),
         ({"csv": "nm,R,G\n400,0,1\n500,0,1"}, "'R'"),
+        ({"csv": "nm,R,G\n400,1,\n500,1,"}, "'G'"),
         ({"csv": ""}, "two rows"),
         ({"name": "sentinel-3"}, "sentinel-2a"),
         ({"bands": [31]}, "0 to 30"),
