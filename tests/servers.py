@@ -146,10 +146,12 @@ class Server(Api):
         """The supervisor's children whose command line has a word."""
         return [child for child in self.process.children() if word in " ".join(child.cmdline())]
 
+    def lanes(self):
+        return [lane for worker in self.parts("spectralift_worker") for lane in worker.children()]
+
     def horses(self):
-        """The processes that run tasks: the workers' grandchildren."""
-        lanes = [lane for worker in self.parts("spectralift_worker") for lane in worker.children()]
-        return [horse for lane in lanes for horse in lane.children()]
+        """The processes that are forked for large tasks: the workers' grandchildren."""
+        return [horse for lane in self.lanes() for horse in lane.children()]
 
     def logs(self):
         return [json.loads(line) for line in self.log.read_text().split("\n")[:-1] if line.startswith("{")]

@@ -24,10 +24,17 @@ from spectralift_service.schemas import DownloadQuery
 _CHUNK = 4 << 20
 _KEEP_FROM = 64 << 20
 """Exports and previews of cubes this large are kept for the next request."""
+_MEDIA: dict[str, Any] = {media_type: {} for _, media_type in FORMATS.values()}
 BINARY: dict[int | str, dict[str, Any]] = {
-    status: {"description": description, "content": {media_type: {} for _, media_type in FORMATS.values()}}
-    for status, description in ((200, "The file."), (206, "The part of it that a Range header asked for."))
-} | {416: {"description": "The Range lies past the file's end."}}
+    200: {"description": "The file.", "content": _MEDIA},
+    206: {"description": "The part of it that a Range header asked for.", "content": _MEDIA},
+    416: {"description": "The Range lies past the file's end."},
+}
+
+
+def without_suffix(filename: str) -> str:
+    """Dots inside a name, as in `scene.v2-result`, do not start a suffix."""
+    return re.sub(r"\.[A-Za-z0-9]{1,5}$", "", PurePosixPath(filename).name)
 
 
 def attachment(name: str | None, fallback: str, suffix: str) -> dict[str, str]:
@@ -39,7 +46,7 @@ def attachment(name: str | None, fallback: str, suffix: str) -> dict[str, str]:
 
 def cube_response(context: Parts, record: StoredCube, query: DownloadQuery) -> Response:
     suffix, media_type = FORMATS[query.format]
-    headers = attachment(PurePosixPath(record.filename or "").stem, record.id, suffix)
+    headers = attachment(without_suffix(record.filename or ""), record.id, suffix)
     options = ExportOptions(**{name: getattr(query, name) for name in ExportOptions.model_fields})
     # The writer turns a float cube's no-data into NaN, and applies a mask.
     verbatim = not record.masked and (record.nodata is None or np.dtype(record.dtype).kind != "f")

@@ -18,6 +18,7 @@ from spectralift.store.jobs import StoredJob
 from spectralift.store.records import new_id
 from spectralift.store.stores import Stores
 from spectralift.store.work import Output, OutputName, ReconstructionWork, TrainingWork
+from spectralift_service.downloads import without_suffix
 from spectralift_service.schemas import ReconstructionOptions, ReconstructionRequest, TrainingRequest
 
 log = logging.getLogger(__name__)
@@ -67,7 +68,10 @@ def submit_reconstruction(stores: Stores, owner: str, id: str, request: Reconstr
         dictionary=pair.id,
         reference=request.reference,
         request=checked,
-        outputs={name: Output(id=new_id(), info=info) for name, info in _outputs(checked, request).items()},
+        outputs={
+            name: Output(id=new_id(), info=info, filename=_named_after(cube.filename, name))
+            for name, info in _outputs(checked, request).items()
+        },
         corner=(request.window[0], request.window[1]) if request.window else (0, 0),
         bands=tuple(band_indices(request.bands, result.shape[2], result.band_names))
         if request.bands
@@ -102,6 +106,11 @@ def _outputs(checked: Request, options: ReconstructionOptions) -> dict[OutputNam
         sparsity = checked.params["sparsity"]
         outputs |= {"indices": layer(sparsity, "int32"), "weights": layer(sparsity)}
     return outputs | {"cube": info}
+
+
+def _named_after(filename: str | None, output: OutputName) -> str | None:
+    label = "result" if output == "cube" else output.replace("_", "-")
+    return filename and f"{without_suffix(filename)}-{label}"
 
 
 def _require_at_most(name: str, value: int, limit: int) -> None:

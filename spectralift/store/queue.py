@@ -125,6 +125,6 @@ class TaskQueue:
 
     def live_workers(self) -> int:
         """A worker subscribes once it is warm, and the server drops the subscription when it dies."""
-        channels = self._redis.pubsub_channels(PUBSUB_CHANNEL_TEMPLATE % f"{self.worker_prefix()}all-*")
+        channels = self._redis.pubsub_channels(PUBSUB_CHANNEL_TEMPLATE % f"{self.worker_prefix()}large-*")
         keys = [Worker.redis_worker_namespace_prefix + name.decode().rpartition(":")[2] for name in channels]
         return self._redis.exists(*keys) if keys else 0

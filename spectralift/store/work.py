@@ -23,6 +23,7 @@ class TrainingWork(Model):
 class Output(Model):
     id: str
     info: CubeInfo
+    filename: str | None
 
 
 OutputName = Literal["cube", "expected_error", "indices", "weights"]

@@ -65,7 +65,10 @@ class Midway:
         self.horses = [caught(server, self.jobs[0])]
         body = {"cube": cube, "dictionary": self.pair, "method": "block-tv"}
         self.jobs.append(server.submit("reconstructions", params=SLOW_CODING, **body))
-        self.horses.append(caught(server, self.jobs[1], self.horses))
+        until(lambda: server.job(self.jobs[1])["state"] == "running", pause=0.002)
+        (small,) = set(server.lanes()) - {self.horses[0].parent()}
+        small.suspend()
+        self.horses.append(small)
         self.jobs.append(server.submit("reconstructions", **body))
         assert server.job(self.jobs[2])["state"] == "queued"
 
@@ -139,6 +142,20 @@ def test_only_a_job_that_keeps_dying_fails_and_says_why(fragile):
         killed[-1].kill()
     error = fragile.finish(job, "failed")["error"]
     assert (error["code"], "died 3 times" in error["detail"]) == ("worker_died", True)
+
+
+def test_cancelling_a_small_job_stops_it_and_the_next_one_runs(fragile):
+    body = {"cube": fragile.upload(seen(1000, 1000, noise=0.02)), "dictionary": import_pair(fragile)["id"]}
+    lanes, before = fragile.lanes(), fragile.ids("cubes")
+    job = fragile.submit(
+        "reconstructions", method="block-tv", params=SLOW_CODING | {"block_size": 64}, **body
+    )
+    until(lambda: fragile.job(job)["state"] == "running", pause=0.002)
+    assert fragile.http.post(f"/v1/jobs/{job}/cancel").json()["state"] == "cancelled"
+    until(lambda: not all(map(is_alive, lanes)), 10)
+    until(lambda: not leftovers(fragile), 20)
+    assert fragile.ids("cubes") == before
+    assert fragile.reconstruct(window=[0, 0, 1, 1], **body).shape == (1, 1, 31)
 
 
 def test_a_parser_that_dies_on_a_file_takes_only_that_upload_with_it(fragile):

@@ -61,9 +61,12 @@ def test_one_call_takes_a_geotiff_and_keeps_its_place_on_the_map(service, pair):
         with file.open(driver="GTiff", height=40, width=50, count=8, dtype="uint16", **place) as opened:
             opened.write(counts.transpose(2, 0, 1))
         form = {"dictionary": "camera", "method": "block", "params": '{"block_size": 4}', "scale": "0.0001"}
-        job = service.finish(service.http.post("/v1/reconstructions", files={"file": file.read()}, data=form))
-    body = service.http.get(f"/v1/jobs/{job['id']}/result?format=tif").content
-    with rasterio.MemoryFile(body) as file, file.open() as opened:
+        job = service.finish(
+            service.http.post("/v1/reconstructions", files={"file": ("T33.v2.tif", file.read())}, data=form)
+        )
+    response = service.http.get(f"/v1/jobs/{job['id']}/result?format=tif")
+    assert 'filename="T33.v2-result.tif"' in response.headers["content-disposition"]
+    with rasterio.MemoryFile(response.content) as file, file.open() as opened:
         assert (opened.crs, opened.transform) == (place["crs"], place["transform"])
         result = opened.read().transpose(1, 2, 0)
     cube = spectralift.Cube.from_array(counts, scale=0.0001, nodata=65535)

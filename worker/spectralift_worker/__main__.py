@@ -1,6 +1,6 @@
 """`python -m spectralift_worker`: warm the kernels once, then keep two RQ workers forked from this process.
 
-One takes every kind of task. The other takes small ones only, so that these never wait behind a training.
+One takes the large tasks and the other the small ones, so that these never wait behind a training.
 """
 
 import gc
@@ -16,7 +16,7 @@ from spectralift.learning.warm import warm_up
 from spectralift.serving.lifeline import die_with
 from spectralift.serving.logs import start_logging
 from spectralift.settings import Settings
-from spectralift_worker.worker import work
+from spectralift_worker.worker import LargeTasks, Leasing, SmallTasks
 
 log = logging.getLogger("spectralift_worker")
 _STOPS = {signal.SIGINT, signal.SIGTERM}
@@ -26,16 +26,16 @@ def main() -> None:
     settings = Settings.load()
     start_logging(settings.log_level)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    roles: dict[int, str] = {}
+    roles: dict[int, type[Leasing]] = {}
     with suppress(KeyboardInterrupt):
         _warm(settings)
-        for role in ("small", "all"):
+        for role in (SmallTasks, LargeTasks):
             _fork(settings, role, roles)
         while True:
-            if role := roles.pop(os.wait()[0], ""):
-                log.warning("the process for %s tasks ended and will be started again", role)
-                time.sleep(0.5)
-                _fork(settings, role, roles)
+            if ended := roles.pop(os.wait()[0], None):
+                log.info("the process for %s tasks ended and will be started again", ended.role)
+                time.sleep(0.05)
+                _fork(settings, ended, roles)
     signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
     for child in roles:
         os.kill(child, signal.SIGTERM)
@@ -56,16 +56,17 @@ def _warm(settings: Settings) -> None:
     gc.freeze()
 
 
-def _fork(settings: Settings, role: str, roles: dict[int, str]) -> None:
+def _fork(settings: Settings, role: type[Leasing], roles: dict[int, type[Leasing]]) -> None:
     parent = os.getpid()
     if child := os.fork():
         roles[child] = role
         return
     try:
         die_with(parent)
-        work(settings, role)
+        role(settings).run()
     except Exception as error:
-        log.warning("the process for %s tasks failed: %s", role, error)
+        log.warning("the process for %s tasks failed: %s", role.role, error)
+        time.sleep(0.5)
     finally:
         os._exit(0)
 

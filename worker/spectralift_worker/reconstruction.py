@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -17,8 +17,14 @@ from spectralift.store.cubes import StoredCube
 from spectralift.store.jobs import StoredJob
 from spectralift.store.queue import Task
 from spectralift.store.records import ReconstructionResult
+from spectralift.store.registry import Registry
 from spectralift.store.stores import Stores
 from spectralift.store.work import ReconstructionWork
+
+
+@lru_cache(4)
+def _load_pair(registry: Registry, id: str) -> Pair:
+    return registry.load(id)
 
 
 class Steps:
@@ -32,8 +38,8 @@ class Steps:
         if step == "whole":
             plan, reports = self._plan(), list[StripReport]()
             for rows in plan.strips:
-                jobs.report(id, Progress(stage="strips", done=len(reports), total=len(plan.strips)))
                 reports.append(self._strip(plan, rows))
+                jobs.report(id, Progress(stage="strips", done=len(reports), total=len(plan.strips)))
             self._commit(plan, reports)
         elif step == "plan":
             plan = self._plan()
@@ -48,7 +54,7 @@ class Steps:
 
     @cached_property
     def _pair(self) -> Pair:
-        return self._registry.load(self._work.dictionary)
+        return _load_pair(self._registry, self._work.dictionary)
 
     @cached_property
     def _input(self) -> Cube:
@@ -122,6 +128,13 @@ class Steps:
         tops = tuple(max(0, top - self._work.corner[0]) for top, _ in plan.strips)
         for output in outputs.values():
             self._cubes.commit(
-                StoredCube(**dict(output.info), id=output.id, owner=job.owner, job=job.id, tops=tops)
+                StoredCube(
+                    **dict(output.info),
+                    id=output.id,
+                    filename=output.filename,
+                    owner=job.owner,
+                    job=job.id,
+                    tops=tops,
+                )
             )
         self._jobs.succeed(job.id, result)

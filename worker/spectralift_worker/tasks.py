@@ -1,9 +1,9 @@
-"""What a forked child does with a task, and how each kind of error ends it."""
+"""What a task does, and how each kind of error ends it."""
 
 import logging
 import time
 from contextlib import suppress
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 
 from redis import RedisError
 from rq.timeouts import JobTimeoutException
@@ -21,14 +21,18 @@ from spectralift.store.work import TrainingWork
 from spectralift_worker.reconstruction import Steps
 
 log = logging.getLogger(__name__)
-inherited: ContextVar[tuple[Stores, StoredJob]] = ContextVar("inherited")
-"""Set by the parent before it forks."""
+given: ContextVar[tuple[Stores, StoredJob]] = ContextVar("given")
+"""Set by the worker before it runs a task, since RQ passes only JSON."""
 _REPORT_SECONDS = 0.1
 
 
 def run(job_id: str, step: str) -> None:
-    stores, job = inherited.get()
-    logs.job_id.set(job_id)
+    """RQ's entry point. The copied context keeps this job's ids out of later log lines."""
+    copy_context().run(_run, *given.get(), step)
+
+
+def _run(stores: Stores, job: StoredJob, step: str) -> None:
+    logs.job_id.set(job.id)
     logs.request_id.set(job.request_id)
     started = time.monotonic()
     try:
@@ -38,11 +42,11 @@ def run(job_id: str, step: str) -> None:
             Steps(stores, job).run(step)
     except (Unavailable, RedisError) as error:
         log.warning("the task will be tried again: %s", error)
-        stores.jobs.queue.excuse(Task(job_id, step), pause_seconds=2)
+        stores.jobs.queue.excuse(Task(job.id, step), pause_seconds=2)
     except Exception as error:
         code, detail = _failure(error, stores.settings.task_seconds)
         log.warning("the task failed: %s", detail, exc_info=code == "internal_error")
-        stores.jobs.fail(job_id, code, detail)
+        stores.jobs.fail(job.id, code, detail)
     else:
         log.info(
             "task done", extra={"fields": {"step": step, "seconds": round(time.monotonic() - started, 4)}}
