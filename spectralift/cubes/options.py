@@ -37,7 +37,7 @@ FORMATS: dict[str, Format] = {
 def _as_list(given: Any) -> Any:
     """Take arrays, ranges, and lists as a query string or a shell gives them: `1,2,3` or `[1, 2, 3]`."""
     given = given.tolist() if hasattr(given, "tolist") else given
-    items = []
+    items: list[Any] = []
     for item in given if isinstance(given, list | tuple | range) else [given]:
         if isinstance(item, str):
             items += [part.strip(" \t\r\n\"'") for part in item.strip().strip("[](){},").split(",")]

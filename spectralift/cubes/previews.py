@@ -35,7 +35,7 @@ def preview_png(cube: Cube, bands: Sequence[int | str] | None = None, size: int 
     else:
         chosen, weights, natural = _default_view(cube)
     picture = _sample(cube, math.ceil(max(info.shape[:2]) / size), chosen, weights)
-    valid = np.isfinite(picture).all(axis=2)
+    valid = np.asarray(np.isfinite(picture).all(axis=2))
     picture[~valid] = 0
     shown = picture[valid][:: 1 + int(valid.sum()) // 50_000] if valid.any() else picture[0]
     if natural:
@@ -59,7 +59,9 @@ def _white(shown: Floats, info: CubeInfo) -> np.float32:
 def _default_view(cube: Cube) -> tuple[list[int], Floats | None, bool]:
     """The bands to read, their weights in red, green and blue if mixed, and whether that is true colour."""
     info = cube.info
-    usable = np.isfinite(_sample(cube, math.ceil(max(info.shape[:2]) / 32), None, None)).any(axis=(0, 1))
+    usable = np.asarray(
+        np.isfinite(_sample(cube, math.ceil(max(info.shape[:2]) / 32), None, None)).any(axis=(0, 1))
+    )
     usable |= not usable.any()
     if info.encoding == "srgb" and info.shape[2] == 3:
         return [0, 1, 2], None, True

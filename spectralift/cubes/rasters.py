@@ -6,6 +6,7 @@ import tempfile
 import threading
 from collections.abc import Callable
 from typing import IO, Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -15,9 +16,11 @@ from spectralift.cubes.cube import Raster
 Array = NDArray[Any]
 Allocate = Callable[[tuple[int, ...], DTypeLike], Array]
 
-SCRATCH_IN_MEMORY = 96 << 20
+SCRATCH_IN_MEMORY = 256 << 20
+_TINY_BYTES = 256 << 10
 _THIN_BLOCK_ROWS = 16
-_SMALL_BLOCK_BYTES = 32 << 20
+_in_memory: WeakValueDictionary[int, Array] = WeakValueDictionary()
+_budget_lock = threading.Lock()
 
 
 class Lazy:
@@ -62,58 +65,77 @@ def reserve(file: IO[bytes], size: int) -> None:
 
 
 def scratch(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-    """An uninitialised array. A large one is a mapped temporary file, so that memory stays flat."""
+    """An uninitialised array. Past a budget that all share, it is a mapped temporary file."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    if size <= SCRATCH_IN_MEMORY:
+    if size <= _TINY_BYTES:
         return np.empty(shape, dtype)
+    with _budget_lock:
+        if size + sum(array.nbytes for array in _in_memory.values()) <= SCRATCH_IN_MEMORY:
+            array = np.empty(shape, dtype)
+            _in_memory[id(array)] = array
+            return array
     with tempfile.TemporaryFile() as file:
         reserve(file, size)
         return np.asarray(np.memmap(file, dtype, "r+", shape=shape))
 
 
 def in_blocks(
-    shape: tuple[int, int, int],
+    shape: tuple[int, ...],
     dtype: DTypeLike,
     block: tuple[int, int],
     decode: Callable[[slice, slice, Allocate], Array],
 ) -> Lazy:
     """A raster stored in tiles or chunks of `block` (rows, columns), which can only be decoded whole.
 
-    The last two rows of blocks are kept, so that thin or overlapping strips decode each block once.
-    `decode` is never called from two threads at once.
+    The last two runs of blocks are kept, so that thin strips and neighbouring windows decode each block
+    once. `decode` is never called from two threads at once.
     """
     height, width, bands = shape
-    tall = min(block[0], height)
-    small = tall * min(block[1], width) * bands * np.dtype(dtype).itemsize <= _SMALL_BLOCK_BYTES
-    kept: dict[int, Array] = {}
+    tall, wide = min(block[0], height), min(block[1], width)
+    kept: dict[tuple[range, range], Array] = {}
     lock = threading.Lock()
 
-    def block_row(top: int) -> Array:
-        if top not in kept:
+    def through_blocks(rows: range, columns: range) -> Array:
+        for box in kept:
+            if all(
+                part[0] in held and part[-1] in held for part, held in zip((rows, columns), box, strict=True)
+            ):
+                break
+        else:
             if len(kept) > 1:
                 del kept[next(iter(kept))]
-            kept[top] = decode(slice(top, min(top + tall, height)), slice(0, width), scratch)
-        return kept[top]
+            box = (_widened(rows, tall, height), _widened(columns, wide, width))
+            kept[box] = decode(as_slice(box[0]), as_slice(box[1]), scratch)
+        top, left = box[0].start, box[1].start
+        return kept[box][
+            rows[0] - top : rows[-1] - top + 1 : rows.step,
+            columns[0] - left : columns[-1] - left + 1 : columns.step,
+        ]
 
     def fetch(rows: slice, columns: slice) -> Array:
-        aligned = rows.start % tall == 0 and (rows.stop % tall == 0 or rows.stop == height)
-        narrow = 2 * (columns.stop - columns.start) < width
+        down, across = as_range(rows), as_range(columns)
+        thin = tall <= _THIN_BLOCK_ROWS and down.step == 1
         with lock:
-            if rows.step == columns.step == 1 and small and (aligned or narrow or tall <= _THIN_BLOCK_ROWS):
+            if across == _widened(across, wide, width) and (thin or down == _widened(down, tall, height)):
                 return decode(rows, columns, np.empty)
-            wanted, done = as_range(rows), 0
-            out = np.empty((len(wanted), len(as_range(columns)), bands), dtype)
-            while done < len(wanted):
-                top = wanted[done] // tall * tall
-                part = block_row(top)[wanted[done] - top : rows.stop - top : rows.step, columns]
-                out[done : done + len(part)] = part
+            out, done = np.empty((len(down), len(across), bands), dtype), 0
+            while rest := down[done:]:
+                part = (
+                    rest if thin else range(rest[0], min(rest.stop, (rest[0] // tall + 1) * tall), rest.step)
+                )
+                out[done : done + len(part)] = through_blocks(part, across)
                 done += len(part)
-            # A finished pass holds no memory: training may keep thousands of cubes open.
-            if rows.stop == height and small:
+            # A finished pass holds no memory, since training may keep thousands of cubes open.
+            if (rows.stop, columns.stop) == (height, width) and tall < height:
                 kept.clear()
             return out
 
     return Lazy(shape, dtype, fetch)
+
+
+def _widened(span: range, side: int, extent: int) -> range:
+    """The whole blocks of `side` that hold a span."""
+    return range(span[0] // side * side, min((span[-1] // side + 1) * side, extent))
 
 
 def resampled(raster: Raster, size: tuple[int, ...], shape: tuple[int, ...], dtype: DTypeLike) -> Raster:

@@ -1,4 +1,5 @@
 import collections
+import weakref
 
 import h5py
 import numpy as np
@@ -35,8 +36,30 @@ def test_any_window_of_a_lazy_cube_is_that_of_the_array(cubes, windows):
             assert np.array_equal(cube.data[window], VALUES[window])
 
 
-def test_thin_overlapping_strips_decode_each_block_once(monkeypatch):
-    monkeypatch.setattr(rasters, "SCRATCH_IN_MEMORY", 0)
+def test_scratch_arrays_share_one_budget_of_memory(monkeypatch):
+    monkeypatch.setattr(rasters, "SCRATCH_IN_MEMORY", 5 << 20)
+    monkeypatch.setattr(rasters, "_in_memory", weakref.WeakValueDictionary())
+    arrays = [rasters.scratch((2 << 20,), np.uint8) for _ in range(4)]
+    assert [array.flags.owndata for array in arrays] == [True, True, False, False]
+    del arrays[0]
+    assert rasters.scratch((2 << 20,), np.uint8).flags.owndata
+
+
+@pytest.mark.parametrize("block", [(32, 32), (1, 70), (100, 70)])
+def test_neighbouring_windows_decode_each_block_once(block):
+    decoded = np.zeros(VALUES.shape[:2], int)
+
+    def decode(rows, columns, allocate):
+        decoded[rows, columns] += 1
+        return VALUES[rows, columns]
+
+    raster = rasters.in_blocks(VALUES.shape, VALUES.dtype, block, decode)
+    for left in range(0, 70, 8):
+        assert np.array_equal(raster[5:13, left : left + 8], VALUES[5:13, left : left + 8])
+    assert decoded.max() == 1
+
+
+def test_thin_overlapping_strips_decode_each_block_once():
     decoded = collections.Counter()
 
     def decode(rows, columns, allocate):

@@ -46,11 +46,12 @@ class _Stored(Variable):
                 dataset.read_direct(out, window)
             return arranged(out, stored_axes)
 
-        return in_blocks(shape, dtype, (chunk[stored_axes[0]], chunk[stored_axes[1]]), decode)  # type: ignore[arg-type]
+        return in_blocks(shape, dtype, (chunk[stored_axes[0]], chunk[stored_axes[1]]), decode)
 
 
 def read(source: Source, matlab: bool = False) -> Cube:
-    file = h5py.File(source.path, "r", locking=False)
+    # `in_blocks` keeps chunks within one budget; HDF5 would keep 8 MiB for each open cube.
+    file = h5py.File(source.path, "r", locking=False, rdcc_nbytes=0)
     datasets, outside = _own_datasets(file, source)
     variables = {
         name: _matlab_variable(dataset) if matlab else _variable(dataset, datasets)

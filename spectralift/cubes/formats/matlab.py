@@ -53,9 +53,7 @@ class _Version5:
         for kind, size, body in self._elements(content):
             if len(body) != size or kind not in (_MATRIX, _COMPRESSED):
                 raise damaged("MAT")
-            yield from (
-                self._matrix(body, lambda body=body: body) if kind == _MATRIX else self._compressed(body)
-            )  # type: ignore[misc]
+            yield from self._matrix(body) if kind == _MATRIX else self._compressed(body)
 
     def _elements(self, content: Array) -> Iterator[tuple[int, int, Array]]:
         """Each element's type, declared size and bytes, which are fewer if `content` ends early."""
@@ -81,9 +79,17 @@ class _Version5:
         return self._matrix(start, inflate, size)
 
     def _matrix(
-        self, head: Array, whole: Callable[[], Array], size: int = 0, path: tuple[str, ...] = ()
+        self,
+        head: Array,
+        inflate: Callable[[], Array] | None = None,
+        size: int = 0,
+        path: tuple[str, ...] = (),
     ) -> Iterator[tuple[str, Variable]]:
-        """The variable that starts with `head`, or the fields of a single struct, as `name.field`."""
+        """The variable that starts with `head`, or the fields of a single struct, as `name.field`.
+
+        Without `inflate`, `head` is all of it.
+        """
+        whole = inflate or (lambda: head)
         parts = list(islice(self._elements(head), 4))
         flags = int(parts[0][2].view(self.order + "u4")[0])
         kind = flags & 0xFF
@@ -120,7 +126,7 @@ class _Version5:
         ):
             field = names[start : start + min(width, 200)].tobytes().partition(b"\0")[0].decode("latin-1")
             if len(body):
-                yield from self._matrix(body, lambda body=body: body, path=(*path, field))  # type: ignore[misc]
+                yield from self._matrix(body, path=(*path, field))
 
     def _text(self, kind: int, content: Array, shape: tuple[int, ...]) -> Array:
         if kind == _UTF8:

@@ -60,9 +60,10 @@ def read_variables(
     variable, notes = variables[name], _Notes(variables, name)
     axes = _axes(variable, source.options.layout, notes)
     shape = (*(variable.shape[axis] for axis in axes), 1)[:3]
-    source.check(shape, variable.dtype)
+    dtype = np.dtype(variable.dtype)
+    source.check(shape, dtype)
     fields = notes.fields(shape[2]) | (locate(variable, axes) if locate else {})
-    return Cube(variable.raster(axes, source), describe(shape, variable.dtype, **fields))
+    return Cube(variable.raster(axes, source), describe(shape, dtype, **fields))
 
 
 def _cube_axes(shape: tuple[int, ...]) -> list[int]:
@@ -139,7 +140,7 @@ def _last_part(name: str) -> str:
 
 
 def as_texts(value: Any) -> list[str]:
-    items = np.ravel(value) if value is not None else []
+    items = np.ravel([] if value is None else value)
     return [
         (item.decode(errors="replace") if isinstance(item, bytes) else str(item)).strip() for item in items
     ]
