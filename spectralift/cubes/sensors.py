@@ -34,7 +34,7 @@ class Sensor(Model):
     """The centres of Gaussian bands, in nm."""
     fwhm: Wavelengths | None = None
     """Their full widths at half maximum, in the same unit: one for all, or one each."""
-    csv: str | None = Field(None, max_length=4 << 20)
+    csv: str | None = Field(None, max_length=2 << 20)
     """A response table's text: a column of wavelengths, then a column a band."""
 
     @model_validator(mode="after")

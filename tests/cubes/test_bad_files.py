@@ -136,6 +136,11 @@ def huge_png(path):
     path.write_bytes(content[:12] + head + struct.pack(">I", zlib.crc32(head)) + content[33:])
 
 
+def long_listing(path):
+    end = struct.pack("<4s4H2LH", b"PK\5\6", 0, 0, 65535, 65535, 12 << 20, 4, 0)
+    path.write_bytes(b"PK\3\4" + bytes(12 << 20) + end)
+
+
 def huge_npy():
     return npy_bytes(CUBE).replace(b"(2, 3, 4), }" + b" " * 12, b"(200000, 300000, 400), }")
 
@@ -150,10 +155,11 @@ def huge_npy():
         (huge_png, "limit_exceeded"),
         (lambda path: path.write_bytes(huge_npy()), "limit_exceeded"),
         (lambda path: zipped(path, {"a.npy": huge_npy()}), "limit_exceeded"),
+        (long_listing, "limit_exceeded"),
         (mat_bomb, "damaged_file"),
     ],
 )
-def test_a_small_file_that_declares_too_much_takes_no_memory(tmp_path, make, code):
+def test_a_file_that_declares_too_much_takes_no_memory(tmp_path, make, code):
     make(path := tmp_path / "a")
     refusal(path)  # Imports the reader, whose memory does not count.
     tracemalloc.start()

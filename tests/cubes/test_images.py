@@ -1,10 +1,12 @@
 """TIFF, PNG, JPEG and JPEG 2000."""
 
+import zlib
+
 import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image, ImageOps, PngImagePlugin
+from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
 from spectralift import read
 from tests.cubes.samples import CUBE, UTM, gdal_file, refusal, stored
@@ -80,6 +82,21 @@ def test_a_photo_keeps_its_codes_and_gives_linear_light(tmp_path, palette):
     cube = read(tmp_path / "a.png")
     assert np.array_equal(cube, PHOTO)
     np.testing.assert_allclose(cube.values(), LIGHT, atol=1e-6)
+
+
+def test_sixteen_bits_are_a_photo_only_with_an_srgb_profile(tmp_path):
+    codes = PHOTO * np.uint16(257)
+    tifffile.imwrite(
+        tmp_path / "a.tif",
+        codes,
+        iccprofile=ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes(),
+    )
+    plain, chunk = imagecodecs.png_encode(codes), b"sRGB\0"
+    (tmp_path / "a.png").write_bytes(
+        plain[:33] + b"\0\0\0\1" + chunk + zlib.crc32(chunk).to_bytes(4) + plain[33:]
+    )
+    for name in ("a.tif", "a.png"):
+        np.testing.assert_allclose(read(tmp_path / name).values(), LIGHT, atol=1e-6)
 
 
 def test_gamma_follows_the_users_word_then_the_files(tmp_path):

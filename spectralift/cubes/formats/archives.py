@@ -1,5 +1,6 @@
 """Zip files: an npz, one cube file, ENVI data with its header, or one image a band."""
 
+import io
 import math
 import shutil
 import tempfile
@@ -24,11 +25,25 @@ from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput, LimitExceeded
 
 _MOST_MEMBERS = 20_000
+_LARGEST_LISTING = 512 * _MOST_MEMBERS
 _PIECE_BYTES = 1 << 20
 
 
+class _Bounded(io.FileIO):
+    """`zipfile` takes the list of members in one read, and builds an object for each."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size is not None and size > _LARGEST_LISTING:
+            raise _too_many()
+        return super().read(size)
+
+
+def _too_many() -> LimitExceeded:
+    return LimitExceeded(f"The zip holds more than {_MOST_MEMBERS:,} files. Zip one cube's files only.")
+
+
 def read(source: Source) -> Cube:
-    with zipfile.ZipFile(source.path) as file:
+    with _Bounded(source.path) as content, zipfile.ZipFile(content) as file:
         archive = _Archive(file, source)
         if archive.members and all(name.endswith(".npy") for name in archive.members):
             return cut(archive.read_npz(), bands=source.options.bands)
@@ -90,7 +105,8 @@ class _Archive:
     def rasters(self) -> list[str]:
         """The members that a reader knows. A zip inside a zip is not opened."""
         headers = {name for name in self.members if name.lower().endswith(".hdr")}
-        self.headers = {data: name for name in headers if (data := envi.data_name(name, self.members))}
+        names = {name.lower(): name for name in self.members}
+        self.headers = {data: name for name in sorted(headers) if (data := envi.data_name(name, names))}
         others = [name for name in self.members if name not in headers]
         if len(headers) == len(others) == 1:
             self.headers = {others[0]: headers.pop()}

@@ -3,7 +3,7 @@
 import math
 import time
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -20,18 +20,16 @@ _AXES = {"bsq": (2, 0, 1), "bil": (0, 2, 1), "bip": (0, 1, 2)}
 """The file's axes, as places in (rows, columns, bands)."""
 
 
-def header_name(data: str, names: Iterable[str]) -> str | None:
-    """Which of `names` is the header of a data file: `a.img.hdr`, or else `a.hdr`."""
-    found = {name.lower(): name for name in names}
+def header_name(data: str, names: Mapping[str, str]) -> str | None:
+    """The header of a data file, `a.img.hdr` or else `a.hdr`, among `names` keyed by their lower case."""
     stem = data.removesuffix(PurePosixPath(data).suffix)
-    return found.get(f"{data}.hdr".lower()) or found.get(f"{stem}.hdr".lower())
+    return names.get(f"{data}.hdr".lower()) or names.get(f"{stem}.hdr".lower())
 
 
-def data_name(header: str, names: Iterable[str]) -> str | None:
-    """Which of `names` is the data file of a header."""
-    found = {name.lower(): name for name in names}
+def data_name(header: str, names: Mapping[str, str]) -> str | None:
+    """The data file of a header, among `names` keyed by their lower case."""
     guesses = (header[:-4].lower() + suffix for suffix in ("", *DATA_SUFFIXES, ".bin", ".cube", ".hyspex"))
-    return next((found[guess] for guess in guesses if guess in found), None)
+    return next((names[guess] for guess in guesses if guess in names), None)
 
 
 def read(source: Source, header_path: Path) -> Cube:

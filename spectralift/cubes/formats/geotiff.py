@@ -52,8 +52,9 @@ def write(cube: Cube, path: Path) -> None:
 
 
 def _tile_side(most: int, extent: int) -> int:
-    """TIFF counts a tile's sides in 16s."""
-    return 16 * max(1, min(most // 16, math.ceil(extent / 16)))
+    """A multiple of 16, as TIFF asks, that leaves little of the last tile empty."""
+    tiles = math.ceil(extent / max(16, most // 16 * 16))
+    return 16 * math.ceil(extent / tiles / 16)
 
 
 def _describe(dataset: Any, info: CubeInfo) -> None:

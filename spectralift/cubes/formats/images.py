@@ -30,7 +30,9 @@ def read_tiff(source: Source) -> Cube:
             dataset = gdal.open_dataset(source.path, driver="GTiff", NUM_THREADS=thread_count())
         cube = _read(dataset, source, "TIFF")
         profile = base64.b64decode(dataset.tags(ns="COLOR_PROFILE").get("SOURCE_ICC_PROFILE", ""))
-    return _as_photo(cube) if b"sRGB" in profile and b"linear" not in profile.lower() else cube
+    # An ICC profile spells its name in ASCII or in UTF-16.
+    named = profile.replace(b"\0", b"").lower()
+    return _as_photo(cube) if b"srgb" in named and b"linear" not in named else cube
 
 
 def read_jpeg2000(source: Source) -> Cube:

@@ -124,7 +124,7 @@ def envi_files(path: Path) -> tuple[Path, Path | None]:
     """The data file and header of a local ENVI cube, from either. Any other file gives (path, None)."""
     if kind_of(_head(path)):
         return path, None
-    near = sorted(other.name for other in path.parent.iterdir() if other.name.startswith(path.stem))
+    near = {other.name.lower(): other.name for other in path.parent.iterdir()}
     if path.suffix.lower() == ".hdr":
         data = envi.data_name(path.name, near)
         return (path.with_name(data), path) if data else (path, None)
