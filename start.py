@@ -8,6 +8,7 @@ python3 start.py test   run the tests (takes pytest's options)
 import subprocess
 import sys
 import venv
+from importlib.util import find_spec
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -17,16 +18,20 @@ PYTHON = ROOT / ".venv" / "bin" / "python"
 def install(extras: str = "") -> None:
     print(f"Installing into {ROOT / '.venv'} (the first time takes a minute or two)", flush=True)
     if not PYTHON.exists():
-        # Debian's Python cannot put pip into an environment by itself, so the machine's pip does it.
-        venv.create(ROOT / ".venv", symlinks=True)
-    pip = [sys.executable, "-m", "pip", "--python", str(PYTHON), "--disable-pip-version-check"]
-    if subprocess.call([*pip, "install", "--quiet", "pip", "--editable", f".{extras}"], cwd=ROOT):
+        venv.create(ROOT / ".venv", symlinks=True, with_pip=find_spec("ensurepip") is not None)
+    # Debian's Python cannot put pip into an environment by itself. There the machine's pip does it.
+    has_pip = PYTHON.with_name("pip").exists()
+    pip = [str(PYTHON), "-m", "pip"] if has_pip else [sys.executable, "-m", "pip", "--python", str(PYTHON)]
+    options = ["--quiet", "--disable-pip-version-check"]
+    if subprocess.call([*pip, "install", *options, "pip", "--editable", f".{extras}"], cwd=ROOT):
         sys.exit("The installation failed. pip's message above says why.")
 
 
 def main() -> int:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit(f"Spectralift needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+    if sys.platform == "win32":
+        sys.exit("The service does not run on Windows itself. Use WSL or Docker.")
     command, options = sys.argv[1:2], sys.argv[2:]
     demo = [str(PYTHON), "-m", "spectralift", "demo"]
     if command in (["-h"], ["--help"]):

@@ -1,14 +1,15 @@
 """Where the work is done: in this process, or by a service. Both give the same files and reports."""
 
-import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import spectralift
 from spectralift.cli.options import Values
 from spectralift.cubes.cube import Cube
+from spectralift.cubes.paths import holds_pair
 from spectralift.errors import InvalidInput
 from spectralift.pair import Pair, PairRecord
 from spectralift.progress import OnProgress
@@ -45,14 +46,15 @@ class Outputs:
 
 
 class Local:
-    def dictionary(self, reference: str, on_progress: OnProgress) -> Pair:
-        if Path(reference).is_file():
-            return Pair.load(reference)
-        if reference == "starter":
+    def reconstructor(self, dictionary: str, on_progress: OnProgress) -> Callable[..., "Report"]:
+        """`_reconstruct` with the named pair, which is loaded once for all files."""
+        if Path(dictionary).is_file():
+            return partial(self._reconstruct, Pair.load(dictionary))
+        if dictionary == "starter":
             from spectralift.examples.starter import starter_pair
 
-            return starter_pair(on_progress)
-        raise InvalidInput(f"There is no file {reference}. For a pair in a service, add --url.", "no_file")
+            return partial(self._reconstruct, starter_pair(on_progress))
+        raise InvalidInput(f"There is no file {dictionary}. For a pair in a service, add --url.", "no_file")
 
     def train(
         self,
@@ -65,11 +67,12 @@ class Local:
         pair = spectralift.train(
             [cube.open() for cube in high], [cube.open() for cube in low] or None, **request
         )
-        pair.save(output)
+        if output:
+            pair.save(output)
         return pair.record
 
-    def reconstruct(
-        self, source: Input | Cube, pair: Pair, reference: Input | None, outputs: Outputs, **request: Any
+    def _reconstruct(
+        self, pair: Pair, source: Input | Cube, reference: Input | None, outputs: Outputs, **request: Any
     ) -> "Report":
         cube = source.open() if isinstance(source, Input) else source
         work = spectralift.Reconstruction(cube, pair, reference=reference and reference.open(), **request)
@@ -84,10 +87,9 @@ class Local:
 class Remote:
     client: "Client"
 
-    def dictionary(self, reference: str, on_progress: OnProgress) -> DictionaryRecord:
-        if reference.endswith(".npz") and Path(reference).is_file():
-            return self.client.import_dictionary(reference)
-        return self.client.dictionary(reference)
+    def reconstructor(self, dictionary: str, on_progress: OnProgress) -> Callable[..., ReconstructionResult]:
+        find = self.client.import_dictionary if holds_pair(Path(dictionary)) else self.client.dictionary
+        return partial(self._reconstruct, find(dictionary))
 
     def train(
         self,
@@ -103,10 +105,10 @@ class Remote:
             self.client.export_dictionary(record).save(output)
         return record
 
-    def reconstruct(
+    def _reconstruct(
         self,
-        source: Input | Cube,
         pair: DictionaryRecord,
+        source: Input | Cube,
         reference: Input | None,
         outputs: Outputs,
         **request: Any,
@@ -143,10 +145,10 @@ class Remote:
 
 def connect(url: str | None) -> "Client":
     """A person at a shell would sooner hear that the service is down than wait for it."""
-    from spectralift.client import DEFAULT_URL, Client
+    from spectralift.client import Client
 
-    return Client(url or os.environ.get("SPECTRALIFT_URL") or DEFAULT_URL, retries=3)
+    return Client(url, retries=3)
 
 
-def backend_for(url: str | None) -> Any:
+def backend_for(url: str | None) -> Local | Remote:
     return Remote(connect(url)) if url else Local()

@@ -1,6 +1,5 @@
 """`spectralift info`, `simulate` and `sensors`."""
 
-import zipfile
 from pathlib import Path
 from typing import Annotated
 
@@ -14,18 +13,10 @@ from spectralift.cli.sensor_options import SENSOR, required_sensor
 from spectralift.cli.words import cube_facts, print_pair
 from spectralift.cubes import simulation
 from spectralift.cubes.cube import CubeInfo
-from spectralift.cubes.paths import prepare_targets
+from spectralift.cubes.paths import holds_pair, prepare_targets
 from spectralift.cubes.sensors import built_in_sensors
 from spectralift.pair import Pair, PairRecord
 from spectralift.store.errors import NotFound
-
-
-def holds_pair(path: Path) -> bool:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return "low_atoms.npy" in archive.namelist()
-    except (OSError, zipfile.BadZipFile):
-        return False
 
 
 @with_options(reading=READING)

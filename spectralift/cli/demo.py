@@ -39,7 +39,7 @@ def demo(
     from spectralift.serving.keys import owners_by_key
     from spectralift.settings import Settings
 
-    settings = Settings.load(host="127.0.0.1", port=port, data_dir=data_dir)
+    settings = Settings.load(host="127.0.0.1", port=port, data_dir=data_dir, workers=1)
     service = Background(settings)
     if stop:
         stopped = service.stop()

@@ -7,10 +7,9 @@ import typer
 
 from spectralift.cli.backends import connect
 from spectralift.cli.console import print_json, print_rows
-from spectralift.cli.cubes import holds_pair
 from spectralift.cli.options import AsJson, Overwrite, ServiceUrl, Url, pass_down
 from spectralift.cli.words import pair_name, print_pair, side_text
-from spectralift.cubes.paths import prepare_targets
+from spectralift.cubes.paths import holds_pair, prepare_targets
 from spectralift.pair import Pair, PairRecord
 
 app = typer.Typer()

@@ -77,20 +77,19 @@ def evaluate(
         truths = [
             Input(file, reference_reading) for file in partners([each.path for each in inputs], reference)
         ]
-    backend, scores = backend_for(url), {}
+    scores = {}
     with progress_bar(dictionary) as on_progress:
-        pair = dictionary and backend.dictionary(dictionary, on_progress)
+        run = backend_for(url).reconstructor(dictionary, on_progress) if dictionary else None
     for given, truth in zip(inputs, truths, strict=True):
         try:
-            if not pair:
+            if not run:
                 scores[given.path.name] = spectralift.evaluate(given.open(), truth.open())
                 continue
             low = simulate(given.open(), seen_by) if seen_by else given.open()
             low = low if snr is None else _noisy(low, snr)
             with progress_bar(given.path.name) as on_progress:
-                report = backend.reconstruct(
-                    low, pair, truth, Outputs(), method=method, on_progress=on_progress, **params
-                )
+                report = run(low, truth, Outputs(), method=method, on_progress=on_progress, **params)
+            assert report.metrics
             scores[given.path.name] = report.metrics
         except SpectraliftError as error:
             raise SpectraliftError(f"{given.path}: {error.detail}", error.code) from None

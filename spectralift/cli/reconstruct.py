@@ -74,7 +74,7 @@ def reconstruct(
     references = partners(files, reference) if reference else [None] * len(files)
 
     def target(place: Path | None, file: Path) -> Path | None:
-        if place and (several or place.is_dir()):
+        if place and (several or place.is_dir() or not (place.suffix or format)):
             return place / (file.stem + FORMATS[format or "tif"].suffix)
         if place and not format:
             format_of(place)
@@ -83,15 +83,14 @@ def reconstruct(
     outputs = [Outputs(target(output, file), target(expected_error, file), format, writing) for file in files]
     targets = [path for each in outputs for path in (each.result, each.expected_error) if path]
     prepare_targets(targets, overwrite, filter(None, [*files, *references, mask, Path(dictionary)]))
-    backend, outcomes = backend_for(url), []
+    outcomes: list[dict[str, object]] = []
     with progress_bar(dictionary) as on_progress:
-        pair = backend.dictionary(dictionary, on_progress)
+        run = backend_for(url).reconstructor(dictionary, on_progress)
     for file, truth, written in zip(files, references, outputs, strict=True):
         try:
             with progress_bar(file.name) as on_progress:
-                report = backend.reconstruct(
+                report = run(
                     Input(file, reading, mask),
-                    pair,
                     truth and Input(truth, reference_reading),
                     written,
                     method=method,

@@ -37,8 +37,12 @@ _COLLECTIONS: dict[type[Record], str] = {
 
 
 class Resources:
-    def __init__(self, url: str = DEFAULT_URL, key: str | None = None, *, retries: int = 5) -> None:
-        """`key` defaults to SPECTRALIFT_API_KEY. A call that may work later is tried `retries` more times."""
+    def __init__(self, url: str | None = None, key: str | None = None, *, retries: int = 5) -> None:
+        """`url` and `key` default to SPECTRALIFT_URL and SPECTRALIFT_API_KEY.
+
+        A call that may work later is tried `retries` more times.
+        """
+        url = url or os.environ.get("SPECTRALIFT_URL") or DEFAULT_URL
         self._transport = Transport(url, key or os.environ.get("SPECTRALIFT_API_KEY"), retries)
 
     def close(self) -> None:

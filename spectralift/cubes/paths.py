@@ -1,5 +1,6 @@
 """Finding the cubes in a folder, and checking where one may be written."""
 
+import zipfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -22,9 +23,17 @@ def cube_files(path: Path) -> list[Path]:
     files = [file for file in path.iterdir() if file.is_file() and not file.name.startswith(".")]
     found = {envi_files(file)[0] for file in files if file.suffix.lower() in _SUFFIXES}
     # A header with no data of its own, as ENVI keeps beside a TIFF, is no cube.
-    if cubes := sorted(file for file in found if file.suffix.lower() != ".hdr"):
+    if cubes := sorted(file for file in found if file.suffix.lower() != ".hdr" and not holds_pair(file)):
         return cubes
     raise InvalidInput(f"The folder {path} holds no cube files.", "no_file")
+
+
+def holds_pair(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "low_atoms.npy" in archive.namelist()
+    except (OSError, zipfile.BadZipFile):
+        return False
 
 
 def partners(files: Sequence[Path], other: Path) -> list[Path]:
@@ -33,7 +42,9 @@ def partners(files: Sequence[Path], other: Path) -> list[Path]:
     For a single file, `other` may be the partner itself.
     """
     candidates = cube_files(other)
-    if len(files) == 1 and not other.is_dir():
+    if not other.is_dir():
+        if len(files) > 1:
+            raise InvalidInput(f"{other} is one file, but {len(files)} cubes each need one. Give a folder.")
         return candidates
     found = []
     for file in files:

@@ -73,6 +73,7 @@ def test_a_folder_goes_on_past_a_bad_file(run, pair):
     Path("in/notes.txt").write_text("no cube either")
     spectralift.write(read("scene.tif"), "in/b.img")
     shutil.copy("scene.tif", "in/c.v2.TIF")
+    shutil.copy("my-camera.npz", "in")
     printed = run(f"reconstruct in {pair} -o out --format npy --json", status=1)
     assert ["error" in outcome for outcome in json.loads(printed.out)] == [True, False, False]
     assert printed.err.startswith("error: in/a.tif: ")
@@ -123,6 +124,7 @@ def test_overwrite_replaces_a_file(run, pair):
         ("train train --sensor lost.csv -o new.npz", 1, "lost.csv"),
         ("evaluate train", 2, "--dictionary"),
         ("evaluate train .", 1, "one cube named a"),
+        ("evaluate train truth.tif", 1, "Give a folder"),
         ("jobs --url ftp://127.0.0.1", 2, "address"),
     ],
 )

@@ -16,32 +16,45 @@ from tests.servers import free_port, serve
 CUBE = np.arange(24, dtype=np.uint16).reshape(2, 3, 4)
 
 
-@contextmanager
-def unreliable(url, limits):
-    """A relay to a real service. Its nth connection breaks after `limits[n]` bytes of the answer."""
-    port, limits = int(url.rpartition(":")[2]), iter(limits)
+def made(chunk, sent):
+    return chunk.startswith((b"HTTP/1.1 201", b"HTTP/1.1 202"))
 
-    def pump(source, sink, limit=np.inf):
+
+def midway(chunk, sent):
+    return sent > 100_000
+
+
+@contextmanager
+def unreliable(url, breaks_at, times=1):
+    """A client behind a relay to a real service. The relay hangs up `times` times in place of an answer."""
+    port, left = int(url.rpartition(":")[2]), [None] * times
+
+    def pump(source, sink, answers):
+        sent = 0
         with suppress(OSError):
-            while (chunk := source.recv(1 << 16)) and len(chunk) <= limit:
+            while chunk := source.recv(1 << 16):
+                if answers and left and breaks_at(chunk, sent):
+                    left.pop()
+                    break
                 sink.sendall(chunk)
-                limit -= len(chunk)
+                sent += len(chunk)
         with suppress(OSError):
             sink.shutdown(socket.SHUT_RDWR)
 
     class Relay(socketserver.BaseRequestHandler):
         def handle(self):
             with socket.create_connection(("127.0.0.1", port)) as service:
-                threading.Thread(target=pump, args=(self.request, service), daemon=True).start()
-                pump(service, self.request, next(limits, np.inf))
+                threading.Thread(target=pump, args=(self.request, service, False), daemon=True).start()
+                pump(service, self.request, True)
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as relay:
         threading.Thread(target=relay.serve_forever, args=(0.01,), daemon=True).start()
         try:
-            with Client(f"http://127.0.0.1:{relay.server_address[1]}") as client:
+            with Client(f"http://127.0.0.1:{relay.server_address[1]}", retries=1) as client:
                 yield client
         finally:
             relay.shutdown()
+    assert not left
 
 
 def test_files_arrays_and_stored_cubes_give_the_library_s_result(client):
@@ -105,23 +118,20 @@ def test_a_lost_answer_is_retried_and_nothing_is_made_twice(client, demo):
     cubes, jobs = len(list(client.cubes())), len(list(client.jobs()))
     spectralift.write(CUBE, "cube.img")
     for source in (CUBE, "cube.img", "scene.tif"):
-        with unreliable(demo.url, [0]) as shaky:
+        with unreliable(demo.url, made) as shaky:
             record = shaky.upload(source)
     assert len(list(client.cubes())) == cubes + 3
-    lookup = len(client.dictionary("my-camera").model_dump_json())
-    with unreliable(demo.url, [lookup + 600]) as shaky:
+    with unreliable(demo.url, made) as shaky:
         job = shaky.wait(shaky.submit(record, "my-camera"))
     assert len(list(client.jobs())) == jobs + 1
-    with unreliable(demo.url, [300_000]) as shaky:
+    with unreliable(demo.url, midway) as shaky:
         np.testing.assert_array_equal(shaky.download(job.result.cube), client.download(job.result.cube))
 
 
 def test_a_broken_download_leaves_the_old_file(client, demo, here):
     record, before = client.upload("truth.tif"), set(here.iterdir())
-    with unreliable(demo.url, [100_000] * 9) as shaky:
-        shaky._transport.retries = 1
-        with pytest.raises(ServiceError, match="does not answer"):
-            shaky.download(record, "camera.csv", format="npy", overwrite=True)
+    with unreliable(demo.url, midway, times=2) as shaky, pytest.raises(ServiceError, match="does not answer"):
+        shaky.download(record, "camera.csv", format="npy", overwrite=True)
     assert Path("camera.csv").read_text().startswith("wavelength")
     assert set(here.iterdir()) == before
 

@@ -1,6 +1,7 @@
 // The user's cubes, pairs and jobs, newest first, shared by every view.
 
 import { get } from "./api.js";
+import { cubeName } from "./words.js";
 
 const PAGE = 100;
 
@@ -47,3 +48,9 @@ export const jobs = new Listing("jobs");
 
 /** The cubes that the user brought, as against results. */
 export const uploads = () => cubes.items.filter((cube) => !cube.job);
+
+/** A select's [value, label] for a cube. Files of one name are told apart by when they came. */
+export function cubeChoice(cube) {
+  const shared = cubes.items.some((other) => other.id !== cube.id && cubeName(other) === cubeName(cube));
+  return [cube.id, cubeName(cube) + (shared ? `, ${new Date(cube.created).toLocaleString()}` : "")];
+}

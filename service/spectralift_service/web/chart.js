@@ -4,6 +4,7 @@ import { make } from "./dom.js";
 import { figure } from "./words.js";
 
 const HEIGHT = 240, LEFT = 58, RIGHT = 12, TOP = 10, BOTTOM = 42;
+const GAP = 6; // No line is drawn across more than this many usual steps: nothing was measured there.
 
 /** A chart that redraws itself to its width, so that its text keeps its size. */
 export function chart(series, { xLabel, yLabel, fromZero = false }) {
@@ -39,10 +40,14 @@ export const sparkline = (series) =>
     path(series, scale(series.x, 0, 80), scale([0, ...series.y], 44, 0)));
 
 function path({ kind, x, y }, toX, toY) {
-  const order = [...x.keys()].sort((a, b) => x[a] - x[b]);
+  // Bands that rise with a few steps back come from spectrometers that overlap. Each gets its own line.
+  const falls = x.filter((value, index) => value < x[index - 1]).length;
+  const order = falls < x.length / 20 ? [...x.keys()] : [...x.keys()].sort((a, b) => x[a] - x[b]);
+  const strides = order.map((index, place) => x[index] - x[order[place - 1]]);
+  const widest = x.length > 20 ? GAP * strides.slice(1).sort((a, b) => a - b)[x.length >> 1] : Infinity;
   const steps = order.map((index, place) => {
     if (y[index] === null) return "";
-    const joined = kind !== "dots" && place > 0 && y[order[place - 1]] !== null;
+    const joined = kind !== "dots" && strides[place] >= 0 && strides[place] <= widest && y[order[place - 1]] !== null;
     const point = `${toX(x[index]).toFixed(1)} ${toY(y[index]).toFixed(1)}`;
     return joined ? `L${point}` : `M${point}h0`;
   });

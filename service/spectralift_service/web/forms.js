@@ -10,9 +10,15 @@ const variants = (schema) => (schema.anyOf ? schema.anyOf.flatMap(variants) : [s
 /** Folded-away fields for a model. `values()` gives those that the user filled in. */
 export function schemaForm(title, schema) {
   const fields = Object.entries(schema.properties).map(([name, property]) => field(name, property));
-  const node = make("details", {}, make("summary", {}, title), make("fieldset", {}, fields.map(({ row }) => row)));
+  const summary = make("summary", {}, title);
+  const node = make("details", {}, summary, make("fieldset", {}, fields.map(({ row }) => row)));
   node.addEventListener("invalid", () => (node.open = true), true);
   const values = () => Object.fromEntries(fields.filter(({ input }) => input.value.trim()).map(({ entry }) => entry()));
+  // What was set for one file must not apply to the next unseen.
+  node.addEventListener("input", () => {
+    const names = Object.keys(values()).join(", ").replaceAll("_", " ");
+    summary.textContent = names ? `${title} (set: ${names})` : title;
+  });
   return { node, values };
 }
 

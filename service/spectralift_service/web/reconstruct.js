@@ -1,10 +1,10 @@
 // The Reconstruct view.
 
 import { post } from "./api.js";
-import { cubes, pairs, uploads } from "./catalogue.js";
+import { cubeChoice, cubes, pairs, uploads } from "./catalogue.js";
 import { $, facts, fillSelect, onAction } from "./dom.js";
-import { methodForm } from "./forms.js";
 import { offerDownloads } from "./download.js";
+import { methodForm } from "./forms.js";
 import { isStarter, STARTER_NOTE } from "./pair.js";
 import { Follower } from "./progress.js";
 import { uploader } from "./upload.js";
@@ -87,14 +87,13 @@ function choose(values) {
 }
 
 function fillChoices() {
-  const named = (cube) => [cube.id, cubeName(cube)];
   const inputs = cubes.items.filter(({ id, job }) => !job || id === fields.cube.value);
-  fillSelect(fields.cube, [["", inputs.length ? "Choose a cube" : "None yet"], ...inputs.map(named)]);
+  fillSelect(fields.cube, [["", inputs.length ? "Choose a cube" : "None yet"], ...inputs.map(cubeChoice)]);
   const choices = pairs.items.map((pair) => [pair.id, pairName(pair)]);
   fillSelect(fields.dictionary, choices.length ? choices : [["", "None yet: train or import one"]]);
   const cube = chosenCube(), pair = chosenPair();
   const fits = ({ id, shape }) => id !== cube?.id && shape[0] === cube?.shape[0] && shape[1] === cube.shape[1];
-  fillSelect(fields.reference, [["", "None"], ...uploads().filter(fits).map(named)]);
+  fillSelect(fields.reference, [["", "None"], ...uploads().filter(fits).map(cubeChoice)]);
   $("#input-facts").textContent = cube ? cubeText(cube) : "";
   $("#pair-facts").textContent = pair ? `${pairText(pair)}. ${isStarter(pair) ? STARTER_NOTE : ""}` : "";
   const builtIn = [...$("[name=sensor]").options].some(({ value }) => value === pair?.sensor);

@@ -1,7 +1,7 @@
 // The Train view.
 
 import { post } from "./api.js";
-import { pairs, uploads, cubes } from "./catalogue.js";
+import { cubeChoice, cubes, pairs, uploads } from "./catalogue.js";
 import { $, fillSelect, make, onAction } from "./dom.js";
 import { methodForm } from "./forms.js";
 import { pairCards } from "./pair.js";
@@ -59,7 +59,7 @@ function listCubes() {
   });
   $("#train-cubes").replaceChildren(
     make("legend", { class: "unseen" }, "Cubes to train on"),
-    ...uploads().map((cube) => make("label", { class: "check" }, box(cube), `${cubeName(cube)} (${cube.shape[2]} bands)`)),
+    ...uploads().map((cube) => make("label", { class: "check" }, box(cube), `${cubeChoice(cube)[1]} (${cube.shape[2]} bands)`)),
   );
   listTwins();
 }
@@ -67,7 +67,7 @@ function listCubes() {
 function listTwins() {
   $("#train-twins").replaceChildren(...chosenCubes().map((high) => {
     const select = make("select", { required: true, onchange: () => twins.set(high.id, select.value) });
-    fillSelect(select, [["", "Choose a cube"], ...uploads().map((cube) => [cube.id, cubeName(cube)])], twins.get(high.id));
+    fillSelect(select, [["", "Choose a cube"], ...uploads().map(cubeChoice)], twins.get(high.id));
     return make("label", {}, `The sensor's image of ${cubeName(high)}`, select);
   }));
 }
