@@ -110,12 +110,6 @@ def _print_scores(scores: dict[str, Metrics], as_json: bool) -> None:
     if as_json:
         print_json({"files": scores, "mean": mean})
         return
-    rows = {file: dict(metrics) for file, metrics in scores.items()} | (
-        {"Mean": mean} if len(scores) > 1 else {}
-    )
-    print_rows(
-        [
-            ["File", *METRICS.values()],
-            *([file, *(figure(row[name]) for name in METRICS)] for file, row in rows.items()),
-        ]
-    )
+    rows = [(file, dict(metrics)) for file, metrics in scores.items()] + [("Mean", mean)] * (len(scores) > 1)
+    cells = [[file, *(figure(row[name]) for name in METRICS)] for file, row in rows]
+    print_rows([["File", *METRICS.values()], *cells])

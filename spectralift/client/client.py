@@ -15,9 +15,11 @@ from spectralift.client.transport import ServiceError
 from spectralift.coding.params import parse_params
 from spectralift.cubes.cube import Cube, Floats
 from spectralift.cubes.formats import format_of
+from spectralift.cubes.options import ExportOptions
 from spectralift.cubes.paths import prepare_targets
 from spectralift.errors import InvalidInput
 from spectralift.learning.params import parse_training_params
+from spectralift.pair import Pair
 from spectralift.progress import OnProgress, ignore_progress
 from spectralift.store.records import (
     CubeRecord,
@@ -30,6 +32,8 @@ from spectralift.store.records import (
 
 Source = CubeRecord | FilePath | Cube | ArrayLike
 """A stored cube or its id, or else a file, `Cube` or array to upload."""
+Dictionary = DictionaryRecord | str | Pair
+"""A stored pair, its id, name or `name@version`, or else a `Pair` to import."""
 
 
 class Client(Resources):
@@ -66,7 +70,7 @@ class Client(Resources):
     def reconstruct(
         self,
         source: Source,
-        dictionary: DictionaryRecord | str,
+        dictionary: Dictionary,
         method: str = ...,
         *,
         output: None = None,
@@ -77,7 +81,7 @@ class Client(Resources):
     def reconstruct(
         self,
         source: Source,
-        dictionary: DictionaryRecord | str,
+        dictionary: Dictionary,
         method: str = ...,
         *,
         output: FilePath,
@@ -87,7 +91,7 @@ class Client(Resources):
     def reconstruct(
         self,
         source: Source,
-        dictionary: DictionaryRecord | str,
+        dictionary: Dictionary,
         method: str = "auto",
         *,
         output: FilePath | None = None,
@@ -108,7 +112,7 @@ class Client(Resources):
     def submit(
         self,
         source: Source,
-        dictionary: DictionaryRecord | str,
+        dictionary: Dictionary,
         method: str = "auto",
         *,
         reference: Source | None = None,
@@ -120,15 +124,19 @@ class Client(Resources):
         **params: Any,
     ) -> JobRecord:
         """Start a reconstruction, and return without waiting for it."""
+        # What can be refused is refused before a long upload.
+        parsed = parse_params(method, params).model_dump(mode="json", exclude_unset=True)
+        part = ExportOptions.parse({"window": window, "bands": bands})
+        if isinstance(dictionary, Pair):
+            dictionary = self.import_dictionary(dictionary)
         request = {
-            # What can be refused is refused before a long upload.
-            "params": parse_params(method, params).model_dump(mode="json", exclude_unset=True),
+            "params": parsed,
             "dictionary": self.dictionary(id_of(dictionary)).id,
             "cube": self._stored(source, on_progress),
             "reference": None if reference is None else self._stored(reference, on_progress),
             "method": method,
-            "window": window and list(window),
-            "bands": bands and list(bands),
+            "window": part.window,
+            "bands": part.bands,
             "expected_error": expected_error,
             "codes": codes,
         }

@@ -67,6 +67,13 @@ def test_files_arrays_and_stored_cubes_give_the_library_s_result(client):
         np.testing.assert_allclose(result, expected, atol=1e-5)
 
 
+def test_a_local_pair_a_photo_s_gamma_and_numpy_options_reach_the_service(client):
+    photo, pair, noise = spectralift.read("photo.png"), Pair.load("starter.npz"), np.full(3, 0.01)
+    result = client.reconstruct(photo, pair, noise=noise, window=np.array([5, 6, 7, 8]), bands=np.arange(2))
+    expected = spectralift.reconstruct(photo, pair, noise=noise)[5:12, 6:14, :2]
+    np.testing.assert_allclose(result, expected, atol=1e-5)
+
+
 @pytest.mark.parametrize(
     "array", [CUBE, CUBE.astype(">f4"), np.asfortranarray(CUBE), CUBE[::-1, :, ::2], CUBE.tolist()]
 )
