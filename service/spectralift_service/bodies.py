@@ -1,5 +1,6 @@
 """Request bodies: JSON, and files that go to disk as they arrive."""
 
+import asyncio
 import os
 import zlib
 from collections.abc import AsyncIterator, Callable
@@ -14,6 +15,7 @@ from pydantic_core import from_json
 from python_multipart.exceptions import FileError, FormParserError
 from python_multipart.multipart import Field, File, FormParser, parse_options_header
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 
 from spectralift.errors import InvalidInput
 from spectralift.store.disk import require_room, scratch_folder
@@ -151,16 +153,20 @@ async def _drain(request: Request, folder: Path, write: Callable[[bytes], object
         for chunk in chunks:
             write(chunk)
 
-    async for batch in _batches(request.stream()):
-        await run_in_threadpool(flush, batch)
-
-
-async def _batches(chunks: AsyncIterator[bytes]) -> AsyncIterator[list[bytes]]:
-    batch, size = [], 0
-    async for chunk in chunks:
+    chunks, batch, size = request.stream(), [], 0
+    while chunk := await _next_chunk(chunks, request.state.parts.settings.leftover_seconds):
         batch.append(chunk)
         size += len(chunk)
         if size >= _BATCH:
-            yield batch
+            await run_in_threadpool(flush, batch)
             batch, size = [], 0
-    yield batch
+    await run_in_threadpool(flush, batch)
+
+
+async def _next_chunk(chunks: AsyncIterator[bytes], seconds: float) -> bytes:
+    """Empty at the end. A client that vanishes without closing its connection counts as gone."""
+    try:
+        async with asyncio.timeout(seconds):
+            return await anext(chunks, b"")
+    except TimeoutError:
+        raise ClientDisconnect from None

@@ -14,9 +14,11 @@ from pydantic_core import to_json
 from spectralift.errors import InvalidInput
 from spectralift.serving.logs import request_id
 from spectralift.settings import Settings
+from spectralift.store.errors import Unavailable
 from spectralift_service.problems import error_for
 
 log = logging.getLogger(__name__)
+_PATIENCE_SECONDS = 300
 
 
 class ParserPool:
@@ -65,7 +67,7 @@ class ParserPool:
         await asyncio.gather(*self._lives, return_exceptions=True)
 
     async def _take(self) -> Process:
-        while True:
+        for _ in range(_PATIENCE_SECONDS):
             if self._idle.empty():
                 self._grow()
             with suppress(TimeoutError):
@@ -73,6 +75,7 @@ class ParserPool:
                     process = await self._idle.get()
                 if process.returncode is None:
                     return process
+        raise Unavailable("Every parser process is busy. Try again shortly.", "parsers_busy")
 
     def _grow(self) -> None:
         if not self._starting and len(self._lives) < self._settings.parsers:

@@ -70,7 +70,7 @@ def explain(error: Exception) -> tuple[int, str, str]:
         status = HTTPStatus(error.status_code)
         return status, status.name.lower(), f"{status.description}. The routes are listed at /docs."
     if isinstance(error, ClientDisconnect):
-        return 400, "incomplete_body", "The connection closed before the body had arrived."
+        return 400, "incomplete_body", "The body stopped arriving before its end. Send it again."
     if isinstance(error, RedisError):
         log.warning("the queue server failed: %s", error)
         return 503, "queue_unavailable", "The queue server does not answer. Try again shortly."

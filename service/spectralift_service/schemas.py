@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import ConfigDict, Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
 from spectralift.coding.params import Method
 from spectralift.cubes.options import Bands, ExportOptions, FormatName, ReadOptions, Window
@@ -17,6 +17,11 @@ Name = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=100, pattern=r"^[^@\x00-\x1f\x7f]*$"),
 ]
+
+
+def _named(sensor: Any) -> Any:
+    """A built-in sensor's name may stand alone, as in the library."""
+    return {"name": sensor} if isinstance(sensor, str) else sensor
 
 
 class CubePair(Model):
@@ -41,7 +46,7 @@ class TrainingRequest(Model):
     pairs: tuple[CubePair, ...] | None = Field(None, min_length=1, max_length=MOST_TRAINING_CUBES)
     cubes: tuple[Reference, ...] | None = Field(None, min_length=1, max_length=MOST_TRAINING_CUBES)
     """Ids of many-band cubes, from which the sensor's view is simulated."""
-    sensor: Sensor | None = None
+    sensor: Annotated[Sensor, BeforeValidator(_named)] | None = None
     name: Name | None = None
     """Any text without `@`. Each training under a name adds a version."""
     method: TrainingMethod = "tv-admm"

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import shutil
 from pathlib import Path
 
@@ -18,12 +17,7 @@ log = logging.getLogger(__name__)
 def server_command(data_dir: Path) -> list[str]:
     """Prepare the server's folders, and give the command that runs it on a unix socket."""
     folder, socket = data_dir / "queue", queue_socket(data_dir)
-    for private in (folder, socket.parent):
-        private.mkdir(mode=0o700, exist_ok=True)
-        if private.lstat().st_uid != os.getuid():
-            raise SpectraliftError(
-                f"{private} belongs to another user. Remove it or choose another data folder."
-            )
+    folder.mkdir(mode=0o700, exist_ok=True)
     options = {
         "port": 0,
         "unixsocket": socket,
@@ -33,6 +27,8 @@ def server_command(data_dir: Path) -> list[str]:
         "appendonly": "yes",
         # With `everysec`, a kill can lose a job that has been accepted.
         "appendfsync": "always",
+        # Plain commands, so that Redis and Valkey of any version can read the log.
+        "aof-use-rdb-preamble": "no",
         "loglevel": "warning",
         "logfile": "server.log",
     }

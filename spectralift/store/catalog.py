@@ -48,7 +48,7 @@ class Catalog(Generic[A]):
     def page(self, owner: str, limit: int, cursor: str | None) -> Page[A]:
         names = self.objects.list(f"records/{self.kind}/{owner}")
         ids = sorted((name.removesuffix(".json") for name in names), reverse=True)
-        ids = [id for id in ids if not cursor or id < cursor]
+        ids = [id for id in ids if is_id(id) and (not cursor or id < cursor)]
         records = [record for id in ids[:limit] if (record := self.find(owner, id))]
         return Page(items=records, next=ids[limit - 1] if len(ids) > limit else None)
 
@@ -93,8 +93,10 @@ class Catalog(Generic[A]):
         """Settle the writes that no job is working on and that have lain untouched."""
         before = time.time() - idle_seconds
         for marker, begun in self.objects.list("pending").items():
-            kind, owner, id, job = marker.split(".")
-            if kind != self.kind or begun > before or (job != "none" and is_active(job)):
+            if not marker.startswith(f"{self.kind}.") or begun > before:
+                continue
+            _, owner, id, job = marker.split(".")
+            if job != "none" and is_active(job):
                 continue
             if max(self.objects.list(f"data/{id}").values(), default=begun) <= before:
                 self.settle(owner, id, job)

@@ -110,6 +110,7 @@ class Jobs:
             earlier, *gone = pipe.mget(_key(job.id), *deleted)
             if earlier:
                 return StoredJob.model_validate_json(earlier)
+            self.require_place()
             if any(gone):
                 raise NotFound("A cube or dictionary of this request has just been deleted.")
             pipe.multi()
@@ -124,7 +125,6 @@ class Jobs:
             return job
 
         with self._admission:
-            self.require_place()
             return self._redis.transaction(attempt, _key(job.id), *deleted, value_from_callable=True)
 
     @contextmanager
@@ -146,6 +146,10 @@ class Jobs:
         except Exception:
             self._redis.delete(deleted)
             raise
+
+    def forget_deletion(self, id: str) -> None:
+        """For a cube that a repeated request stores again under its old id."""
+        self._redis.delete(redis_key("deleted", id))
 
     def delete(self, job: StoredJob) -> None:
         if not job.ended:

@@ -126,7 +126,8 @@ class Folder(Objects):
     """
 
     def __init__(self, root: Path) -> None:
-        store = LocalStore(root, mkdir=True)
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        store = LocalStore(root)
         super().__init__(store, store)
         self._root, self._staging = root, root / "staging"
 
@@ -142,6 +143,11 @@ class Folder(Objects):
                 os.link(file.name, target)
             except FileExistsError:
                 raise AlreadyExistsError(key) from None
+        parent = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(parent)
+        finally:
+            os.close(parent)
 
     def create(self, key: str, data: bytes | memoryview) -> bool:
         with _translated():
@@ -189,7 +195,8 @@ class Folder(Objects):
 
     def require_room(self, size: int) -> None:
         with _translated():
-            self._root.mkdir(parents=True, exist_ok=True)
+            if not self._root.is_dir():
+                raise NotADirectoryError(f"{self._root} is gone")
             require_room(self._root, size)
 
     def clear_abandoned(self) -> None:
@@ -202,10 +209,11 @@ def open_objects(settings: Settings) -> Objects:
     if url.startswith("s3://"):
         return Objects(*(_bucket(url, settings.s3_instance_role, silence) for silence in ("8s", "300s")))
     if url.startswith("file://"):
-        return Folder(Path(unquote(urlsplit(url).path)))
-    if "://" in url:
+        url = unquote(urlsplit(url).path)
+    elif "://" in url:
         raise InvalidInput("SPECTRALIFT_STORAGE_URL is s3://bucket/prefix, file:///folder or a path.")
-    return Folder(Path(url).expanduser().resolve())
+    with _translated():
+        return Folder(Path(url).expanduser().resolve())
 
 
 def _bucket(url: str, instance_role: bool, silence: str) -> S3Store:

@@ -1,6 +1,6 @@
 """The registry of dictionary pairs. A stored pair never changes, and `name@version` never moves."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from io import BytesIO
 
@@ -19,15 +19,18 @@ class Registry(Catalog[DictionaryRecord]):
         if record := self.find(owner, reference):
             return record
         name, pinned, version = reference.partition("@")
-        for number in self._versions(owner, name):
-            if (not pinned or version == str(number)) and (
-                record := self.find(owner, self._holder(owner, name, number))
-            ):
+        for record in self.named(owner, name):
+            if not pinned or version == str(record.version):
                 return record
         raise NotFound(
             "There is no such dictionary. Give an id, a name or name@version from GET /v1/dictionaries.",
             "dictionary_not_found",
         )
+
+    def named(self, owner: str, name: str) -> Iterator[DictionaryRecord]:
+        """The versions of a name that still exist, newest first."""
+        ids = (self._holder(owner, name, number) for number in self._versions(owner, name))
+        return filter(None, (self.find(owner, id) for id in ids))
 
     def file(self, id: str) -> bytes:
         """The `.npz` of a pair whose record the caller has got."""
@@ -74,7 +77,7 @@ class Registry(Catalog[DictionaryRecord]):
         return number
 
     def _versions(self, owner: str, name: str) -> list[int]:
-        return sorted(map(int, self.objects.list(_claims(owner, name))), reverse=True)
+        return sorted(map(int, filter(str.isdigit, self.objects.list(_claims(owner, name)))), reverse=True)
 
     def _holder(self, owner: str, name: str, version: int) -> str:
         return self.objects.get(f"{_claims(owner, name)}/{version}").decode()

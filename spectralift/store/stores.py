@@ -1,7 +1,6 @@
 """Everything that the service keeps, opened from its settings."""
 
 import os
-import tempfile
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -27,8 +26,12 @@ def queue_socket(data_dir: Path) -> Path:
     if len(bytes(socket)) <= _LONGEST_SOCKET_PATH:
         return socket
     name = f"spectralift-{os.getuid()}-{sha256(bytes(data_dir)).hexdigest()[:16]}"
-    socket = Path(tempfile.gettempdir(), name, "valkey.sock")
-    return socket if len(bytes(socket)) <= _LONGEST_SOCKET_PATH else Path("/tmp", name, "valkey.sock")
+    # TMPDIR may be deep too, and may differ between the processes that have to meet here.
+    folder = Path("/tmp", name)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.lstat().st_uid != os.getuid():
+        raise InvalidInput(f"{folder} belongs to another user. Choose a data folder with a shorter path.")
+    return folder / "valkey.sock"
 
 
 def redis_url(settings: Settings) -> str:

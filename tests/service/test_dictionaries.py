@@ -23,6 +23,13 @@ def test_trainings_under_one_name_get_versions_that_are_never_used_again(service
     assert import_pair(service, name=name)["version"] == 3
 
 
+def test_deleting_by_name_needs_a_version_when_there_are_several(service):
+    first, _ = (import_pair(service, name="twice") for _ in range(2))
+    refused(service.http.delete("/v1/dictionaries/twice"), 422, "name@version")
+    assert service.http.delete("/v1/dictionaries/twice@2").status_code == 204
+    assert service.http.get("/v1/dictionaries/twice").json() == first
+
+
 def test_an_exported_pair_imports_with_its_record_and_results(service, pair):
     packed = service.http.get("/v1/dictionaries/camera@1/data").content
     copy = service.http.post("/v1/dictionaries", files={"file": packed}, data={"name": "copy"}).json()

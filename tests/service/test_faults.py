@@ -133,6 +133,29 @@ def test_accepted_jobs_survive_the_death_of_all_of_serve(tmp_path, trained):
         assert server.metric("spectralift_retries_total") == 2
 
 
+def test_a_killed_strip_runs_again_and_nothing_shows_before_the_last_is_done(fragile):
+    low, pair = seen(1100, 1000), import_pair(fragile)["id"]
+    cube, retries = fragile.upload(low), fragile.metric("spectralift_retries_total")
+    before = fragile.ids("cubes")
+    job = fragile.submit("reconstructions", cube=cube, dictionary=pair, method="omp")
+    until(
+        lambda: fragile.job(job)["progress"]["done"] and any(fragile.folder.glob("store/staging/*/*")),
+        pause=0.002,
+    )
+    horse = caught(fragile, job)
+    assert fragile.ids("cubes") == before
+    horse.kill()
+    result = fragile.download(fragile.finish(job)["result"]["cube"])
+    assert np.abs(result - spectralift.reconstruct(low, download_pair(fragile, pair), "omp")).max() < 1e-5
+    assert fragile.metric("spectralift_retries_total") == retries + 1
+    until(lambda: not leftovers(fragile), 20)
+
+
+def test_an_upload_that_stalls_is_cleared_while_its_connection_stays_open(fragile):
+    with half_an_upload(fragile):
+        until(lambda: not leftovers(fragile), 20)
+
+
 def test_only_a_job_that_keeps_dying_fails_and_says_why(fragile):
     pairs = [{"high": fragile.upload(scene()), "low": fragile.upload(seen())}]
     until(lambda: not fragile.horses())

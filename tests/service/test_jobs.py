@@ -178,7 +178,7 @@ def test_a_wrong_training_is_refused_at_submission(service):
         ({"pairs": pairs, "params": {"atoms": 10**9}}, "atoms"),
         ({"pairs": pairs, "name": "a@1"}, "name"),
         ({"cubes": [high]}, "sensor"),
-        ({"cubes": [high], "sensor": {"name": "sentinel-2a"}}, "wavelengths"),
+        ({"cubes": [high], "sensor": "sentinel-2a"}, "wavelengths"),
     ]:
         refused(service.http.post("/v1/trainings", json=body), 422, word)
 

@@ -148,9 +148,18 @@ def test_a_full_queue_says_when_to_retry_and_waiting_jobs_keep_their_inputs(keye
     response = keyed.http.post("/v1/reconstructions", json=body)
     refused(response, 429, "2 jobs", code="queue_full")
     assert int(response.headers["retry-after"]) > 0
+    form = {
+        "files": {"file": npy(seen())},
+        "data": {"dictionary": body["dictionary"]},
+        "headers": {"Idempotency-Key": "2"},
+    }
+    refused(keyed.http.post("/v1/reconstructions", **form), 429)
     assert 'spectralift_queue_depth{lane="small"} 2' in keyed.http.get("/metrics").text
     for path in (f"/v1/cubes/{body['cube']}", f"/v1/dictionaries/{body['dictionary']}"):
         refused(keyed.http.delete(path), 409, code="in_use")
+    keyed.http.post(f"/v1/jobs/{jobs.pop()}/cancel")
+    jobs.append(keyed.http.post("/v1/reconstructions", **form).json()["id"])
+    assert keyed.http.post("/v1/reconstructions", **form).json()["id"] == jobs[-1]
     for job in jobs:
         assert keyed.http.post(f"/v1/jobs/{job}/cancel").json()["state"] == "cancelled"
     assert 'spectralift_queue_depth{lane="small"} 0' in keyed.http.get("/metrics").text

@@ -35,7 +35,10 @@ async def store_upload(
 
     def identify() -> tuple[str, StoredCube | None]:
         id = stores.tickets.id_for(owner, "cube", key, key and upload.fingerprint(), options)
-        return id, stores.cubes.find(owner, id) if key else None
+        earlier = stores.cubes.find(owner, id) if key else None
+        if key and not earlier:
+            stores.jobs.forget_deletion(id)
+        return id, earlier
 
     id, earlier = await run_in_threadpool(identify)
     return earlier or StoredCube.model_validate(

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from spectralift.errors import InvalidInput
 from spectralift.store.errors import Conflict, StorageFull
 from spectralift.store.records import DictionaryRecord, Page
 from spectralift_service import housekeeping
@@ -63,7 +64,11 @@ def get_dictionary(context: Context, owner: Owner, id: str) -> DictionaryRecord:
 def delete_dictionary(context: Context, owner: Owner, id: str) -> None:
     """Deletes one version. Refused while a waiting or running job needs it."""
     registry = context.stores.registry
-    housekeeping.delete(context, registry, owner, registry.resolve(owner, id).id)
+    record = registry.resolve(owner, id)
+    # Repeating the call would otherwise delete one version after another.
+    if id == record.name and sum(1 for _ in registry.named(owner, id)) > 1:
+        raise InvalidInput("This name has several versions. Give name@version or an id.", "version_needed")
+    housekeeping.delete(context, registry, owner, record.id)
 
 
 @router.get("/{id}/data", response_class=Response, responses={200: {"content": {_NPZ: {}}}})

@@ -1,5 +1,6 @@
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -7,9 +8,10 @@ from starlette.concurrency import run_in_threadpool
 
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
-from spectralift.store.errors import NotFound, QueueFull, StorageFull
+from spectralift.store.errors import Conflict, NotFound, QueueFull, StorageFull
 from spectralift.store.jobs import StoredJob
 from spectralift.store.records import JobRecord
+from spectralift_service import housekeeping
 from spectralift_service.bodies import is_multipart, parse_json, read_json, receive, scratch
 from spectralift_service.context import Context, IdempotencyKey, Owner, Parts
 from spectralift_service.openapi import form_body, json_body, takes
@@ -110,5 +112,6 @@ async def _from_form(
     except (InvalidInput, NotFound, QueueFull, StorageFull) as error:
         # A refused request leaves nothing behind. After a conflict, the cube is the first request's.
         if error.code != "idempotency_conflict":
-            await run_in_threadpool(stores.cubes.delete, owner, cube.id)
+            with suppress(Conflict):
+                await run_in_threadpool(housekeeping.delete, context, stores.cubes, owner, cube.id)
         raise
