@@ -87,10 +87,7 @@ def main() -> None:
     else:
         high = list(scenes(arguments.data / "cave" / "train").values())
         pair = spectralift.train(high, sensor={"bands": list(range(0, 31, 4))})
-    counts = [
-        np.rint(c[..., ::4] * 4095).astype(np.uint16)
-        for c in scenes(arguments.data / "cave" / "test").values()
-    ]
+    few = [cube[..., ::4] for cube in scenes(arguments.data / "cave" / "test").values()]
 
     print("| Input | Result, GB | Seconds | ns a pixel | Largest process, MB |\n" + "|---" * 5 + "|")
     with (
@@ -105,7 +102,8 @@ def main() -> None:
                 options = ["-d", client.import_dictionary(pair).id, "--url", url]
         # The first, small run compiles the kernels if they are not cached.
         for side in [64, *arguments.sides]:
-            source = spectralift.Cube.from_array(tiled(counts, side, side), scale=1 / 4095, **PLACE)
+            counts = np.rint(4095 * tiled(few, side, side)).astype(np.uint16)
+            source = spectralift.Cube.from_array(counts, scale=1 / 4095, **PLACE)
             spectralift.write(source, scene)
             seconds, peak = watch("reconstruct", scene, "-o", result, "--method", arguments.method, *options)
             gigabytes, each = result.stat().st_size / 1e9, 1e9 * seconds / side**2

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from spectralift.cubes.cube import Raster
+from spectralift.cubes.cube import CubeInfo, Raster
 
 Array = NDArray[Any]
 Allocate = Callable[[tuple[int, ...], DTypeLike], Array]
@@ -53,6 +53,10 @@ def native(array: Array) -> Raster:
         return array
     dtype = array.dtype.newbyteorder("=")
     return Lazy(array.shape, dtype, lambda rows, columns: np.ascontiguousarray(array[rows, columns], dtype))
+
+
+def stored_bytes(info: CubeInfo) -> int:
+    return math.prod(info.shape) * np.dtype(info.dtype).itemsize
 
 
 def reserve(file: IO[bytes], size: int) -> None:

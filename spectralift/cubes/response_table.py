@@ -26,6 +26,8 @@ _WAVELENGTH = re.compile(r"(?<![a-z])(wave|wvl|lambda|λ|wl\b)|^[(\[]?[nμ]m[)\]
 
 def parse_table(text: str) -> tuple[np.ndarray, list[Curve]]:
     """The table's wavelengths in nm, rising, and a curve for each further column."""
+    if "\0" in text:
+        raise _fault("is not plain text. Save it as CSV in UTF-8")
     rows = _split(text)
     numeric = [index for index, row in enumerate(rows) if _holds_values(row[1])]
     if len(numeric) < 2:

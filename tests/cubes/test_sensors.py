@@ -159,6 +159,7 @@ def test_a_table_as_people_save_it_gives_the_same_sensor(text):
         ({"csv": "nm,400,500,600\nR,0,1,0\nG,1,0,0"}, "a wavelength and then"),
         ({"csv": "nm,R,G\n400,0,1\n500,0,1"}, "'R'"),
         ({"csv": "nm,R,G\n400,1,\n500,1,"}, "'G'"),
+        ({"csv": CLEAN.encode("utf-16-le").decode()}, "UTF-8"),
         ({"csv": ""}, "two rows"),
         ({"name": "sentinel-3"}, "sentinel-2a"),
         ({"bands": [31]}, "0 to 30"),

@@ -1,7 +1,6 @@
 """Zip files: an npz, one cube file, ENVI data with its header, or one image a band."""
 
 import io
-import math
 import shutil
 import tempfile
 import weakref
@@ -20,7 +19,7 @@ from spectralift.cubes.formats.reading import kind_of, open_source
 from spectralift.cubes.formats.source import Source, damaged
 from spectralift.cubes.formats.variables import read_variables
 from spectralift.cubes.options import ReadOptions
-from spectralift.cubes.rasters import Array, scratch
+from spectralift.cubes.rasters import Array, scratch, stored_bytes
 from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput, LimitExceeded
 
@@ -76,9 +75,7 @@ class _Archive:
 
     def __init__(self, file: zipfile.ZipFile, source: Source) -> None:
         if len(file.infolist()) > _MOST_MEMBERS:
-            raise LimitExceeded(
-                f"The zip holds more than {_MOST_MEMBERS:,} files. Zip one cube's files only."
-            )
+            raise _too_many()
         self.file, self.source, self.unpacked = file, source, 0
         self.members = {
             name: member
@@ -139,7 +136,7 @@ class _Archive:
             cube = open_source(replace(self.source, path=path, header=header, options=options, limits=left))
             # The folder lives as long as its values can be read.
             weakref.finalize(cube.data, cleanup.pop_all().close)
-        self.unpacked += math.prod(cube.shape) * np.dtype(cube.info.dtype).itemsize
+        self.unpacked += stored_bytes(cube.info)
         return cube
 
     def _unpack(self, name: str, target: Path) -> Path:

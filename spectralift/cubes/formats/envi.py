@@ -12,7 +12,7 @@ from spectralift.cubes.cube import ALL, Cube
 from spectralift.cubes.formats.envi_header import DATA_TYPES, Header, fault, header_text
 from spectralift.cubes.formats.npy import write_values
 from spectralift.cubes.formats.source import Source, describe
-from spectralift.cubes.rasters import native
+from spectralift.cubes.rasters import native, reserve, stored_bytes
 from spectralift.errors import InvalidInput
 
 DATA_SUFFIXES = (".img", ".dat", ".raw", ".bsq", ".bil", ".bip", ".envi")
@@ -66,12 +66,13 @@ def write(cube: Cube, path: Path) -> None:
         with zipfile.ZipFile(path, "w") as archive:
             archive.writestr("cube.hdr", header)
             entry = zipfile.ZipInfo("cube.img", time.localtime()[:6])
-            entry.file_size = math.prod(cube.shape) * np.dtype(cube.info.dtype).itemsize
+            entry.file_size = stored_bytes(cube.info)
             with archive.open(entry, "w") as member:
                 write_values(cube, member)
         return
     (path if suffix == ".hdr" else path.with_suffix(".hdr")).write_text(header, "utf-8")
     with (path.with_suffix(".img") if suffix == ".hdr" else path).open("wb") as file:
+        reserve(file, stored_bytes(cube.info))
         if interleave != "bsq":
             write_values(cube, file, _AXES[interleave])
             return

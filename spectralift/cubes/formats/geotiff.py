@@ -10,6 +10,7 @@ from rasterio.windows import Window
 
 from spectralift.cubes.cube import ALL, STRIP_BYTES, Cube, CubeInfo
 from spectralift.cubes.formats import gdal
+from spectralift.cubes.rasters import stored_bytes
 
 _TILE = 256
 
@@ -47,7 +48,7 @@ def write(cube: Cube, path: Path) -> None:
                 if cube.mask is not None:
                     dataset.write_mask(cube.mask[strip, ALL], window=Window(0, top, columns, len(values)))
     # What fails while GDAL closes a file is only logged.
-    if path.stat().st_size < math.prod(cube.shape) * dtype.itemsize:
+    if path.stat().st_size < stored_bytes(info):
         raise OSError(errno.ENOSPC, "The GeoTIFF could not be written in full")
 
 

@@ -18,7 +18,7 @@ from spectralift.cubes.cube import ALL, STRIP_BYTES, Cube
 from spectralift.cubes.formats import hdf5
 from spectralift.cubes.formats.source import Source, damaged
 from spectralift.cubes.formats.variables import Variable, notes_of, read_variables
-from spectralift.cubes.rasters import Array, reserve, scratch
+from spectralift.cubes.rasters import Array, reserve, scratch, stored_bytes
 from spectralift.errors import LimitExceeded
 
 LARGEST_V5 = (2 << 30) - 1024
@@ -154,7 +154,7 @@ def _inflated(body: Array, size: int) -> Array:
 
 def write(cube: Cube, path: Path) -> None:
     """Version 5, which every reader opens, if the cube fits in it, and otherwise 7.3."""
-    size = math.prod(cube.shape) * np.dtype(cube.info.dtype).itemsize
+    size = stored_bytes(cube.info)
     (_write_v5 if size <= LARGEST_V5 else _write_v73)(cube, path)
 
 
@@ -165,7 +165,7 @@ def _write_v5(cube: Cube, path: Path) -> None:
         return struct.pack("=II", kind, len(content)) + content + bytes(-len(content) % 8)
 
     dtype = np.dtype(cube.info.dtype)
-    code, size = dtype.str[1:], math.prod(cube.shape) * dtype.itemsize
+    code, size = dtype.str[1:], stored_bytes(cube.info)
     head = element(6, struct.pack("=II", _CLASSES[code], 0)) + element(5, struct.pack("=3i", *cube.shape))
     head += element(1, b"cube") + struct.pack(
         "=II", next(k for k, name in _TYPES.items() if name == code), size

@@ -11,7 +11,7 @@ from numpy.lib import format as npy_format
 from spectralift.cubes.cube import ALL, Cube
 from spectralift.cubes.formats.source import Source
 from spectralift.cubes.formats.variables import Variable, read_variables
-from spectralift.cubes.rasters import Array
+from spectralift.cubes.rasters import Array, reserve, stored_bytes
 from spectralift.errors import InvalidInput
 
 WRITE_BYTES = 16 << 20
@@ -51,6 +51,8 @@ def write(cube: Cube, path: Path) -> None:
     }
     with path.open("wb") as file:
         npy_format.write_array_header_1_0(file, header)
+        # Writing into space that is already claimed is faster.
+        reserve(file, file.tell() + stored_bytes(cube.info))
         write_values(cube, file)
 
 
