@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache
-from pathlib import PurePosixPath
 
 from spectralift.cubes.cube import Cube
 from spectralift.cubes.sensors import Sensor
@@ -12,6 +11,7 @@ from spectralift.store.cubes import StoredCube
 from spectralift.store.errors import NotFound
 from spectralift.store.records import new_id
 from spectralift.store.stores import Stores
+from spectralift_service.downloads import without_suffix
 from spectralift_service.schemas import TrainingRequest
 from spectralift_service.submissions import submit_training
 
@@ -21,7 +21,7 @@ def store_simulation(stores: Stores, owner: str, id: str, source: str, sensor: S
         return earlier
     record = stores.cubes.get(owner, source)
     seen = simulate(stores.cubes.open(record), sensor)
-    stem = PurePosixPath(record.filename or "cube").stem[:200]
+    stem = without_suffix(record.filename or "cube")[:200]
     return stores.cubes.add(owner, id, seen, f"{stem}-{(sensor.name or 'simulated')[:40]}")
 
 

@@ -64,6 +64,8 @@ class Local:
         name: str | None,
         **request: Any,
     ) -> PairRecord:
+        if len(high) + len(low) > 200:
+            _allow_open_files(2 * (len(high) + len(low)) + 256)
         pair = spectralift.train(
             [cube.open() for cube in high], [cube.open() for cube in low] or None, **request
         )
@@ -141,6 +143,15 @@ class Remote:
         if isinstance(source, Cube):
             return self.client.upload(source, on_progress=on_progress)
         return self.client.upload(source.path, mask=source.mask, on_progress=on_progress, **source.options)
+
+
+def _allow_open_files(count: int) -> None:
+    """Each open cube holds its file, and a shell's soft limit is often 256 or 1,024."""
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < count:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (count if hard < 0 else min(count, hard), hard))
 
 
 def connect(url: str | None) -> "Client":

@@ -156,6 +156,15 @@ def test_real_pairs_are_matched_by_name(run):
     )
 
 
+def test_training_takes_more_files_than_the_shell_lets_a_process_open(here):
+    Path("many").mkdir()
+    for number, tile in enumerate(np.asarray(read("truth.tif")).reshape(300, 8, 8, 31)):
+        np.save(f"many/{number}.npy", tile)
+    command = servers.spectralift(*f"train many --sensor-bands 0,15,30 {QUICK} -o many.npz".split())
+    subprocess.run(["bash", "-c", 'ulimit -Sn 256 && exec "$@"', "-", *command], check=True)
+    assert Pair.load("many.npz").record.low.bands == 3
+
+
 def test_evaluate_agrees_with_itself_and_with_the_definition(run, pair):
     run("reconstruct scene.tif -d my-camera.npz -o out.tif")
     psnr = -10 * np.log10(np.mean((expected() - np.asarray(read("truth.tif"))) ** 2))

@@ -34,8 +34,8 @@ def test_the_examples_run(page, here, demo, examples, request):
         if language == "python":
             exec(compile(code, page, "exec"), names)
             continue
-        # Each block is a new shell, so the page's variables are handed on through a file.
-        script = f'set -a; . "{variables}"; {code}\nexport -p > "{variables}"'
+        # Each block is a new shell, so the page's variables and functions are handed on through a file.
+        script = f'set -a; . "{variables}"; {code}\n(export -p; declare -f) > "{variables}"'
         done = subprocess.run(
             ["bash", "-eo", "pipefail", "-c", script, page.name], env=env, capture_output=True, text=True
         )
