@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import math
 import os
 import sys
 from asyncio.subprocess import PIPE, Process
@@ -32,18 +33,18 @@ class ParserPool:
         self._starting = False
         self._grow()
 
-    async def call(self, function: str, **arguments: Any) -> Any:
+    async def call(self, function: str, most_seconds: float = math.inf, /, **arguments: Any) -> Any:
         """Run `function(stores, **arguments)`, named with its module. Arguments and result travel as JSON."""
         process = await self._take()
-        reply = b""
+        reply, seconds = b"", min(most_seconds, self._settings.parser_seconds)
         try:
             assert process.stdin
             assert process.stdout
             process.stdin.write(to_json([function, arguments, request_id.get()]) + b"\n")
-            reply = await asyncio.wait_for(process.stdout.readline(), self._settings.parser_seconds)
+            reply = await asyncio.wait_for(process.stdout.readline(), seconds)
         except TimeoutError:
             raise InvalidInput(
-                f"The file took longer than the limit of {self._settings.parser_seconds:g} s. Cut it up.",
+                f"The file took longer than the limit of {seconds:.0f} s. It may be damaged, or too large.",
                 "limit_exceeded",
             ) from None
         finally:

@@ -8,8 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.servers import environment, is_alive, serve, spectralift, until
-from tests.service.scenes import ENDLESS, QUICK, THE_CUBE, WAVELENGTHS, import_pair, scene, seen, train
+from tests.servers import environment, is_alive, npy, serve, spectralift, until
+from tests.service.scenes import (
+    ENDLESS,
+    QUICK,
+    THE_CUBE,
+    WAVELENGTHS,
+    import_pair,
+    refused,
+    scene,
+    seen,
+    train,
+)
 
 
 def refusal(*arguments, **settings):
@@ -92,6 +102,16 @@ def test_it_runs_from_an_installed_wheel(tmp_path):
     with serve(tmp_path / "data", env={"PYTHONPATH": str(site)}, WORKERS=0) as server:
         assert server.http.get("/").text.endswith("<!-- installed -->")
         np.testing.assert_array_equal(server.download(server.upload(THE_CUBE), bands="0,1,2,3"), THE_CUBE)
+
+
+def test_a_parser_that_hangs_is_replaced(tmp_path):
+    with serve(tmp_path / "data", WORKERS=0, PARSERS=1, PARSER_SECONDS=2) as server:
+        server.upload(THE_CUBE)
+        (parser,) = server.parts("spectralift_service")[0].children()
+        parser.suspend()
+        refused(server.http.post("/v1/cubes", content=npy(THE_CUBE)), 422, "2 s")
+        np.testing.assert_array_equal(server.download(server.upload(THE_CUBE)), THE_CUBE)
+        assert not is_alive(parser)
 
 
 def test_a_retention_expires_cubes_and_ended_jobs_but_not_pairs_or_what_jobs_need(tmp_path):
