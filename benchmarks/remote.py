@@ -70,7 +70,6 @@ def main() -> None:
                 [spectralift.evaluate(result, high[test], peak=float(high.max())).psnr for result in results]
             )
         table = np.array(scores)
-        print(table.round(2).tolist(), pair.record.clean, pair.record.denoised_cubes)
         means, lead = (
             " | ".join(f"{mean:.2f}" for mean in table.mean(0)),
             (table[:, 2] - table[:, :2].max(1)).min(),

@@ -77,5 +77,5 @@ def fit_basics(
         "prototypes": prototypes,
         "reach": np.array([max(reach, 1e-3)], np.float32),
         "clean_trust": trust,
-        "noisy_trust": trust,
+        "noisy_trust": np.zeros(2, np.float32),
     } | ({} if response is None else {"response": response})

@@ -197,7 +197,7 @@ def _check_shapes(arrays: dict[str, Floats], record: PairRecord) -> None:
         shapes[f"{condition}_trust"] = (2,)
         if choice.networks:
             shapes[f"{condition}_networks"] = (choice.networks, *network_shape(few, condition))
-            shapes[f"{condition}_basis"] = (WIDTH - 1, many)
+            shapes[f"{condition}_basis"] = (WIDTH - 1, few if condition == "noisy" else many)
     if "response" in arrays:
         shapes["response"] = (many, few)
     found = {name: array.shape for name, array in arrays.items()}

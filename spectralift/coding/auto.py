@@ -1,12 +1,13 @@
 """`auto`: denoise if need be, apply the linear map, and add the networks' mean correction."""
 
 import threading
+from collections.abc import Sequence
 
 import numpy as np
 
-from spectralift.coding.context import Frame, Workspace
+from spectralift.coding.context import Frame, Workspace, margin
 from spectralift.coding.noise import Statistics
-from spectralift.cubes.cube import Floats
+from spectralift.cubes.cube import Cube, Floats
 from spectralift.kernels.dense import padded
 from spectralift.kernels.network import RUN, predict_tile
 from spectralift.kernels.simd import aligned
@@ -27,8 +28,37 @@ class _Thread(threading.local):
 _thread = _Thread()
 
 
-class Predictor:
-    """A pair's networks and maps, brought into one cube's units."""
+def run_auto(
+    cube: Cube,
+    bands: Sequence[int],
+    pair: Pair,
+    statistics: Statistics,
+    noisy: bool,
+    rows: range,
+    out: Floats,
+    errors: Floats | None,
+) -> None:
+    """Fill `out`, (rows, columns, many bands), and `errors` if given, for some rows of a cube."""
+
+    def widened(inner: range, noisy: bool) -> range:
+        return range(max(0, inner.start - margin(noisy)), min(inner.stop + margin(noisy), cube.shape[0]))
+
+    context = widened(rows, noisy=False)
+    read = widened(context, noisy=True) if noisy else context
+    values = cube.values(slice(read.start, read.stop), bands=bands)
+    remaining = None
+    if noisy:
+        denoised = np.empty((len(context), *values.shape[1:]), np.float32)
+        remaining = None if errors is None else np.empty(denoised.shape[:2], np.float32)
+        _Stage(pair, statistics, noisy=True).fill(values, read.start, context, denoised, remaining)
+        values = denoised
+    _Stage(pair, statistics, noisy=False).fill(values, context.start, rows, out, errors)
+    if errors is not None and remaining is not None:
+        np.hypot(errors, remaining[rows.start - context.start : rows.stop - context.start], out=errors)
+
+
+class _Stage:
+    """One of the two stages, in a cube's units: noisy input to clean input, or clean input to the result."""
 
     def __init__(self, pair: Pair, statistics: Statistics, noisy: bool) -> None:
         self._frame = frame = Frame(statistics, noisy, pair.arrays["whitening"])
@@ -37,13 +67,12 @@ class Predictor:
             frame.condition,
             len(frame.forward),
         )
+        linear = np.eye(bands) if noisy else pair.arrays["linear"]
+        basis = np.zeros((WIDTH, linear.shape[1]))
         self._networks = aligned(choice.networks, *network_shape(bands, name))
-        mapping = np.zeros((WIDTH + bands, pair.record.high.bands))
-        mapping[WIDTH:] = frame.backward @ pair.arrays["linear"]
         if choice.networks:
-            self._networks[:] = pair.arrays[f"{name}_networks"]
-            mapping[: WIDTH - 1] = pair.arrays[f"{name}_basis"].astype(np.float64) * choice.share * frame.unit
-        self._mapping = padded(mapping)
+            self._networks[:], basis[:-1] = pair.arrays[f"{name}_networks"], pair.arrays[f"{name}_basis"]
+        self._mapping = padded(np.vstack([basis * choice.share * frame.unit, frame.backward @ linear]))
         self._trust = pair.arrays[f"{name}_trust"].astype(np.float64) * frame.unit
 
     def fill(self, values: Floats, first_row: int, rows: range, out: Floats, errors: Floats | None) -> None:

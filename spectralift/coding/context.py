@@ -13,19 +13,18 @@ from spectralift.kernels.shrinkage import REACH, shrink_blocks
 from spectralift.kernels.simd import LANES, aligned, read_only
 from spectralift.kernels.sizes import COMPONENTS, LAYERS
 
-# Smoothing passes with steps of 1, 2, 4 and 8 pixels: (from layer, to layer, where the pass stops).
-# On clean input it stops at a squared distance relative to the pixel's energy.
-_CLEAN_PASSES = ((0, 1, 0.3), (1, 2, 0.3), (2, 3, 0.3))
-# Under noise, layer 5 is the input and layer 1 its shrunk blocks. It stops at a squared distance relative to
-# the noise's energy, and its second pass gives the best estimate.
-_NOISY_PASSES = ((1, 2, 0.2), (2, 0, 0.1), (0, 3, 0.08), (3, 4, 0.06))
-_RIM = 8
-"""Masked pixels around the image: as far as a block or the widest smoothing step reaches."""
+# Smoothing passes: (from layer, to layer, step in pixels, the squared distance at which the pass stops).
+_PASSES = {
+    # Distances are relative to the pixel's energy.
+    False: ((0, 1, 1, 0.3), (1, 2, 3, 0.3), (2, 3, 9, 0.3)),
+    # Distances are relative to the noise's energy. Layer 5 is the input, and layer 1 its shrunk blocks.
+    True: ((1, 2, 2, 0.3), (2, 0, 4, 0.15), (0, 3, 8, 0.1), (3, 4, 16, 0.06)),
+}
 
 
 def margin(noisy: bool) -> int:
     """How far a pixel's context reaches."""
-    return FILL_REACH + 2 * REACH + 2 ** len(_NOISY_PASSES) - 1 if noisy else 2 ** len(_CLEAN_PASSES) - 1
+    return noisy * (FILL_REACH + 2 * REACH) + sum(step for _, _, step, _ in _PASSES[noisy])
 
 
 @dataclass(frozen=True)
@@ -123,9 +122,11 @@ class Workspace:
         denoiser's blocks to the image.
         """
         reach, (height, width, bands) = margin(frame.noisy), values.shape
-        top, left = max(rows.start - reach, first_row - _RIM), max(columns.start - reach, -_RIM)
-        height = min(rows.stop + reach, first_row + height + _RIM) - top
-        width = min(columns.stop + reach, width + _RIM) - left
+        # The image gets a rim of masked pixels, as wide as the last step.
+        rim = _PASSES[frame.noisy][-1][2]
+        top, left = max(rows.start - reach, first_row - rim), max(columns.start - reach, -rim)
+        height = min(rows.stop + reach, first_row + height + rim) - top
+        width = min(columns.stop + reach, width + rim) - left
         # An odd count of vectors keeps neighbouring rows from competing for one set of the cache.
         pitch, layers = (-(-width // LANES) + 2 | 1) * LANES, LAYERS[frame.condition]
         size = (layers * bands + 1) * height * pitch
@@ -143,9 +144,9 @@ class Workspace:
         if frame.noisy:
             shrink_blocks(seen, seen, True, noise, top, width, stack[2])
             shrink_blocks(seen, stack[2], False, noise, top + 1, width, stack[1])
-        for level, (source, target, stop) in enumerate(_NOISY_PASSES if frame.noisy else _CLEAN_PASSES):
+        for source, target, step, stop in _PASSES[frame.noisy]:
             limit, relative = noise.sum(1) * np.float32(stop), 0.0 if frame.noisy else stop
-            smooth(stack[source], valid, 1 << level, limit, relative, width, stack[target])
+            smooth(stack[source], valid, step, limit, relative, width, stack[target])
         return Tile(stack, valid, rows.start - top, columns.start - left, gaps)
 
 

@@ -60,7 +60,7 @@ def make_plan(cube: Cube, pair: Pair, request: Request, reference: Cube | None =
         request=request,
         statistics=statistics,
         noisy=noisy,
-        used=_describe(choice, noisy) if request.method == "auto" else request.method,
+        used=_describe(pair.record.clean, noisy) if request.method == "auto" else request.method,
         unfamiliar=unfamiliar_share(cells[evenly(len(cells), 1024)] / statistics.scale, deviation, pair),
         strips=tuple((top, min(top + height, rows)) for top in range(0, rows, height)),
     )

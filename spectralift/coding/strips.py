@@ -7,9 +7,8 @@ from operator import add
 import numpy as np
 
 from spectralift.coding import linear
-from spectralift.coding.auto import Predictor
+from spectralift.coding.auto import run_auto
 from spectralift.coding.codes import sparse_coder
-from spectralift.coding.context import margin
 from spectralift.coding.plan import Plan
 from spectralift.coding.report import Report, StripReport
 from spectralift.cubes.cube import Cube, Floats
@@ -80,7 +79,4 @@ def _run_coder(values: Floats, pair: Pair, plan: Plan, out: Floats) -> None:
 def _run_auto(
     cube: Cube, pair: Pair, plan: Plan, rows: tuple[int, int], out: Floats, errors: Floats | None
 ) -> None:
-    first = max(0, rows[0] - margin(plan.noisy))
-    window = slice(first, min(rows[1] + margin(plan.noisy), cube.shape[0]))
-    values = cube.values(window, bands=plan.request.bands)
-    Predictor(pair, plan.statistics, plan.noisy).fill(values, first, range(*rows), out, errors)
+    run_auto(cube, plan.request.bands, pair, plan.statistics, plan.noisy, range(*rows), out, errors)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from spectralift.basics import band_gains
 from spectralift.coding.context import Frame, Workspace
 from spectralift.coding.noise import Statistics
 from spectralift.cubes.cube import Floats
@@ -19,7 +20,7 @@ _MOST_VALUES = 32 << 20
 _MOST_DRAWS = 48
 """How often a small data set is given fresh noise."""
 _SNR = (6.0, 33.0)
-_EXPOSURE = 0.3
+_EXPOSURE = 0.25
 """How much a pixel's brightness is jittered, as a logarithm: the brightest thing in a scene is not always white."""
 
 
@@ -52,13 +53,15 @@ def prepare_lessons(
     draws = min(_MOST_DRAWS, -(-4 * most // pixels)) if noisy else 1
     share = min(1.0, most / (pixels * draws))
     order = random.permutation(np.tile(np.flatnonzero(examples.chosen.any((1, 2))), draws))
+    linear, spread = arrays["linear"], _colour_spread(examples.pixels(5000, random)[1])
     seeds = random.integers(2**63, size=len(order))
 
     def sample(number: int, workspace: Workspace) -> tuple[Floats, Floats, Floats, NDArray[np.int32]]:
         index, own = order[number], np.random.default_rng(seeds[number])
         low, statistics = examples.low[index], surveys[examples.source[index]]
         if noisy:
-            low, statistics = _with_noise(low, statistics, own)
+            clean = _varied(low, spread, own)
+            low, statistics = _with_noise(clean, statistics, own)
         frame = Frame(statistics, noisy, arrays["whitening"])
         tile = workspace.build(low, frame, range(rows), range(columns))
         inputs, lengths = np.empty((rows, count, RUN), np.float32), np.empty((rows, RUN), np.float32)
@@ -69,7 +72,9 @@ def prepare_lessons(
         at = down[taken], across[taken]
         inputs, lengths = inputs[at[0], :, at[1]], lengths[at]
         inputs[:, -1] *= np.exp(_EXPOSURE / 4 * own.standard_normal(len(taken), np.float32))
-        missed = examples.high[index][at] - tile.estimate(frame, rows, columns)[at] @ arrays["linear"]
+        estimate = tile.estimate(frame, rows, columns)[at]
+        # Denoising is judged by the error that it leaves in the result.
+        missed = (clean[at] - estimate) @ linear if noisy else examples.high[index][at] - estimate @ linear
         group = examples.source[index] * FOLDS + folds[index][at]
         return inputs, missed / np.float32(frame.unit) / lengths[:, None], lengths, group.astype(np.int32)
 
@@ -100,6 +105,23 @@ def prepare_lessons(
 
     in_chunks(fill, len(order), 16)
     return lessons
+
+
+def _colour_spread(low: Floats) -> tuple[Floats, Floats]:
+    """Weights that give a spectrum's brightness, and the spectra's deviations from grey at unit brightness."""
+    gains = band_gains(low)
+    shapes = low / gains
+    shapes /= np.maximum(np.linalg.norm(shapes, axis=1, keepdims=True), 1e-30)
+    grey = shapes.mean(0)
+    return (grey / gains).astype(np.float32), ((shapes - grey) * gains).astype(np.float32)
+
+
+def _varied(low: Floats, spread: tuple[Floats, Floats], random: np.random.Generator) -> Floats:
+    """A tile in another tint, and at times in shadow: a denoiser should not learn its few materials by heart."""
+    brightness, deviations = spread
+    tint = random.uniform(0, 0.75) * random.normal(size=4) @ random.choice(deviations, 4)
+    shadow = 10 ** -random.random() if random.random() < 0.25 else 1.0
+    return low @ (shadow * (np.eye(len(tint)) + np.outer(brightness, tint))).astype(np.float32)
 
 
 def _with_noise(

@@ -22,7 +22,8 @@ _RUNS = 4
 """In a batch."""
 _RATE = 0.01
 _REPORTS = 20
-O = dict(wd=0.4, gam=1.0, w0=0.1)
+_DECAY = 0.4
+"""Divided by the bands, up to 8: with few bands more is guesswork, and the weights must be held back more."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ def default_steps(pixels: int) -> int:
 
 def train_team(
     lessons: Lessons,
+    noisy: bool,
     bands: int,
     steps: int,
     random: np.random.Generator,
@@ -50,16 +52,18 @@ def train_team(
     fold = np.where(lessons.group < 0, -1, lessons.group % FOLDS)
     if min((fold == number).sum() for number in range(FOLDS)) < RUN // 2:
         return None
-    own = [np.flatnonzero((fold >= 0) & (fold != number)) for number in range(FOLDS)]
-    randoms, count = random.spawn(FOLDS), lessons.inputs.shape[1]
+    # A denoiser has endless fresh examples, so one network is enough.
+    size = 1 if noisy else FOLDS
+    own = [np.flatnonzero((fold >= 0) & (fold != number)) for number in range(size)]
+    randoms, count = random.spawn(size), lessons.inputs.shape[1]
     states = [_start(count, generator) for generator in randoms]
-    # Bright pixels hold the squared error, but the dark ones must get their angles right too.
-    importance = (lessons.lengths / np.sqrt(np.mean(lessons.lengths**2))) ** O["gam"] + np.float32(O["w0"])
+    # Bright pixels hold the squared error, but dark ones must get their angles right too, and under noise
+    # they are the hardest.
+    importance = lessons.lengths / np.sqrt(np.mean(lessons.lengths**2)) + np.float32(0.5 if noisy else 0.1)
     importance /= importance.mean()
     elapsed = (np.arange(steps) + 0.5) / steps
     rates = _RATE * np.minimum(30 * elapsed, 1) * (1 - elapsed)
-    # With few bands more is guesswork, and the networks must be held back more.
-    decay = O["wd"] / min(bands, 8)
+    decay = _DECAY / min(bands, 8)
     losses, stride = [], min(1000, -(-steps // _REPORTS))
     for done in range(0, steps, stride):
 
@@ -70,7 +74,7 @@ def train_team(
                 lessons.inputs, lessons.targets, importance, batches, now, decay, done, states[member]
             )
 
-        losses.append(float(np.mean(in_chunks(advance, FOLDS, 1))))
+        losses.append(float(np.mean(in_chunks(advance, size, 1))))
         report(min(done + stride, steps), losses[-1])
     networks = np.stack([state[0] for state in states])
     return Team(networks, *_judge(lessons, fold, networks), losses) if np.isfinite(networks).all() else None
@@ -103,13 +107,8 @@ def _judge(lessons: Lessons, fold: NDArray[np.integer], networks: Floats) -> tup
         groups = np.unique(lessons.group[held], return_inverse=True)[1]
         sums.append([np.bincount(groups, term * lessons.lengths[held] ** 2) + 1e-30 for term in terms])
     missed, shared, offered, expected = np.concatenate(sums, axis=1)
-    weights = np.linspace(0, 1, 41)[:, None]
-    left = np.maximum(missed - 2 * weights * shared + weights**2 * offered, 1e-9 * missed)
-    # Each cube or region counts alike, as in a mean PSNR. Where they are few, a gain that they disagree about
-    # counts less.
-    gains = np.log(missed / left)
-    best = int(np.argmax(gains.mean(1) - gains.std(1) * 2 / len(missed)))
+    # Each cube or region has a best weight. Their median is not swayed by one odd scene.
+    weight = float(np.clip(np.median(shared / offered), 0, 1))
+    left = np.maximum(missed - 2 * weight * shared + weight**2 * offered, 0)
     size = np.linalg.norm(lessons.basis[0].astype(np.float64)) / np.sqrt(lessons.basis.shape[1])
-    # The error output is half of the estimate; the disagreement of the networks stands for the other half.
-    scale = np.sqrt(np.median(left[best] / expected) / 2)
-    return round(float(weights[best, 0]), 3), (size * np.array([scale, 1.0])).astype(np.float32)
+    return round(weight, 3), (size * np.sqrt([np.median(left / expected), 1])).astype(np.float32)

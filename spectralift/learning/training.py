@@ -125,11 +125,17 @@ def _with_networks(
         on_progress(Progress(stage=f"{name} networks", done=done, total=steps, objective=loss))
 
     lessons = prepare_lessons(examples, folds, surveys, pair.arrays, noisy, random) if steps else None
-    team = lessons and train_team(lessons, pair.record.low.bands, steps, random, report)
+    team = lessons and train_team(lessons, noisy, pair.record.low.bands, steps, random, report)
     if lessons is None or team is None:
         return pair
-    most = _MOST_WEIGHT_ON_REGIONS if pair.record.held_out == "regions" else 1.0
-    arrays = {f"{name}_networks": team.networks, f"{name}_basis": lessons.basis, f"{name}_trust": team.trust}
+    most = _MOST_WEIGHT_ON_REGIONS if pair.record.held_out == "regions" and not noisy else 1.0
+    arrays = {
+        f"{name}_networks": team.networks,
+        f"{name}_basis": lessons.basis @ np.linalg.pinv(pair.arrays["linear"], 1e-5)
+        if noisy
+        else lessons.basis,
+        f"{name}_trust": team.trust,
+    }
     record = pair.record.replace(
         history=pair.record.history | {f"{name} networks": team.losses},
         **{name: Choice(networks=len(team.networks), weight=min(team.weight, most))},
@@ -165,9 +171,7 @@ def _on_all_bands(pair: Pair, high: Side, low: Side) -> Pair:
         whole[:, known] = array
         return whole
 
-    arrays = {
-        name: widened(a) if name.endswith(("linear", "basis")) else a for name, a in pair.arrays.items()
-    }
+    arrays = {name: widened(a) if name in ("linear", "clean_basis") else a for name, a in pair.arrays.items()}
     if "response" in arrays:
         arrays["response"] = widened(arrays["response"].T).T.copy()
     return Pair(
