@@ -3,9 +3,11 @@
 import json
 import math
 import os
+import signal
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -33,6 +35,16 @@ from spectralift.store.stores import Stores
 from spectralift_service.problems import explain
 
 
+@contextmanager
+def _processor_time(seconds: float) -> Iterator[None]:
+    """End this process if the block computes for longer. Unlike an exception, that works in native code."""
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
+
 def store_upload(
     stores: Stores, owner: str, id: str, files: dict[str, Path], filename: str | None, options: ReadOptions
 ) -> StoredCube:
@@ -44,8 +56,12 @@ def store_upload(
     )
     extras: dict[str, Any] = {"header": files.get("header"), "mask": files.get("mask")}
     given = options.model_dump(exclude_none=True)
-    cube = read(files["file"], filename=filename or "", limits=limits, **extras, **given)
-    return stores.cubes.add(owner, id, cube, filename)
+    # Damage can send a decoder into an endless loop, so a small file gets little time.
+    seconds = 5 + sum(path.stat().st_size for path in files.values()) / 100_000
+    with _processor_time(seconds):
+        cube = read(files["file"], filename=filename or "", limits=limits, **extras, **given)
+    with _processor_time(seconds + math.prod(cube.shape) / 500_000):
+        return stores.cubes.add(owner, id, cube, filename)
 
 
 def export(

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import logging
-import math
 import os
 import sys
 from asyncio.subprocess import PIPE, Process
@@ -33,18 +32,18 @@ class ParserPool:
         self._starting = False
         self._grow()
 
-    async def call(self, function: str, most_seconds: float = math.inf, /, **arguments: Any) -> Any:
+    async def call(self, function: str, **arguments: Any) -> Any:
         """Run `function(stores, **arguments)`, named with its module. Arguments and result travel as JSON."""
         process = await self._take()
-        reply, seconds = b"", min(most_seconds, self._settings.parser_seconds)
+        reply = b""
         try:
             assert process.stdin
             assert process.stdout
             process.stdin.write(to_json([function, arguments, request_id.get()]) + b"\n")
-            reply = await asyncio.wait_for(process.stdout.readline(), seconds)
+            reply = await asyncio.wait_for(process.stdout.readline(), self._settings.parser_seconds)
         except TimeoutError:
             raise InvalidInput(
-                f"The file took longer than the limit of {seconds:.0f} s. It may be damaged, or too large.",
+                f"The file took longer than the limit of {self._settings.parser_seconds:g} s. Cut it up.",
                 "limit_exceeded",
             ) from None
         finally:
@@ -54,7 +53,7 @@ class ParserPool:
                 _kill(process)
         if not reply.endswith(b"\n"):
             raise InvalidInput(
-                "The file's reader or writer crashed. The file is probably damaged: save it again.",
+                "The file's reader or writer crashed or hung. The file is probably damaged: save it again.",
                 "unreadable_file",
             )
         result, problem = json.loads(reply)

@@ -44,8 +44,6 @@ async def store_upload(
     return earlier or StoredCube.model_validate(
         await context.pool.call(
             "spectralift_service.parsers.store_upload",
-            # Damage can send a decoder into an endless loop, so a small file gets little time.
-            60 + sum(path.stat().st_size for path in upload.files.values()) / 50_000,
             owner=owner,
             id=id,
             files=upload.files,
