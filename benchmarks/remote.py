@@ -53,28 +53,26 @@ def ridge(high: Floats, low: Floats, test: Floats, intercept: bool) -> Floats:
     return model.predict(test.reshape(-1, low.shape[2]) / inputs.std(0)).reshape(*test.shape[:2], -1)
 
 
+def score_half(cube: Cube, low: Floats, sensor: Sensor | None, train: Any, test: Any) -> list[float]:
+    """The PSNR of ridge without and with an intercept, and of `auto`. The peak is the scene's largest value."""
+    high = cube.values()
+    half = Cube.from_array(high[train], wavelengths=cube.info.wavelengths)
+    pair = spectralift.train(half, None if sensor else low[train], sensor=sensor)
+    results = [ridge(high[train], low[train], low[test], intercept) for intercept in (False, True)]
+    results.append(spectralift.reconstruct(low[test], pair))
+    return [spectralift.evaluate(result, high[test], peak=float(high.max())).psnr for result in results]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    print(
-        "| Mean PSNR in dB | Bands | Ridge | Ridge with intercept | `auto` | Least lead over either |\n|---|---|---|---|---|---|"
-    )
+    print("| Mean PSNR in dB | Bands | Ridge | With an intercept | `auto` | Least lead in one cut |")
+    print("|---|---|---|---|---|---|")
     for name, cube, low, sensor in cases(parser.parse_args().data):
-        high, scores = cube.values(), []
-        for train, test in halves(*cube.shape[:2]):
-            half = Cube.from_array(high[train], wavelengths=cube.info.wavelengths)
-            pair = spectralift.train(half, None if sensor else low[train], sensor=sensor, atoms=256)
-            results = [ridge(high[train], low[train], low[test], intercept) for intercept in (False, True)]
-            results.append(spectralift.reconstruct(low[test], pair))
-            scores.append(
-                [spectralift.evaluate(result, high[test], peak=float(high.max())).psnr for result in results]
-            )
-        table = np.array(scores)
-        means, lead = (
-            " | ".join(f"{mean:.2f}" for mean in table.mean(0)),
-            (table[:, 2] - table[:, :2].max(1)).min(),
-        )
-        print(f"| {name} | {low.shape[2]} → {high.shape[2]} | {means} | {lead:+.2f} |", flush=True)
+        table = np.array([score_half(cube, low, sensor, *cut) for cut in halves(*cube.shape[:2])])
+        means = " | ".join(f"{mean:.2f}" for mean in table.mean(0))
+        lead = (table[:, 2] - table[:, :2].max(1)).min()
+        print(f"| {name} | {low.shape[2]} → {cube.shape[2]} | {means} | {lead:+.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from spectralift.basics import fit_basics
 from spectralift.cubes.cube import Floats
@@ -46,6 +46,16 @@ class Side(Model):
     """Many-band side: bands that no training cube had. They are no-data in results."""
     dropped: tuple[DroppedBand, ...] = ()
     """Few-band side: sensor bands that the pair does not use. An input may still have them."""
+
+    @model_validator(mode="after")
+    def _fits_its_bands(self) -> Self:
+        lists = (self.wavelengths, self.fwhm, self.band_names)
+        if any(len(values) != self.bands for values in lists if values is not None):
+            raise ValueError(f"wavelengths, fwhm and band_names need {self.bands} values each")
+        dropped = {band.index for band in self.dropped}
+        if max(self.missing, default=0) >= self.bands or max(dropped, default=0) >= self.bands + len(dropped):
+            raise ValueError("a missing or dropped band is out of range")
+        return self
 
 
 class Coherence(Model):
@@ -101,6 +111,9 @@ class PairRecord(Model):
     validation: tuple[Score, ...] = ()
     """Each method's score on the cubes or regions held out of training."""
 
+    def choice(self, noisy: bool) -> Choice:
+        return self.noisy if noisy else self.clean
+
 
 @dataclass(frozen=True, eq=False)
 class Pair:
@@ -154,7 +167,7 @@ class Pair:
         except (ValueError, RecursionError) as error:
             raise InvalidInput(f"The pair's record cannot be read: {error}", "invalid_dictionary") from None
         arrays = {name: _numbers(name, values) for name, values in stored.items()}
-        _check_shapes(arrays, record)
+        _check_arrays(arrays, record)
         return cls(arrays.pop("high_atoms"), arrays.pop("low_atoms"), record, arrays)
 
 
@@ -182,7 +195,7 @@ def _numbers(name: str, values: ArrayLike) -> Floats:
     return np.ascontiguousarray(array, np.float32)
 
 
-def _check_shapes(arrays: dict[str, Floats], record: PairRecord) -> None:
+def _check_arrays(arrays: dict[str, Floats], record: PairRecord) -> None:
     """Kernels do not check bounds, so every array must fit the record."""
     few, many = record.low.bands, record.high.bands
     shapes = {
@@ -208,6 +221,8 @@ def _check_shapes(arrays: dict[str, Floats], record: PairRecord) -> None:
             f"These arrays are missing or do not fit the pair's record: {', '.join(wrong[:8])}.",
             "invalid_dictionary",
         )
+    if not np.linalg.cond(arrays["whitening"].astype(np.float64)) < 1e30:
+        raise InvalidInput("The pair's whitening matrix has no inverse.", "invalid_dictionary")
 
 
 def coherence(atoms: Floats) -> Coherence:

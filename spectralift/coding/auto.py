@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from spectralift.basics import directions
 from spectralift.coding.context import Frame, Workspace, margin
 from spectralift.coding.noise import Statistics
 from spectralift.cubes.cube import Cube, Floats
 from spectralift.kernels.dense import padded
 from spectralift.kernels.network import RUN, predict_tile
 from spectralift.kernels.simd import aligned
-from spectralift.kernels.sizes import WIDTH, network_shape
+from spectralift.kernels.sizes import COMPONENTS, WIDTH, network_shape
 from spectralift.kernels.threads import in_chunks, thread_count
 from spectralift.pair import Pair
 
@@ -63,7 +64,7 @@ class _Stage:
     def __init__(self, pair: Pair, statistics: Statistics, noisy: bool) -> None:
         self._frame = frame = Frame(statistics, noisy, pair.arrays["whitening"])
         choice, name, bands = (
-            pair.record.noisy if noisy else pair.record.clean,
+            pair.record.choice(noisy),
             frame.condition,
             len(frame.forward),
         )
@@ -74,6 +75,11 @@ class _Stage:
             self._networks[:], basis[:-1] = pair.arrays[f"{name}_networks"], pair.arrays[f"{name}_basis"]
         self._mapping = padded(np.vstack([basis * choice.share * frame.unit, frame.backward @ linear]))
         self._trust = pair.arrays[f"{name}_trust"].astype(np.float64) * frame.unit
+        # Networks that learned from regions of one scene agree even where they are wrong together.
+        cautious = choice.networks and not noisy and pair.record.held_out == "regions"
+        prototypes = pair.arrays["prototypes"][: None if cautious else 0]
+        self._prototypes = directions(prototypes, np.eye(bands, dtype=np.float32)[:, :COMPONENTS])
+        self._reach = max(float(pair.arrays["reach"][0]), 1e-6)
 
     def fill(self, values: Floats, first_row: int, rows: range, out: Floats, errors: Floats | None) -> None:
         """Fill `out` and `errors` for the image's `rows`. `values` starts at `first_row`, and has their margin."""
@@ -92,6 +98,8 @@ class _Stage:
                 self._networks,
                 self._mapping,
                 self._trust,
+                self._prototypes,
+                self._reach,
                 out[down],
                 _NO_ERRORS if errors is None else errors[down],
                 columns.start,

@@ -44,7 +44,7 @@ def make_plan(cube: Cube, pair: Pair, request: Request, reference: Cube | None =
     if isinstance(params.noise, tuple):
         statistics = statistics.with_noise(params.noise)
         noisy = any(params.noise)
-    method, choice = request.method, pair.record.noisy if noisy else pair.record.clean
+    method, choice = request.method, pair.record.choice(noisy)
     if method == "auto" and choice.coder:
         settings = {"sparsity": pair.record.params.get("sparsity")}
         coded = check_request(cube.info, pair.record, choice.coder, settings)

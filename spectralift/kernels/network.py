@@ -129,6 +129,8 @@ def predict_tile(
     networks: Any,
     mapping: Any,
     trust: Any,
+    prototypes: Any,
+    reach: float,
     out: Any,
     errors: Any,
     left: int,
@@ -144,14 +146,16 @@ def predict_tile(
     count, joint = networks.shape[1] - DEPTH * WIDTH, WIDTH + bands
     run, hidden = scratch(1, count + whitening.shape[1], RUN)[0], scratch(DEPTH, RUN, WIDTH)
     outputs, joined = scratch(len(networks), RUN, WIDTH), scratch(1, RUN, joint)[0]
-    lengths, variances = np.empty(RUN, np.float32), np.empty(RUN, np.float32)
+    by_pixel = np.empty((3, RUN), np.float32)
+    lengths, weights, variances = by_pixel[0], by_pixel[1], by_pixel[2]
     for row in range(len(out)):
         for column in range(0, columns, RUN):
             start, pixels = corner + row * pitch + column, min(RUN, columns - column)
             _describe(stack, valid, start, whitening, noise, run, lengths)
             for number in range(len(networks)):
                 forward(run, 1, RUN, networks[number], hidden, outputs[number])
-            _average(outputs, lengths, joined, variances)
+            _familiarity(run, prototypes, reach, lengths, weights)
+            _average(outputs, weights, joined, variances)
             for band in range(bands):
                 for pixel in range(pixels):
                     value = take(stack, band * rows * pitch + start + pixel) * take(valid, start + pixel)
@@ -165,8 +169,22 @@ def predict_tile(
 
 
 @kernel
-def _average(outputs: Any, lengths: Any, joined: Any, variances: Any) -> None:
-    """Each pixel's mean output times its length, held back as far as the networks disagree about it.
+def _familiarity(run: Any, prototypes: Any, reach: float, lengths: Any, weights: Any) -> None:
+    """Weigh each pixel by its length, and less if it is further than `reach` from all prototypes, if any."""
+    count, components = prototypes.shape
+    for lane in range(0, RUN, LANES):
+        nearest = splat(-1.0 if count else 1.0)
+        for start in range(0, count * components, components):
+            cosine = splat(0.0)
+            for j in range(components):
+                cosine += load(run, j * RUN + lane) * spread(prototypes, start + j)
+            nearest = maximum(nearest, cosine)
+        store(weights, lane, load(lengths, lane) * reach / maximum(2.0 - 2.0 * nearest, reach))
+
+
+@kernel
+def _average(outputs: Any, weights: Any, joined: Any, variances: Any) -> None:
+    """Each pixel's mean output times its weight, held back as far as the networks disagree about it.
 
     They disagree on spectra unlike those they learned from, where the linear map is the safer guess.
     """
@@ -178,7 +196,7 @@ def _average(outputs: Any, lengths: Any, joined: Any, variances: Any) -> None:
             first, second, squares = first + low, second + high, squares + low * low + high * high
         first, second = first * share, second * share
         variance = max(total(squares * share - first * first - second * second), np.float32(0))
-        weight = take(lengths, pixel) / (np.float32(1) + _DOUBT * variance)
+        weight = take(weights, pixel) / (np.float32(1) + _DOUBT * variance)
         store(joined, pixel * joined.shape[1], first * weight)
         store(joined, pixel * joined.shape[1] + LANES, second * weight)
         put(variances, pixel, variance)

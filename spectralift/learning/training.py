@@ -12,6 +12,7 @@ from spectralift.coding.noise import Statistics
 from spectralift.coding.request import checked_sparsity
 from spectralift.cubes.cube import Cube, Floats, as_cube
 from spectralift.cubes.sensors import Sensor
+from spectralift.errors import InvalidInput
 from spectralift.kernels.threads import one_blas_thread
 from spectralift.learning.cleaning import denoise_noisy_cubes, survey
 from spectralift.learning.dictionaries import learn_pair
@@ -27,8 +28,6 @@ from spectralift.progress import OnProgress, Progress, ignore_progress
 
 _LINEAR_VALUES = 4 << 20
 """Of the many-band side, that a linear map is fitted to."""
-_MOST_WEIGHT_ON_REGIONS = 0.35
-"""Regions of one scene share its materials and light, so they flatter the networks."""
 
 Cubes = Cube | Sequence[Cube | ArrayLike] | ArrayLike
 
@@ -56,6 +55,10 @@ def train(
     random = np.random.default_rng(parsed.seed)
     examples, bands = gather_examples(many, few, seen_by, random, on_progress)
     parsed = parsed.replace(sparsity=checked_sparsity(parsed.sparsity, bands.low.bands, parsed.atoms))
+    if len(bands.low.constant) == bands.low.bands and not np.nan_to_num(examples.low).any():
+        raise InvalidInput(
+            "The training cubes are zero in every band that the sensor sees.", "no_valid_pixels"
+        )
     folds, held_out = assign_folds(examples, random)
     seen, held = (examples.only(examples.chosen & part) for part in (folds != 0, folds == 0))
     # The dictionaries learn from the cubes as they came: Algorithm 1 has its own way with noise.
@@ -128,7 +131,6 @@ def _with_networks(
     team = lessons and train_team(lessons, noisy, pair.record.low.bands, steps, random, report)
     if lessons is None or team is None:
         return pair
-    most = _MOST_WEIGHT_ON_REGIONS if pair.record.held_out == "regions" and not noisy else 1.0
     arrays = {
         f"{name}_networks": team.networks,
         f"{name}_basis": lessons.basis @ np.linalg.pinv(pair.arrays["linear"], 1e-5)
@@ -138,7 +140,7 @@ def _with_networks(
     }
     record = pair.record.replace(
         history=pair.record.history | {f"{name} networks": team.losses},
-        **{name: Choice(networks=len(team.networks), weight=min(team.weight, most))},
+        **{name: Choice(networks=len(team.networks), weight=team.weight)},
     )
     return replace(pair, record=record, arrays=pair.arrays | arrays)
 

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spectralift.kernels.dense import map_pixels, padded
+from spectralift.kernels.descent import descend, predict
+from spectralift.kernels.network import RUN
+from spectralift.kernels.shrinkage import shrink_blocks
+from spectralift.kernels.simd import aligned, read_only
+from spectralift.kernels.sizes import DEPTH, WIDTH
+from spectralift.kernels.threads import in_chunks
+
+
+@given(st.integers(1, 150), st.integers(1, 20), st.integers(1, 70))
+def test_the_matrix_product_equals_numpys(pixels, few, many):
+    random = np.random.default_rng(pixels)
+    left, right = random.normal(size=(pixels, few)), random.normal(size=(few, many))
+    out = np.empty((pixels, many), np.float32)
+    map_pixels(read_only(left), padded(right), out)
+    np.testing.assert_allclose(out, left @ right, atol=1e-4)
+
+
+def reference_network(weights, inputs):
+    values = inputs @ weights[: inputs.shape[1]]
+    for layer in weights[inputs.shape[1] :].reshape(DEPTH, WIDTH, WIDTH):
+        values = np.maximum(values, 0) @ layer
+    return values
+
+
+def test_backpropagation_agrees_with_finite_differences():
+    random = np.random.default_rng(0)
+    inputs, targets = (random.normal(size=(2 * RUN, n)).astype(np.float32) for n in (19, WIDTH))
+    importance, runs = random.uniform(0.5, 2, 2 * RUN).astype(np.float32), np.arange(2 * RUN).reshape(2, RUN)
+    state = aligned(4, 19 + DEPTH * WIDTH, WIDTH)
+    state[0] = random.normal(0, 0.2, state[0].shape)
+    weights, outputs = state[0].astype(np.float64), np.empty((2, RUN, WIDTH), np.float32)
+
+    def squares(outputs):
+        return ((outputs - targets)[:, :-1] ** 2).sum(1) + targets[:, -1] ** 2
+
+    wanted_error = np.log(squares(reference_network(weights, inputs))) / 2
+
+    def loss(weights):
+        outputs = reference_network(weights, inputs)
+        return (
+            importance @ np.sqrt(squares(outputs) + 4) + 0.015 * ((outputs[:, -1] - wanted_error) ** 2).sum()
+        )
+
+    predict(inputs, runs, state[0], outputs)
+    np.testing.assert_allclose(outputs.reshape(-1, WIDTH), reference_network(weights, inputs), atol=1e-4)
+    descend(inputs, targets, importance, runs[None], np.zeros(1), 0.0, 0, state)
+    for _ in range(5):
+        step = 1e-6 * random.normal(size=weights.shape)
+        assert (state[1] * step).sum() == pytest.approx(
+            (loss(weights + step) - loss(weights - step)) / 2, rel=1e-3
+        )
+
+
+@pytest.mark.parametrize("first_pass", [True, False])
+def test_without_noise_the_overlapping_blocks_add_up_to_the_input(first_pass):
+    planes, out, noise = aligned(3, 30, 80), aligned(3, 30, 80), np.zeros((4, 3), np.float32)
+    planes[..., :40] = np.random.default_rng(0).normal(size=(3, 30, 40))
+    noise[0] = 1e-12
+    shrink_blocks(planes, planes, first_pass, noise, 0, 40, out)
+    np.testing.assert_allclose(out[..., :40], planes[..., :40], atol=1e-4)
+
+
+def test_chunks_come_back_in_order_from_nested_calls_and_errors_surface(monkeypatch):
+    monkeypatch.setenv("SPECTRALIFT_THREADS", "3")
+    sums = in_chunks(lambda a, b: sum(in_chunks(lambda c, d: (d - c) * a, 10, 3)), 9, 1)
+    assert sums == [10 * n for n in range(9)]
+    with pytest.raises(ZeroDivisionError):
+        in_chunks(lambda start, stop: 1 / (start - 7), 20, 1)

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+
+from spectralift.coding.cells import sample_cells
+from spectralift.coding.noise import measure
+from spectralift.cubes.cube import as_cube
+from tests.auto.scenes import noisy, scene, seen
+
+
+def statistics(cube):
+    return measure(sample_cells(as_cube(cube), range(cube.shape[2])))
+
+
+@pytest.mark.parametrize("size", [128, 300])
+@pytest.mark.parametrize("deviation", [0.03, [0.005, 0.08, 0.02, 0.01, 0.04]])
+def test_each_bands_noise_is_found(size, deviation):
+    found = statistics(noisy(seen(scene(1, size, size)), np.array(deviation)))
+    np.testing.assert_allclose(found.noise, deviation, rtol=0.08, atol=0.002)
+
+
+def test_noise_that_grows_with_the_signal_is_found():
+    clean = seen(scene(2, 256, 256))
+    found = statistics(noisy(clean, np.sqrt(1e-4 + 4e-3 * clean)))
+    np.testing.assert_allclose(np.array(found.slope) * found.scale, 4e-3, rtol=0.25)
+    np.testing.assert_allclose(found.noise, np.sqrt(1e-4 + 4e-3 * clean.mean((0, 1))), rtol=0.1)
+
+
+def test_texture_that_the_bands_share_is_not_noise():
+    clean, grain = seen(scene(3, 128, 128)), np.random.default_rng(0).normal(1, 0.1, (128, 128, 5))
+    shared, independent = (statistics(clean * texture).snr for texture in (grain[..., :1], grain))
+    assert independent == pytest.approx(20, abs=1)
+    assert shared > independent + 8
+
+
+@pytest.mark.parametrize("fill", [np.nan, 0.0])
+def test_a_cube_that_is_nearly_all_fill_is_judged_by_the_rest(fill):
+    cube = np.full((700, 700, 5), fill, np.float32)
+    cube[300:364, 100:228] = noisy(seen(scene(4, 64, 128)), 0.03)
+    np.testing.assert_allclose(statistics(cube).noise, 0.03, rtol=0.25)
