@@ -1,6 +1,7 @@
 """`spectralift serve` itself: starting, stopping, and where it runs from."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -8,12 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
+from spectralift import reconstruct
 from tests.servers import environment, is_alive, npy, serve, spectralift, until
 from tests.service.scenes import (
     ENDLESS,
     QUICK,
     THE_CUBE,
     WAVELENGTHS,
+    download_pair,
     import_pair,
     refused,
     scene,
@@ -123,3 +126,27 @@ def test_a_retention_expires_cubes_and_ended_jobs_but_not_pairs_or_what_jobs_nee
         assert spare in server.ids("cubes")
         until(lambda: server.ids("cubes") == [needed] and server.ids("jobs") == [waiting], 20)
         assert server.ids("dictionaries") == [pair]
+
+
+def test_a_folder_of_format_version_1_opens(tmp_path):
+    """Never write this folder anew: it stands for what users have stored."""
+    shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "data")
+    with serve(tmp_path / "data", WORKERS=0) as server:
+        *reconstructions, training = map(server.job, server.ids("jobs"))
+        record = server.http.get("/v1/dictionaries/camera@1").json()
+        assert (record["id"], record["high"]["wavelengths"]) == (
+            training["result"]["dictionary"],
+            WAVELENGTHS,
+        )
+        assert import_pair(server, name="camera")["version"] == 2
+        pair = download_pair(server, "camera@1")
+        noisy, clean = (
+            (server.download(job["request"]["cube"], dtype="float32"), server.download(job["result"]["cube"]))
+            for job in reconstructions
+        )
+    np.testing.assert_allclose(clean[0][6:], seen(10, 12, seed=9)[6:] ** 2, atol=1e-4)
+    assert np.argwhere(np.isnan(clean[1]).any(axis=2)).tolist() == [[1, 2], [4, 5]]
+    # What the networks take as input is part of the format too.
+    assert pair.record.clean.weight * pair.record.noisy.weight > 0
+    for low, result in (clean, noisy):
+        np.testing.assert_allclose(reconstruct(low, pair), result, atol=1e-4)
