@@ -49,7 +49,7 @@ def score(column: Column, tests: list[Floats], method: str) -> str:
 
 
 def rank_errors(column: Column, tests: list[Floats]) -> list[float]:
-    """The mean rank correlation of the real error with the expected error and with brightness; and their ratio."""
+    """How the expected error and brightness rank the real error, and the ratio of expected to real."""
     pair, inputs = column
     found = []
     for low, truth in zip(inputs, tests, strict=True):

@@ -54,7 +54,7 @@ def ridge(high: Floats, low: Floats, test: Floats, intercept: bool) -> Floats:
 
 
 def score_half(cube: Cube, low: Floats, sensor: Sensor | None, train: Any, test: Any) -> list[float]:
-    """The PSNR of ridge without and with an intercept, and of `auto`. The peak is the scene's largest value."""
+    """PSNR of ridge without and with an intercept, and of `auto`, for the scene's largest value."""
     high = cube.values()
     half = Cube.from_array(high[train], wavelengths=cube.info.wavelengths)
     pair = spectralift.train(half, None if sensor else low[train], sensor=sensor)

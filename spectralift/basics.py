@@ -1,4 +1,4 @@
-"""The linear map and the prototypes that every pair has, fitted to spectra or, for a bare pair, to its atoms."""
+"""The linear map and prototypes that every pair has, fitted to spectra or to a bare pair's atoms."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,7 +52,7 @@ def directions(spectra: Floats, whitening: Floats) -> Floats:
 
 
 def fit_prototypes(low: Floats, whitening: Floats) -> tuple[Floats, float]:
-    """Directions that cover the spectra, each the furthest from those before, and the squared radius they need."""
+    """Directions that cover the spectra, each the furthest from those before; and their squared reach."""
     points = directions(low[low.any(1)] if low.any() else low, whitening)
     chosen, nearest = [0], np.full(len(points), np.inf, np.float32)
     while len(chosen) < min(PROTOTYPES, len(points)):

@@ -3,14 +3,14 @@
 import json
 import zipfile
 from dataclasses import dataclass, field
-from io import BytesIO
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from spectralift.basics import fit_basics
 from spectralift.cubes.cube import Floats
@@ -96,7 +96,7 @@ class PairRecord(Model):
     high: Side
     coherence: Coherence
     method: str = "imported"
-    params: dict[str, Any] = {}
+    params: dict[str, Any] = Field(default_factory=dict)
     sensor: str | None = None
     """What the few-band side was simulated with; null for real pairs."""
     clean_below: float = CLEAN_BELOW
@@ -106,7 +106,7 @@ class PairRecord(Model):
     denoised_cubes: NonNegativeInt = 0
     """How many training cubes were noisy, and were denoised before `linear` and `auto` learned from them."""
     held_out: Literal["cubes", "regions"] | None = None
-    history: dict[str, tuple[float, ...]] = {}
+    history: dict[str, tuple[float, ...]] = Field(default_factory=dict)
     """The objective after each iteration, by training stage."""
     validation: tuple[Score, ...] = ()
     """Each method's score on the cubes or regions held out of training."""
@@ -127,12 +127,12 @@ class Pair:
 
     @classmethod
     def from_atoms(cls, high_atoms: ArrayLike, low_atoms: ArrayLike) -> "Pair":
-        """A bare pair. Its linear map is the one that best takes its few-band atoms to its many-band atoms."""
+        """A bare pair. Its linear map is the best one from its few-band to its many-band atoms."""
         high, low = _numbers("high_atoms", high_atoms), _numbers("low_atoms", low_atoms)
         if high.ndim != 2 or low.ndim != 2 or high.shape[1] != low.shape[1] or not high.size or not low.any():
             raise InvalidInput(
-                "high_atoms and low_atoms are (bands, atoms), with the same number of atoms and not all zero, "
-                f"but their shapes are {high.shape} and {low.shape}.",
+                "high_atoms and low_atoms are (bands, atoms), with the same number of atoms, "
+                f"not all zero, but their shapes are {high.shape} and {low.shape}.",
                 "invalid_dictionary",
             )
         if low.shape[1] > MOST_ATOMS or max(len(high), len(low)) > MOST_BANDS:
@@ -145,9 +145,11 @@ class Pair:
     def save(self, target: str | PathLike[str] | IO[bytes]) -> None:
         """Write an `.npz` of the arrays and, as JSON text under `record`, the record."""
         if isinstance(target, str | PathLike):
-            packed = BytesIO()
-            self.save(packed)
-            Path(target).write_bytes(packed.getbuffer())
+            # Beside the target, so that a failed write leaves the file that was there.
+            with TemporaryDirectory(prefix=".spectralift-", dir=Path(target).parent) as folder:
+                with Path(folder, "pair").open("wb") as file:
+                    self.save(file)
+                Path(folder, "pair").replace(target)
             return
         atoms = {"high_atoms": self.high_atoms, "low_atoms": self.low_atoms}
         np.savez(target, allow_pickle=False, record=self.record.model_dump_json(), **atoms, **self.arrays)
@@ -203,7 +205,7 @@ def _check_arrays(arrays: dict[str, Floats], record: PairRecord) -> None:
         "low_atoms": (few, record.atoms),
         "linear": (few, many),
         "whitening": (few, few),
-        "prototypes": (max(1, np.size(arrays.get("prototypes")) // few), few),
+        "prototypes": (max(1, np.size(arrays.get("prototypes", ())) // few), few),
         "reach": (1,),
     }
     for condition, choice in (("clean", record.clean), ("noisy", record.noisy)):

@@ -1,4 +1,4 @@
-"""`auto`: denoise if need be, apply the linear map, and add the networks' mean correction."""
+"""`auto`: denoise if need be, then apply the linear map and add the networks' mean correction."""
 
 import threading
 from collections.abc import Sequence
@@ -82,8 +82,8 @@ class _Stage:
         self._reach = max(float(pair.arrays["reach"][0]), 1e-6)
 
     def fill(self, values: Floats, first_row: int, rows: range, out: Floats, errors: Floats | None) -> None:
-        """Fill `out` and `errors` for the image's `rows`. `values` starts at `first_row`, and has their margin."""
-        frame, windows = self._frame, _windows(len(rows), *values.shape[1:], self._frame.noisy)
+        """Fill `out` and `errors` for the image's `rows`. `values` starts at its row `first_row`."""
+        frame, windows = self._frame, _windows(len(rows), values.shape[1], values.shape[2], self._frame.noisy)
 
         def run(number: int, _: int) -> None:
             down, across = windows[number]
@@ -122,7 +122,7 @@ def _windows(rows: int, columns: int, bands: int, noisy: bool) -> list[tuple[sli
     widest = max(int(pixels**0.5), pixels // rows)
     width = -(-columns // (-(-columns // widest) * RUN)) * RUN
     across = -(-columns // width)
-    down = -(-rows * min(width, columns) // pixels)
+    down = -(-rows * max(min(width, columns), RUN // 2) // pixels)
     threads = thread_count()
     while down * across % threads and down * across < 4 * threads and rows >= 32 * (down + 1):
         down += 1

@@ -90,5 +90,5 @@ def _valid(cells: Floats) -> Floats:
     finite = np.isfinite(cells)
     if finite.all():
         return cells
-    valid = finite.all(2)
+    valid = np.logical_and.reduce(finite, 2)
     return np.where(valid[..., None], cells, np.float32(np.nan))[valid.any(1)]

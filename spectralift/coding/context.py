@@ -1,4 +1,4 @@
-"""What `auto` knows about each pixel of a tile: its denoised value, and its surroundings at several scales."""
+"""What `auto` knows about each pixel of a tile: its denoised value and its surroundings."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -68,7 +68,7 @@ class Frame:
 
     @cached_property
     def plane_noise(self) -> Floats:
-        """(1 + planes, planes): a plane's noise variance is the first row plus the planes times the others."""
+        """(1 + planes, planes): the noise variance is the first row plus the planes times the others."""
         return _floats(self._band_noise @ self.forward**2)
 
     @cached_property

@@ -71,7 +71,7 @@ def checked_sparsity(sparsity: int | None, bands: int, atoms: int) -> int:
     most = min(bands, atoms)
     if sparsity and sparsity > most:
         raise InvalidInput(
-            f"sparsity is {sparsity}, but with {bands} input bands and {atoms} atoms it can be at most {most}.",
+            f"sparsity is {sparsity}, but with {bands} bands and {atoms} atoms it can be at most {most}.",
             "invalid_parameter",
         )
     return sparsity or min(DEFAULT_SPARSITY, most)

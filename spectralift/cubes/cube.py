@@ -64,7 +64,7 @@ class Cube:
     def from_array(cls, array: ArrayLike, **known: Any) -> "Cube":
         """Wrap an array without copying it. `known` gives fields of `CubeInfo`, such as `wavelengths`."""
         if isinstance(array, np.ma.MaskedArray):
-            array = array.astype(np.result_type(array.dtype, np.float32)).filled(np.nan)
+            array = np.ma.filled(array.astype(np.result_type(array.dtype, np.float32)), np.nan)
         data = np.asarray(array)
         if data.ndim != 3 or data.dtype.kind not in "iuf" or not data.size:
             raise InvalidInput(

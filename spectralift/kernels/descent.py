@@ -23,7 +23,7 @@ def _outputs(inputs: Any, chosen: Any, weights: Any, run: Any, hidden: Any, out:
     for pixel in range(RUN):
         for j in range(0, count, LANES):
             store(run, pixel * pitch + j, load_first(inputs, chosen[pixel] * count + j, count - j))
-    forward(run, pitch, 1, weights, hidden, out)
+    forward(run, pitch, np.int64(1), np.int64(RUN), weights, hidden, out)
 
 
 @kernel

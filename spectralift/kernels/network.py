@@ -1,8 +1,10 @@
 """The small networks behind `auto`: their inputs, and their joint prediction for a tile.
 
-A network sees a pixel and its surroundings divided by the pixel's length, and its output is multiplied by that
-length, so the result scales with the input. It has no biases: one input is always 1. All layers are `WIDTH`
-wide, so its weights are one matrix: the first layer, and `DEPTH` more below it.
+A network sees a pixel and its surroundings divided by the pixel's length, and its output is multiplied by
+that length, so the result scales with the input. It has no biases: one input is always 1. All layers are
+`WIDTH` wide, so its weights are one matrix: the first layer, and `DEPTH` more below it.
+
+Stored pairs depend on these inputs. Changing one needs a new format version.
 """
 
 from typing import Any
@@ -52,8 +54,10 @@ def _whiten(stack: Any, at: int, size: int, whitening: Any, out: Any, start: int
 
 
 @kernel
-def _describe(stack: Any, valid: Any, start: int, whitening: Any, noise: Any, out: Any, lengths: Any) -> None:
-    """Fill `out`, (inputs and spare rows, RUN), and `lengths` for the pixels from the flat index `start` on.
+def _describe(
+    stack: Any, valid: Any, start: int, pixels: int, whitening: Any, noise: Any, out: Any, lengths: Any
+) -> None:
+    """Fill `out`, (inputs and spare rows, RUN), and `lengths` for `pixels` pixels from the flat index `start` on.
 
     `stack` is (layers, bands, rows, pitch): the best estimate of the pixels, and then other views of them.
     After whitening, a pixel's length is its brightness, and its noise's squared length is
@@ -62,7 +66,7 @@ def _describe(stack: Any, valid: Any, start: int, whitening: Any, noise: Any, ou
     layers, bands, rows, pitch = stack.shape
     size, block = rows * pitch, whitening.shape[1] * RUN
     rest = (layers + 2) * block
-    for lane in range(0, RUN, LANES):
+    for lane in range(0, pixels, LANES):
         at, level = start + lane, splat(0.0)
         for band in range(bands):
             level += load(stack, at + band * size) * spread(noise, 1 + band)
@@ -102,21 +106,30 @@ def describe_runs(
     count = inputs.shape[1]
     run = scratch(1, count + whitening.shape[1], RUN)[0]
     for number in range(len(starts)):
-        _describe(stack, valid, starts[number], whitening, noise, run, lengths[number])
+        _describe(stack, valid, starts[number], np.int64(RUN), whitening, noise, run, lengths[number])
         for at in range(0, count * RUN, LANES):
             store(inputs, number * count * RUN + at, load(run, at))
 
 
 @kernel
-def forward(inputs: Any, down: int, across: int, weights: Any, hidden: Any, out: Any) -> None:
+def forward(inputs: Any, down: int, across: int, pixels: int, weights: Any, hidden: Any, out: Any) -> None:
     """One network, on a run whose pixels are `down` apart and whose inputs `across`."""
     count = len(weights) - DEPTH * WIDTH
-    multiply(inputs, down, across, RUN, count, weights, 0, hidden[0], 0, RECTIFY)
+    multiply(inputs, down, across, pixels, count, weights, 0, hidden[0], 0, RECTIFY)
     for layer in range(DEPTH - 1):
         multiply(
-            hidden[layer], WIDTH, 1, RUN, WIDTH, weights, count + layer * WIDTH, hidden[layer + 1], 0, RECTIFY
+            hidden[layer],
+            WIDTH,
+            1,
+            pixels,
+            WIDTH,
+            weights,
+            count + layer * WIDTH,
+            hidden[layer + 1],
+            0,
+            RECTIFY,
         )
-    multiply(hidden[DEPTH - 1], WIDTH, 1, RUN, WIDTH, weights, count + (DEPTH - 1) * WIDTH, out, 0, PLAIN)
+    multiply(hidden[DEPTH - 1], WIDTH, 1, pixels, WIDTH, weights, count + (DEPTH - 1) * WIDTH, out, 0, PLAIN)
 
 
 @kernel
@@ -136,11 +149,11 @@ def predict_tile(
     left: int,
     columns: int,
 ) -> None:
-    """Write spectra into `columns` columns of `out`, (rows, all columns, bands), and into any rows of `errors`.
+    """Write spectra into some columns of `out`, (rows, all columns, bands), and of `errors` if it has rows.
 
-    `corner` is the flat index of the first pixel. `mapping` takes the networks' mean output, and then the best
-    estimate's planes, to a spectrum. A network's last output is the logarithm of its error; `trust` weighs that
-    and the networks' disagreement.
+    `corner` is the flat index of the first pixel. `mapping` takes the networks' mean output, and then the
+    best estimate's planes, to a spectrum. A network's last output is the logarithm of its error; `trust`
+    weighs that and the networks' disagreement.
     """
     _, bands, rows, pitch = stack.shape
     count, joint = networks.shape[1] - DEPTH * WIDTH, WIDTH + bands
@@ -151,11 +164,11 @@ def predict_tile(
     for row in range(len(out)):
         for column in range(0, columns, RUN):
             start, pixels = corner + row * pitch + column, min(RUN, columns - column)
-            _describe(stack, valid, start, whitening, noise, run, lengths)
+            _describe(stack, valid, start, pixels, whitening, noise, run, lengths)
             for number in range(len(networks)):
-                forward(run, 1, RUN, networks[number], hidden, outputs[number])
-            _familiarity(run, prototypes, reach, lengths, weights)
-            _average(outputs, weights, joined, variances)
+                forward(run, np.int64(1), np.int64(RUN), pixels, networks[number], hidden, outputs[number])
+            _familiarity(run, pixels, prototypes, reach, lengths, weights)
+            _average(outputs, weights[:pixels], joined, variances)
             for band in range(bands):
                 for pixel in range(pixels):
                     value = take(stack, band * rows * pitch + start + pixel) * take(valid, start + pixel)
@@ -169,10 +182,10 @@ def predict_tile(
 
 
 @kernel
-def _familiarity(run: Any, prototypes: Any, reach: float, lengths: Any, weights: Any) -> None:
+def _familiarity(run: Any, pixels: int, prototypes: Any, reach: float, lengths: Any, weights: Any) -> None:
     """Weigh each pixel by its length, and less if it is further than `reach` from all prototypes, if any."""
     count, components = prototypes.shape
-    for lane in range(0, RUN, LANES):
+    for lane in range(0, pixels, LANES):
         nearest = splat(-1.0 if count else 1.0)
         for start in range(0, count * components, components):
             cosine = splat(0.0)
@@ -189,7 +202,7 @@ def _average(outputs: Any, weights: Any, joined: Any, variances: Any) -> None:
     They disagree on spectra unlike those they learned from, where the linear map is the safer guess.
     """
     share = np.float32(1 / max(1, len(outputs)))
-    for pixel in range(RUN):
+    for pixel in range(len(weights)):
         first = second = squares = splat(0.0)
         for at in range(pixel * WIDTH, outputs.size, RUN * WIDTH):
             low, high = load(outputs, at), load_first(outputs, at + LANES, LANES - 1)

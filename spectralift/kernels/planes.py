@@ -1,7 +1,7 @@
 """Passes over a tile held as planes, (bands, rows, pitch), with neighbouring pixels in the vector lanes.
 
-A pass spoils a rim as wide as its reach, so a tile has a margin. The pitch leaves two spare vectors after each
-row's `width`. Pixels outside the image count as masked.
+A pass spoils a rim as wide as its reach, so a tile has a margin. The pitch leaves two spare vectors after
+each row's `width`. Pixels outside the image count as masked.
 """
 
 from typing import Any
@@ -68,7 +68,7 @@ def split_bands(values: Any, top: int, left: int, width: int, scale: float, plan
 
 @kernel
 def fill_masked(planes: Any, valid: Any, width: int) -> None:
-    """Give masked pixels within `FILL_REACH` of valid ones the mean of those, so that no false edge arises."""
+    """Give masked pixels within `FILL_REACH` of valid ones their mean, so that no false edge arises."""
     bands, rows, _ = planes.shape
     age = np.empty((rows, width), np.uint8)
     for row in range(rows):

@@ -1,8 +1,8 @@
 """Denoise planes by shrinking the cosines of overlapping 8×8 blocks.
 
-The 16 lanes hold 16 neighbouring blocks. Within a block, the planes are turned so that one component carries
-the block's own main colour change: an edge between two materials then stands out of the noise once, instead of
-being spread thinly over every plane.
+The 16 lanes hold 16 neighbouring blocks. Within a block, the planes are turned so that one component
+carries the block's own main colour change: an edge between two materials then stands out of the noise once,
+instead of being spread thinly over every plane.
 """
 
 from typing import Any
@@ -156,10 +156,10 @@ def _shrink(cosines: Any, guide: Any, noisy: bool, direction: Any, variance: Any
 
 @kernel
 def shrink_blocks(planes: Any, guide: Any, noisy: bool, noise: Any, phase: int, width: int, out: Any) -> None:
-    """Denoise `planes` into `out`, with gains taken from `guide`: the planes themselves (`noisy`), or an estimate.
+    """Denoise `planes` into `out`. `guide` sets the gains: the planes themselves (`noisy`), or an estimate.
 
-    A plane's noise variance is noise[0, plane] + Σ means[i]·noise[1 + i, plane], about 1. Blocks start in every
-    column and in the rows where row + phase is even.
+    A plane's noise variance is noise[0, plane] + Σ means[i]·noise[1 + i, plane], about 1. Blocks start in
+    every column, and in the rows where row + phase is even.
     """
     bands, rows, pitch = planes.shape
     columns, guide_columns = scratch(bands, SIDE, pitch), scratch(bands, SIDE, pitch)

@@ -130,8 +130,8 @@ def _settle_gaps(tiles: Tiles) -> tuple[Flags, Flags]:
         ]
     )
     has = {number: found[tiles.source == number].any(0) for number in np.unique(tiles.source).tolist()}
-    present, shared = found.any(0), np.logical_and.reduce(list(has.values()))
-    for band in np.flatnonzero(present & ~shared) if shared.any() else ():
+    present, shared = np.logical_or.reduce(found), np.logical_and.reduce(list(has.values()))
+    for band in np.flatnonzero(present & ~shared).tolist() if shared.any() else ():
         _fill_band(values, band, shared, np.array([has[number][band] for number in tiles.source]))
     for index in np.flatnonzero(~valid.all((1, 2))):
         valid[index] = ~np.isnan(values[index][..., present]).any(2)

@@ -89,7 +89,7 @@ def _start(inputs: int, random: np.random.Generator) -> Floats:
 
 
 def _judge(lessons: Lessons, fold: NDArray[np.integer], networks: Floats) -> tuple[float, Floats]:
-    """The correction's weight and the expected error's, from each network on the fold that it has not seen."""
+    """The correction's weight and the expected error's, from the folds that the networks did not see."""
     sums = []
     for number, network in enumerate(networks):
         held = np.flatnonzero(fold == number)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spectralift.basics import fit_basics
+from spectralift.basics import band_gains, fit_basics
 from spectralift.coding.noise import Statistics
 from spectralift.coding.request import checked_sparsity
 from spectralift.cubes.cube import Cube, Floats, as_cube
@@ -103,7 +103,7 @@ def _basics(examples: Examples, ridge: float, random: np.random.Generator) -> di
 
 
 def _clean_below(surveys: dict[int, Statistics]) -> float:
-    """Real cubes have some noise, and texture that passes for it. An input must have clearly more to be noisy."""
+    """Clean cubes have some noise, and texture that passes for it. A noisy input has clearly more."""
     shares = [statistics.share for statistics in surveys.values()]
     return max(CLEAN_BELOW, min(3 * max(shares), 10 * float(np.median(shares))))
 
@@ -128,21 +128,22 @@ def _with_networks(
         on_progress(Progress(stage=f"{name} networks", done=done, total=steps, objective=loss))
 
     lessons = prepare_lessons(examples, folds, surveys, pair.arrays, noisy, random) if steps else None
-    team = lessons and train_team(lessons, noisy, pair.record.low.bands, steps, random, report)
+    team = train_team(lessons, noisy, pair.record.low.bands, steps, random, report) if lessons else None
     if lessons is None or team is None:
         return pair
-    arrays = {
-        f"{name}_networks": team.networks,
-        f"{name}_basis": lessons.basis @ np.linalg.pinv(pair.arrays["linear"], 1e-5)
-        if noisy
-        else lessons.basis,
-        f"{name}_trust": team.trust,
-    }
+    basis = _before_map(lessons.basis, pair.arrays["linear"]) if noisy else lessons.basis
+    arrays = {f"{name}_networks": team.networks, f"{name}_basis": basis, f"{name}_trust": team.trust}
     record = pair.record.replace(
         history=pair.record.history | {f"{name} networks": team.losses},
         **{name: Choice(networks=len(team.networks), weight=team.weight)},
     )
     return replace(pair, record=record, arrays=pair.arrays | arrays)
+
+
+def _before_map(spectra: Floats, linear: Floats) -> Floats:
+    """The few-band spectra that the linear map takes to these."""
+    gains = band_gains(linear.T)
+    return (spectra @ np.linalg.pinv(linear / gains[:, None], 1e-6) / gains).astype(np.float32)
 
 
 def _validated(

@@ -75,7 +75,7 @@ def better_coder(scores: list[Score], noisy: bool) -> str | None:
 
 
 def _scene(held: Examples, source: int, most: int) -> tuple[Floats, Floats]:
-    """Some of a source's tiles, one below the other with no-data between them, and the truth where held out."""
+    """The truth where held out, and the input, of some tiles stacked with no-data between them."""
     own = np.flatnonzero((held.source == source) & held.chosen.any((1, 2)))
     own = own[evenly(len(own), max(1, most // held.high[0].size))]
     high = np.where(held.chosen[own][..., None], held.high[own], np.float32(np.nan))

@@ -1,5 +1,7 @@
 """Load or compile every kernel ahead of the first job."""
 
+from typing import Any
+
 import numpy as np
 
 from spectralift.coding.params import PARAMS
@@ -16,8 +18,9 @@ def warm_up() -> None:
     for method in ("ksvd", "tv-admm"):
         pair = train(high, low, method=method, atoms=8, iterations=2, network_steps=2)
     low[0, 0] = np.nan
-    runs = [(method, {}) for method in PARAMS] + [("block-tv", {"block_size": "adaptive"})]
-    for method, params in runs:
+    runs: list[tuple[str, dict[str, Any]]] = [(method, {}) for method in PARAMS]
+    for method, params in [*runs, ("block-tv", {"block_size": "adaptive"})]:
         for noise in (0.0, 0.1):
-            reconstruction = Reconstruction(low, pair, method, reference=high, noise=noise, **params)  # type: ignore[arg-type]
-            np.asarray(reconstruction.expected_error)
+            np.asarray(
+                Reconstruction(low, pair, method, reference=high, noise=noise, **params).expected_error
+            )

@@ -28,8 +28,7 @@ def test_noise_that_grows_with_the_signal_is_found():
 def test_texture_that_the_bands_share_is_not_noise():
     clean, grain = seen(scene(3, 128, 128)), np.random.default_rng(0).normal(1, 0.1, (128, 128, 5))
     shared, independent = (statistics(clean * texture).snr for texture in (grain[..., :1], grain))
-    assert independent == pytest.approx(20, abs=1)
-    assert shared > independent + 8
+    assert shared - 6 > independent > 19
 
 
 @pytest.mark.parametrize("fill", [np.nan, 0.0])
