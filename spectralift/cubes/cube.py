@@ -54,7 +54,7 @@ class CubeInfo(Model):
 
 @dataclass(frozen=True)
 class Cube:
-    """Stored values, (rows, columns, bands), and optionally a (rows, columns) mask that is true where valid."""
+    """Stored values, (rows, columns, bands), and any (rows, columns) mask, which is true where valid."""
 
     data: Raster
     info: CubeInfo

@@ -57,7 +57,7 @@ def _whiten(stack: Any, at: int, size: int, whitening: Any, out: Any, start: int
 def _describe(
     stack: Any, valid: Any, start: int, pixels: int, whitening: Any, noise: Any, out: Any, lengths: Any
 ) -> None:
-    """Fill `out`, (inputs and spare rows, RUN), and `lengths` for `pixels` pixels from the flat index `start` on.
+    """Fill `out`, (inputs and spare rows, RUN), and `lengths` for the pixels from a flat index on.
 
     `stack` is (layers, bands, rows, pitch): the best estimate of the pixels, and then other views of them.
     After whitening, a pixel's length is its brightness, and its noise's squared length is
