@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import spectralift
-from benchmarks.papers.protocol import SNRS, mean_psnr, product
+from benchmarks.papers.protocol import SNRS, learn, mean_psnr, product
 from benchmarks.papers.training import our_atoms
 from benchmarks.speed.workload import Row, Workload
 from spectralift.pair import Pair
@@ -38,6 +38,13 @@ def _block_tv_scores(work: Workload, pair: Pair) -> str:
     return "block-tv PSNR " + ", ".join(f"{score:.1f}" for score in scores)
 
 
+def learners(work: Workload) -> Iterator[Row]:
+    for method in ("ksvd", "core-1", "core-2"):
+        learn(work.patches[:2], None, method, atoms=16)
+        seconds = work.best(partial(learn, work.patches, None, method))
+        yield Row(method, seconds, f"{work.spams_training[1] / seconds:.1f}× as fast as spams.trainDL")
+
+
 def training(work: Workload) -> Iterator[Row]:
     seconds = work.training[1]
     yield Row(
@@ -56,5 +63,6 @@ ROWS: dict[str, Callable[[Workload], Iterator[Row]]] = {
     "auto-clean": partial(_method, "auto", False),
     "auto-noisy": partial(_method, "auto", True),
     "algorithm-1": algorithm_1,
+    "learners": learners,
     "training": training,
 }

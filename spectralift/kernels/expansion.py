@@ -2,10 +2,11 @@
 
 from spectralift.kernels.compile import kernel
 from spectralift.kernels.pursuit import Floats, Indices
-from spectralift.kernels.simd import LANES, load, splat, spread, store_first, take
+from spectralift.kernels.simd import LANES, load, prefetch, splat, spread, store_first, take
 
 WIDTH = 2 * LANES
 """Bands are summed this many at a time, so atoms are padded to a multiple of it."""
+_AHEAD = 6
 
 
 @kernel
@@ -34,6 +35,10 @@ def expand_codes(
             other = min(place + 1, count - 1)
             one_at, two_at = offsets[block] + place * step, offsets[block] + other * step
             one_to, two_to = take(chain, start + place) * bands, take(chain, start + other) * bands
+            # The chain jumps and runs backwards, which the CPU's own prefetching does not follow.
+            for ahead in range(start + place + _AHEAD, min(start + place + _AHEAD + 2, start + count)):
+                for band in range(0, bands, LANES):
+                    prefetch(out, take(chain, ahead) * bands + band)
             for band in range(0, bands, WIDTH):
                 one_front = one_back = two_front = two_back = splat(0)
                 for slot in range(sparsity):

@@ -280,3 +280,12 @@ def transpose(_: Any, array: Any, index: Any) -> Any:
             b.store(row, place, align=4)
 
     return _access(types.none, emit, array)
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start fetching the cache line at a flat index, to be written soon."""
+    write, keep, data = _INT(1), _INT(3), _INT(1)
+    return _access(
+        types.none, lambda b, at: _call(b, "llvm.prefetch.p0", ir.VoidType(), at, write, keep, data), array
+    )
