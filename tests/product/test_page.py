@@ -213,6 +213,48 @@ def test_with_a_key_a_job_is_cancelled_and_things_are_imported_downloaded_and_de
     assert name not in [cube.filename for cube in Client(idle.url, "sesame").cubes()]
 
 
+def test_every_way_to_describe_a_sensor_is_submitted(page, idle):
+    def submitted(kind, **fields):
+        box(page, "Described by").select_option(kind)
+        for name, value in fields.items():
+            page.locator(f"#train-form [name={name}]").fill(value)
+        with page.expect_response("**/v1/trainings") as answer:
+            button(page, "Train").click()
+        assert answer.value.status == 202
+        expect(page).to_have_url(re.compile(answer.value.json()["id"]))
+        return answer.value.request.post_data_json
+
+    page.add_init_script("sessionStorage.setItem('key', 'sesame')")
+    page.goto(f"{idle.url}/#train")
+    expect(box(page, "Sensor")).to_contain_text("nikon")
+    shutil.copy("scene.tif", "twin.tif")
+    choose_files(page, "truth.tif", "twin.tif")
+    expect(page.locator("#train-cubes")).to_contain_text("twin.tif")
+    assert submitted("bands", bands="0, 4")["sensor"] == {"bands": "0, 4"}
+    assert submitted("centres", centres="450, 650", fwhm="30")["sensor"] == {
+        "centres": "450, 650",
+        "fwhm": "30",
+    }
+    page.locator("[name=csv]").set_input_files("camera.csv")
+    assert submitted("csv")["sensor"] == {"csv": Path("camera.csv").read_text()}
+    box(page, "Described by").select_option("pairs")
+    box(page, "The sensor's image of truth.tif").select_option(label="twin.tif")
+    ids = {cube.filename: cube.id for cube in Client(idle.url, "sesame").cubes()}
+    assert submitted("pairs")["pairs"] == [{"high": ids["truth.tif"], "low": ids["twin.tif"]}]
+
+
+def test_a_failed_job_says_why(page, demo):
+    np.save("empty.npy", np.full((20, 20, 4), np.nan))
+    page.goto(f"{demo.url}/#train")
+    box(page, "Sensor").select_option("srgb")
+    choose_files(page, "empty.npy")
+    expect(page.locator("#train-cubes :checked")).to_have_count(1)
+    box(page, "Described by").select_option("bands")
+    page.get_by_label("Bands, counted from 0").fill("0,1")
+    button(page, "Train").click()
+    expect(page.locator("#problem")).to_contain_text(re.compile("The training failed.*no-data"))
+
+
 def test_a_phone_needs_no_sideways_scrolling(page, demo):
     page.set_viewport_size({"width": 360, "height": 740})
     for address, loaded in {demo.page: "#spectrum path", f"{demo.url}/#library": "#jobs-list table"}.items():
