@@ -46,7 +46,17 @@ STATUSES: dict[type[SpectraliftError], tuple[int, str]] = {
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "2"}}
 
 
-class Problem(Model):
+_EXAMPLE = {
+    "type": "about:blank",
+    "title": "Unprocessable Entity",
+    "status": 422,
+    "code": "invalid_parameter",
+    "detail": "sparsity is 9, but with 8 input bands and 1024 atoms it can be at most 8.",
+    "request_id": "50f88cb695030300",
+}
+
+
+class Problem(Model, json_schema_extra={"examples": [_EXAMPLE]}):
     type: str = "about:blank"
     title: str
     status: int

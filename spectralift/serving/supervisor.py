@@ -55,8 +55,8 @@ class _Child:
 class Supervisor:
     """Enter it to start the children, and leave it to stop them. Use it on the main thread."""
 
-    def __init__(self, settings: Settings, log: Path | None = None) -> None:
-        self.settings, self._log_path = settings, log
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
         self._children: list[_Child] = []
         self._exit = ExitStack()
 
@@ -67,11 +67,10 @@ class Supervisor:
             lock = _lock_folder(self.settings.data_dir)
             stack.callback(os.close, lock)
             # Wrong settings are reported here, once, and not by children that fail over and over.
-            self.key = next(iter(owners_by_key(self.settings)), None)
+            owners_by_key(self.settings)
             open_objects(self.settings)
             self._redis = stack.enter_context(Stores(self.settings).redis)
             self.settings = self.settings.model_copy(update={"port": _free_port(self.settings)})
-            self._output = stack.enter_context(self._log_path.open("ab")) if self._log_path else None
             stack.callback(self._stop)
             if not self.settings.redis_url:
                 # The server keeps the lock too, so that two never write one log.
@@ -136,8 +135,6 @@ class Supervisor:
                     child.command,
                     env=part_environment(self.settings),
                     stdin=subprocess.DEVNULL,
-                    stdout=self._output,
-                    stderr=self._output,
                     pass_fds=child.keeps_open,
                     # Ctrl-C reaches the supervisor alone, which stops the children in order.
                     process_group=0,

@@ -1,4 +1,4 @@
-"""`python -m spectralift_worker`: warm the kernels once, then keep two RQ workers forked from this process.
+"""`python -m spectralift_worker`: warm the kernels once, then keep two forked RQ workers running.
 
 One takes the large tasks and the other the small ones, so that these never wait behind a training.
 """

@@ -1,4 +1,4 @@
-"""Wherever a path has `{id}`, a pair's name or `name@version` does too."""
+"""In a path, a pair's name or `name@version` may stand for its id."""
 
 from typing import Annotated
 
