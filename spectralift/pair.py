@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any, Literal, Self
+from typing import IO, Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from spectralift.basics import fit_basics
 from spectralift.cubes.cube import Floats
@@ -78,8 +78,10 @@ class Choice(Model):
 
     networks: NonNegativeInt = 0
     """How many networks correct the linear map."""
-    weight: float = 0.0
+    weight: Annotated[float, Field(ge=0, le=1)] = 0.0
     """The share of one network's correction that did best on data which it had not seen."""
+    doubt: NonNegativeFloat = 1.5
+    """A pixel's correction is divided by 1 + this × the networks' variance, in median corrections squared."""
     coder: Literal["omp", "block", "block-tv"] | None = None
     """A sparse coder that did clearly better than these, and is used in their place."""
 

@@ -79,6 +79,7 @@ class _Stage:
         cautious = choice.networks and not noisy and pair.record.held_out == "regions"
         prototypes = pair.arrays["prototypes"][: None if cautious else 0]
         self._prototypes = directions(prototypes, np.eye(bands, dtype=np.float32)[:, :COMPONENTS])
+        self._doubt = choice.doubt
         self._reach = max(float(pair.arrays["reach"][0]), 1e-6)
 
     def fill(self, values: Floats, first_row: int, rows: range, out: Floats, errors: Floats | None) -> None:
@@ -97,6 +98,7 @@ class _Stage:
                 frame.whitened_noise,
                 self._networks,
                 self._mapping,
+                self._doubt,
                 self._trust,
                 self._prototypes,
                 self._reach,

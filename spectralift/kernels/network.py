@@ -35,10 +35,6 @@ _CONTRAST = 4.0
 """Differences from neighbours are small; this brings them to about unit size."""
 
 
-_DOUBT = np.float32(1.5)
-"""What the networks' variance weighs against their correction, in units of the median correction squared."""
-
-
 @inline
 def _whiten(stack: Any, at: int, size: int, whitening: Any, out: Any, start: int) -> Any:
     """Whiten a vector of pixels into rows of `out`, and give their squared lengths."""
@@ -141,6 +137,7 @@ def predict_tile(
     noise: Any,
     networks: Any,
     mapping: Any,
+    doubt: float,
     trust: Any,
     prototypes: Any,
     reach: float,
@@ -168,7 +165,7 @@ def predict_tile(
             for number in range(len(networks)):
                 forward(run, np.int64(1), np.int64(RUN), pixels, networks[number], hidden, outputs[number])
             _familiarity(run, pixels, prototypes, reach, lengths, weights)
-            _average(outputs, weights[:pixels], joined, variances)
+            _average(outputs, weights[:pixels], np.float32(doubt), joined, variances)
             for band in range(bands):
                 for pixel in range(pixels):
                     value = take(stack, band * rows * pitch + start + pixel) * take(valid, start + pixel)
@@ -196,7 +193,7 @@ def _familiarity(run: Any, pixels: int, prototypes: Any, reach: float, lengths: 
 
 
 @kernel
-def _average(outputs: Any, weights: Any, joined: Any, variances: Any) -> None:
+def _average(outputs: Any, weights: Any, doubt: np.float32, joined: Any, variances: Any) -> None:
     """Each pixel's mean output times its weight, held back as far as the networks disagree about it.
 
     They disagree on spectra unlike those they learned from, where the linear map is the safer guess.
@@ -209,7 +206,7 @@ def _average(outputs: Any, weights: Any, joined: Any, variances: Any) -> None:
             first, second, squares = first + low, second + high, squares + low * low + high * high
         first, second = first * share, second * share
         variance = max(total(squares * share - first * first - second * second), np.float32(0))
-        weight = take(weights, pixel) / (np.float32(1) + _DOUBT * variance)
+        weight = take(weights, pixel) / (np.float32(1) + doubt * variance)
         store(joined, pixel * joined.shape[1], first * weight)
         store(joined, pixel * joined.shape[1] + LANES, second * weight)
         put(variances, pixel, variance)

@@ -1,4 +1,4 @@
-"""Train `auto`'s networks, one without each fold, and decide from the held-out folds how far to trust them.
+"""Train `auto`'s networks, each without one fold, and decide from the held-out folds how far to trust them.
 
 Their mean carries over to new scenes better than one network of their joint size does.
 """
@@ -17,11 +17,14 @@ from spectralift.kernels.sizes import DEPTH, WIDTH
 from spectralift.kernels.threads import in_chunks
 from spectralift.learning.folds import FOLDS
 from spectralift.learning.lessons import Lessons
+from spectralift.pair import Choice
 
 _RUNS = 4
 """In a batch."""
 _RATE = 0.01
 _REPORTS = 20
+_FEW_BANDS = 4
+"""Up to here the linear map is a poor fallback: there are twice the networks, and they are doubted less."""
 _DECAY = 0.4
 """Divided by the bands, up to 8: with few bands more is guesswork, and the weights must be held back more."""
 
@@ -29,8 +32,7 @@ _DECAY = 0.4
 @dataclass(frozen=True)
 class Team:
     networks: Floats
-    weight: float
-    """The share of a network's correction that did best on the fold that it had not seen."""
+    choice: Choice
     trust: Floats
     """What the networks' error output and their disagreement weigh in the expected error."""
     losses: list[float]
@@ -53,8 +55,8 @@ def train_team(
     if min((fold == number).sum() for number in range(FOLDS)) < RUN // 2:
         return None
     # A denoiser has endless fresh examples, so one network is enough.
-    size = 1 if noisy else FOLDS
-    own = [np.flatnonzero((fold >= 0) & (fold != number)) for number in range(size)]
+    size = 1 if noisy else FOLDS * (2 if bands <= _FEW_BANDS else 1)
+    own = [np.flatnonzero((fold >= 0) & (fold != number % FOLDS)) for number in range(size)]
     randoms, count = random.spawn(size), lessons.inputs.shape[1]
     states = [_start(count, generator) for generator in randoms]
     # Bright pixels hold the squared error, but dark ones must get their angles right too, and under noise
@@ -77,7 +79,11 @@ def train_team(
         losses.append(float(np.mean(in_chunks(advance, size, 1))))
         report(min(done + stride, steps), losses[-1])
     networks = np.stack([state[0] for state in states])
-    return Team(networks, *_judge(lessons, fold, networks), losses) if np.isfinite(networks).all() else None
+    if not np.isfinite(networks).all():
+        return None
+    weight, trust = _judge(lessons, fold, networks)
+    choice = Choice(networks=size, weight=weight)
+    return Team(networks, choice.replace(doubt=0.5) if bands <= _FEW_BANDS else choice, trust, losses)
 
 
 def _start(inputs: int, random: np.random.Generator) -> Floats:
@@ -92,7 +98,7 @@ def _judge(lessons: Lessons, fold: NDArray[np.integer], networks: Floats) -> tup
     """The correction's weight and the expected error's, from the folds that the networks did not see."""
     sums = []
     for number, network in enumerate(networks):
-        held = np.flatnonzero(fold == number)
+        held = np.flatnonzero(fold == number % FOLDS)
         held = held[:: len(held) // 40_000 + 1]
         runs = np.resize(held, (-(-len(held) // RUN), RUN))
         outputs = np.empty((*runs.shape, WIDTH), np.float32)

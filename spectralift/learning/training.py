@@ -135,7 +135,7 @@ def _with_networks(
     arrays = {f"{name}_networks": team.networks, f"{name}_basis": basis, f"{name}_trust": team.trust}
     record = pair.record.replace(
         history=pair.record.history | {f"{name} networks": team.losses},
-        **{name: Choice(networks=len(team.networks), weight=team.weight)},
+        **{name: team.choice},
     )
     return replace(pair, record=record, arrays=pair.arrays | arrays)
 
