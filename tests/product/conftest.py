@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 from importlib.metadata import version
@@ -63,6 +64,18 @@ def idle(tmp_path_factory):
     """A service with the key `sesame` and no worker, so that its jobs wait for as long as a test needs."""
     with serve(tmp_path_factory.mktemp("idle") / "data", API_KEYS="ada:sesame", WORKERS=0) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Find one of some programs on PATH. Without it a test is skipped, but in CI it fails."""
+
+    def find(*names):
+        if path := next(filter(None, map(shutil.which, names)), None):
+            return path
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {names[0]} on PATH")
+
+    return find
 
 
 @pytest.fixture

@@ -22,7 +22,9 @@ def blocks(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if any(blocks(page))], ids=lambda page: page.name)
-def test_the_examples_run(page, here, demo, examples, request):
+def test_the_examples_run(page, here, demo, examples, program, request):
+    for tool in {"curl", "jq"} & {word for *_, code in blocks(page) for word in code.split()}:
+        program(tool)
     if any("enmap.h5" in code for *_, code in blocks(page)):
         shutil.copy(request.getfixturevalue("real_data") / "remote" / "enmap_potsdam.h5", "enmap.h5")
     env = examples.env | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}

@@ -1,4 +1,3 @@
-import os
 import re
 import shutil
 from base64 import b64encode
@@ -16,10 +15,8 @@ expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not path:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium on PATH")
+def browser(program):
+    path = program("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
             executable_path=path, args=[*QUIET, "--disable-gpu", "--no-first-run"]
