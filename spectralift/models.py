@@ -1,5 +1,6 @@
 """The base of every parameter model and record."""
 
+import re
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -19,13 +20,18 @@ class Model(BaseModel):
             return cls.model_validate(values)
         except ValidationError as error:
             faults = [
-                f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ")
-                for fault in error.errors()[:5]
+                f"{_place(fault['loc'])}: {fault['msg']}".removeprefix(": ") for fault in error.errors()[:5]
             ]
-            if any(fault["type"] == "extra_forbidden" for fault in error.errors()):
+            if any(fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1 for fault in error.errors()):
                 faults.append(f"the known names are {', '.join(cls.model_fields)}")
             raise InvalidInput("; ".join(faults), "invalid_parameter") from None
 
     def replace(self, **changes: Any) -> Self:
         """A validated copy with some fields changed."""
         return self.parse(dict(self) | changes)
+
+
+def _place(path: tuple[int | str, ...]) -> str:
+    """A field's path, without the names that pydantic gives to the members of a union."""
+    inner = (str(part) for part in path[1:] if not re.search(r"[-\[]|^(float|int|str)$", str(part)))
+    return ".".join([*map(str, path[:1]), *inner])

@@ -1,6 +1,6 @@
 """The bodies and queries of requests, and the answers that are not stored records."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
@@ -105,6 +105,11 @@ class ImportQuery(Model):
 class DownloadQuery(ExportOptions):
     format: FormatName = "npy"
     """`envi` comes as a zip of header and data."""
+
+
+class ResultQuery(ExportOptions):
+    format: FormatName | Literal["npz"] = "npy"
+    """`envi` comes as a zip of header and data. A training's result is always an `npz`."""
 
 
 class LinkQuery(DownloadQuery):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
@@ -47,6 +47,16 @@ class BlockTvParams(BlockParams):
     """The steps of ADMM for each block."""
 
 
+class CommonParams(Model):
+    """Every method takes these, so that one set serves all. One that a method has no use for does nothing."""
+
+    sparsity: PositiveInt | None = None
+    block_size: PositiveInt | Literal["adaptive"] = 1
+    atoms: PositiveInt = 1
+    seed: NonNegativeInt = 0
+    coherence_weight: NonNegativeFloat = 0.0
+
+
 Method = Literal["auto", "block", "block-tv", "omp", "linear"]
 PARAMS: dict[str, type[Params]] = {
     "auto": Params,
@@ -62,7 +72,15 @@ def parse_params(method: str, values: Mapping[str, Any]) -> Params:
         raise InvalidInput(
             f"There is no method {method!r}. Use one of {', '.join(PARAMS)}.", "unknown_method"
         )
-    return PARAMS[method].parse(values)
+    idle = CommonParams.model_fields.keys() - PARAMS[method].model_fields.keys()
+    common_params(values)
+    return PARAMS[method].parse({name: value for name, value in values.items() if name not in idle})
+
+
+def common_params(values: Mapping[str, Any]) -> CommonParams:
+    return CommonParams.parse(
+        {name: value for name, value in values.items() if name in CommonParams.model_fields}
+    )
 
 
 def require_sparse(method: str) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from spectralift.coding.bands import pick_bands
-from spectralift.coding.params import OmpParams, Params, parse_params
+from spectralift.coding.params import OmpParams, Params, common_params, parse_params
 from spectralift.cubes.cube import CubeInfo
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
@@ -38,8 +38,9 @@ def check_request(
     """Match a cube to a pair and a method, or raise `InvalidInput`."""
     parsed = parse_params(method, params)
     bands = pick_bands(info, record.low)
+    sparsity = checked_sparsity(common_params(params).sparsity, record.low.bands, record.atoms)
     if isinstance(parsed, OmpParams):
-        parsed = parsed.replace(sparsity=checked_sparsity(parsed.sparsity, record.low.bands, record.atoms))
+        parsed = parsed.replace(sparsity=sparsity)
     if parsed.noise is not None:
         parsed = parsed.replace(noise=_noise_by_band(parsed.noise, bands, info.shape[2]))
     if reference and reference.shape[:2] != info.shape[:2]:

@@ -40,7 +40,7 @@ def spectral_fields(
     units = units.strip().lower()
     if wavelengths is None or units in _NOT_LENGTHS:
         return {}
-    centres = _as_printed(wavelengths)
+    centres = as_printed(wavelengths)
     if not _all_positive(centres) or (
         len(centres) > 2 and np.array_equal(centres, np.arange(len(centres)) + 1)
     ):
@@ -49,14 +49,16 @@ def spectral_fields(
     if units in ("wavenumber", "cm-1", "1/cm"):
         factor = 1e7 / centres**2
     fields = {"wavelengths": in_nanometres(centres, factor)}
-    if fwhm is not None and len(widths := _as_printed(fwhm)) == len(centres) and _all_positive(widths):
+    if fwhm is not None and len(widths := as_printed(fwhm)) == len(centres) and _all_positive(widths):
         fields["fwhm"] = in_nanometres(widths, factor)
     return fields
 
 
-def _as_printed(values: ArrayLike) -> np.ndarray:
+def as_printed(values: ArrayLike) -> np.ndarray:
     """As float64, by way of text, so that a float32 418.24 does not become 418.239990."""
-    return np.ravel(values).astype(str).astype(np.float64)
+    # A user's own import of colour-science sets a print mode that drops digits.
+    with np.printoptions(legacy=False):
+        return np.ravel(values).astype(str).astype(np.float64)
 
 
 def _all_positive(values: np.ndarray) -> bool:
@@ -80,9 +82,11 @@ def name_fields(names: Sequence[str | None]) -> dict[str, Any]:
 
 
 def band_key(name: str) -> str:
-    """What spellings of a band's name share: `B02`, `b2` and `SR_B2` give `b2`, and `Red` gives `r`."""
+    """What spellings of a band's name share: `B02`, `SR_B2` and `T33UUU_B2_10m` give `b2`; `Red`, `r`."""
     key = re.sub(r"(?<![0-9])0+(?=[0-9])", "", name.strip().casefold())
-    key = re.sub(r"^sr_(?=b[0-9])", "", key)
+    # Landsat's ST_B10 is a temperature, and not another spelling of B10.
+    if number := re.search(r"(?:^|(?<!st)[_. -])(b[0-9]{1,3}a?)(?:_[0-9]{1,3}m)?$", key):
+        return number[1]
     return {"red": "r", "green": "g", "blue": "b"}.get(key, key)
 
 

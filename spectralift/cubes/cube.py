@@ -51,6 +51,12 @@ class CubeInfo(Model):
                 raise ValueError(f"{field} has {len(values)} values, but the cube has {self.shape[2]} bands")
         return self
 
+    def marks_nodata(self, stored: NDArray[Any]) -> NDArray[np.bool_]:
+        """Where values are the no-data value. Files give float32's extremes to any number of digits."""
+        if self.nodata is not None and abs(abs(self.nodata) / 3.4028235e38 - 1) < 1e-4:
+            return stored * np.sign(self.nodata).astype(np.float32) > 3.4e38
+        return stored == self.nodata
+
 
 @dataclass(frozen=True)
 class Cube:
@@ -96,7 +102,7 @@ class Cube:
             if info.encoding == "srgb":
                 values = _linear_light(values)
             if info.nodata is not None:
-                values = np.where(stored == info.nodata, np.float32(np.nan), values)
+                values = np.where(info.marks_nodata(stored), np.float32(np.nan), values)
         if self.mask is not None:
             values = np.where(self.mask[rows, columns][..., None], values, np.float32(np.nan))
         return values

@@ -87,8 +87,8 @@ class ReadOptions(Model):
     """The bands to keep, in order: names, or indices counted from 0."""
     wavelengths: Wavelengths | None = None
     """The centre of each kept band, in nm. Values that are all under 100 are taken as µm."""
-    nodata: float | None = None
-    """The stored value that marks no-data. NaN always does."""
+    nodata: float | Literal["nan"] | None = None
+    """The stored value that marks no-data. NaN always does, so `nan` sets the file's value aside."""
     scale: Annotated[PerBand, AfterValidator(_not_zero)] | None = None
     """Physical value = stored value × scale + offset. One number, or one a band."""
     offset: PerBand | None = None
@@ -100,8 +100,8 @@ class ReadOptions(Model):
 
     @field_validator("nodata", mode="before")
     @classmethod
-    def _nan_needs_no_saying(cls, given: Any) -> Any:
-        return None if str(given).lower() == "nan" else given
+    def _nan_as_a_word(cls, given: Any) -> Any:
+        return "nan" if str(given).lower() == "nan" else given
 
 
 class ExportOptions(Model):

@@ -8,7 +8,8 @@ import numpy as np
 
 from spectralift.cubes.cube import Floats
 
-with warnings.catch_warnings(action="ignore"):  # It warns when matplotlib, which we do not use, is absent.
+# Importing colour-science warns of its optional packages and changes how numpy prints.
+with warnings.catch_warnings(action="ignore"), np.printoptions():
     import colour
     from colour.characterisation import read_training_data_rawtoaces_v1
     from colour.quality.cfi2017 import load_TCS_CIE2017

@@ -39,17 +39,12 @@ def score_methods(pair: Pair, held: Examples, random: np.random.Generator) -> li
     sources = sources[evenly(len(sources), _MOST_SOURCES)]
     scenes = [_scene(held, source, _MOST_VALUES // len(sources)) for source in sources]
     peak = max(1.0, *(float(np.nanmax(high)) for high, _ in scenes))
-    scores = []
+    scores, sparsity = [], pair.record.params["sparsity"]
     for snr in SNRS:
         inputs = [low if snr is None else _with_noise(low, snr, random) for _, low in scenes]
         for method in PARAMS:
-            params = (
-                {"sparsity": pair.record.params["sparsity"]}
-                if "sparsity" in PARAMS[method].model_fields
-                else {}
-            )
             metrics = [
-                ErrorSums.of(reconstruct(low, pair, method, **params)[::2], high[::2]).metrics(peak)
+                ErrorSums.of(reconstruct(low, pair, method, sparsity=sparsity)[::2], high[::2]).metrics(peak)
                 for (high, _), low in zip(scenes, inputs, strict=True)
             ]
             psnr, sam = (

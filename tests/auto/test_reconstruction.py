@@ -126,6 +126,14 @@ def test_a_reference_gives_the_metrics_of_the_whole_result(monkeypatch):
     assert metrics.rmse == pytest.approx(error(reconstruct(CLEAN, trained()), TRUTH), rel=1e-4)
 
 
+@pytest.mark.parametrize("method", ["auto", "linear", "omp"])
+def test_common_parameters_that_a_method_has_no_use_for_change_nothing(method):
+    common = {"sparsity": 5, "block_size": 4, "atoms": 8, "seed": 3, "coherence_weight": 0.1}
+    np.testing.assert_array_equal(
+        reconstruct(CLEAN, trained(), method, **common), reconstruct(CLEAN, trained(), method)
+    )
+
+
 def test_a_bare_pair_still_denoises_and_maps():
     bare = Pair.from_atoms(trained().high_atoms, trained().low_atoms)
     for low in INPUTS.values():
@@ -141,6 +149,9 @@ def test_a_bare_pair_still_denoises_and_maps():
         (CLEAN * [1, 1, np.nan, 1, 1], {}, "Band 2 .* wholly no-data"),
         (CLEAN, {"method": "fast"}, "no method 'fast'"),
         (CLEAN, {"method": "omp", "sparsity": 6}, "at most 5"),
+        (CLEAN, {"sparsity": 6}, "at most 5"),
+        (CLEAN, {"seed": -1}, "seed"),
+        (CLEAN, {"noise": "auto"}, "^noise: "),
         (CLEAN, {"method": "omp", "sparsty": 2}, "sparsty"),
         (CLEAN, {"noise": float("nan")}, "noise"),
         (CLEAN, {"noise": [0.1, 0.2]}, "noise has 2 values"),
@@ -160,6 +171,7 @@ def test_bands_are_picked_by_wavelength_or_name_in_any_order():
     for known in (
         {"wavelengths": [*WAVELENGTHS[::-5] + 2, 1600]},
         {"band_names": ["b8a", "B04", "B03", "B02", "B01", "B11"]},
+        {"band_names": [f"T33UUU_{name}_20m" for name in ("B8A", "B4", "B3", "B2", "B1", "B11")]},
     ):
         np.testing.assert_array_equal(
             reconstruct(Cube.from_array(shuffled, **known), pair), reconstruct(low, pair)

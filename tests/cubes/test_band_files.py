@@ -142,3 +142,27 @@ def test_unpacked_files_last_as_long_as_the_cube(tmp_path, sentinel, monkeypatch
     del cube
     gc.collect()
     assert not any(scratch.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("pattern", "extra"),
+    [
+        ("download.{}.tif", "QA60"),
+        ("HLS.S30.T33UUU.v2.0.{}.tif", "Fmask"),
+        ("LC08_L1TP_sr_{}.tif", "aerosol"),
+    ],
+)
+def test_dotted_names_and_further_quality_layers_are_understood(tmp_path, image, pattern, extra):
+    members = {pattern.format(name): image(plane(1, 4)) for name in ("B11", "B2", "B3", extra)}
+    assert read(zipped(tmp_path / "a.zip", members)).info.band_names == ("B2", "B3", "B11")
+
+
+def test_overviews_and_quicklooks_beside_a_cube_are_ignored(tmp_path, image):
+    members = {"e.tif": image(CUBE), "e.tif.ovr": image(CUBE[:1]), "e.png": image(plane(1, 4), ".png")}
+    np.testing.assert_array_equal(stored(zipped(tmp_path / "a.zip", members)), CUBE)
+
+
+def test_grey_bands_that_were_saved_in_colour_are_bands(tmp_path, image):
+    grey = CUBE.astype(np.uint8)
+    members = {f"ms_{n}.png": image(np.dstack([grey[..., n]] * 3), ".png") for n in range(4)}
+    np.testing.assert_array_equal(read(zipped(tmp_path / "a.zip", members)).values(), grey)

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+import spectral
 
-from spectralift import read
+from spectralift import Cube, read, write
 from tests.cubes.samples import CUBE, HEADER, envi_pair, refusal, stored, zipped
 
 
@@ -109,3 +110,11 @@ def test_nothing_beside_an_upload_is_opened(tmp_path):
     assert "`header`" in refusal(data, filename="cube.img").detail
     assert "`header`" in refusal(header, filename="cube.hdr").detail
     assert np.array_equal(stored(data, filename="cube.img", header=header), CUBE)
+
+
+def test_a_scaled_cube_has_its_scale_in_spectral_python_too(tmp_path):
+    write(Cube.from_array(CUBE, scale=1e-4), tmp_path / "a.img")
+    np.testing.assert_allclose(
+        np.asarray(spectral.open_image(tmp_path / "a.hdr").load()), CUBE * 1e-4, rtol=1e-6
+    )
+    assert read(tmp_path / "a.img").info.scale == 1e-4

@@ -132,3 +132,25 @@ def test_a_stack_that_was_cut_short_is_refused_and_not_read_as_fewer_bands(tmp_p
 def test_pages_of_several_bands_are_refused_and_not_cut_to_the_first(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", np.zeros((5, 8, 8, 3), np.uint8), photometric="rgb")
     assert "5 pages" in refusal(tmp_path / "a.tif").detail
+
+
+@pytest.mark.parametrize(
+    ("shape", "written", "options", "bands_first"),
+    [
+        ((10, 10, 50), {}, {}, False),
+        ((50, 10, 10), {}, {}, True),
+        ((20, 30, 8), {"metadata": {"axes": "YXC"}}, {}, False),
+        ((8, 30, 6), {"metadata": {"axes": "CYX"}}, {}, True),
+        ((44, 50, 60), {}, {"wavelengths": range(400, 460)}, False),
+    ],
+)
+def test_the_band_axis_of_an_array_from_tifffile_is_found(tmp_path, shape, written, options, bands_first):
+    array = np.random.default_rng(0).random(shape, np.float32)
+    tifffile.imwrite(path := tmp_path / "a.tif", array, photometric="minisblack", **written)
+    np.testing.assert_array_equal(stored(path, **options), array.transpose(1, 2, 0) if bands_first else array)
+
+
+def test_an_array_from_tifffile_whose_bands_could_be_at_either_end_asks_for_the_layout(tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.tif", np.zeros((44, 50, 60), np.uint8), photometric="minisblack")
+    assert "layout=hwc" in refusal(path).detail
+    assert read(path, layout="hwc").shape == (44, 50, 60)

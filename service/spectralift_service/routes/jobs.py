@@ -14,7 +14,7 @@ from spectralift_service.context import Context, Cursor, Limit, Owner, Parts
 from spectralift_service.downloads import BINARY, MadeFile, attachment, cube_response
 from spectralift_service.problems import documented
 from spectralift_service.routes.dictionaries import download_dictionary
-from spectralift_service.schemas import DownloadQuery
+from spectralift_service.schemas import DownloadQuery, ResultQuery
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 LONGEST_WAIT = 600
@@ -79,13 +79,15 @@ async def _events(context: Parts, owner: str, id: str) -> AsyncIterator[str]:
 
 @router.get("/{id}/result", response_class=Response, responses=_FILE)
 def download_result(
-    context: Context, owner: Owner, id: str, query: Annotated[DownloadQuery, Query()]
+    context: Context, owner: Owner, id: str, query: Annotated[ResultQuery, Query()]
 ) -> Response:
     """A reconstruction's cube, or a training's `.npz`."""
     result = _result(context, owner, id)
     if isinstance(result, TrainingResult):
         return download_dictionary(context, owner, result.dictionary)
-    return cube_response(context, context.stores.cubes.get(owner, result.cube), query)
+    return cube_response(
+        context, context.stores.cubes.get(owner, result.cube), DownloadQuery.parse(dict(query))
+    )
 
 
 @router.get("/{id}/codes", response_class=Response, responses=_FILE)

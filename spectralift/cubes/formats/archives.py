@@ -26,6 +26,7 @@ from spectralift.errors import InvalidInput, LimitExceeded
 _MOST_MEMBERS = 20_000
 _LARGEST_LISTING = 512 * _MOST_MEMBERS
 _PIECE_BYTES = 1 << 20
+_PICTURES = ("PNG", "JPEG")
 
 
 class _Bounded(io.FileIO):
@@ -35,6 +36,10 @@ class _Bounded(io.FileIO):
         if size is not None and size > _LARGEST_LISTING:
             raise _too_many()
         return super().read(size)
+
+
+def _stem(name: str) -> str:
+    return name.removesuffix(PurePosixPath(name).suffix)
 
 
 def _too_many() -> LimitExceeded:
@@ -107,10 +112,17 @@ class _Archive:
         others = [name for name in self.members if name not in headers]
         if len(headers) == len(others) == 1:
             self.headers = {others[0]: headers.pop()}
+        kinds = {
+            name: "ENVI" if name in self.headers else kind_of(self._start(name, 4096)) for name in others
+        }
+        # Beside a cube may lie its overviews or mask, `a.tif.ovr`, and a quicklook, `a.png`.
+        cubes = {name for name, kind in kinds.items() if kind not in (None, "zip", *_PICTURES)}
+        stems = {_stem(name) for name in cubes}
         return [
             name
-            for name in others
-            if name in self.headers or kind_of(self._start(name, 4096)) not in (None, "zip")
+            for name, kind in kinds.items()
+            if (name in cubes or (kind in _PICTURES and _stem(name) not in stems))
+            and _stem(name) not in cubes
         ]
 
     def product_metadata(self) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import Any
@@ -10,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from spectralift.cubes.bands import band_indices, band_key, listed, name_fields
-from spectralift.cubes.cube import Cube
+from spectralift.cubes.cube import ALL, Cube
 from spectralift.cubes.formats.source import Source, describe
 from spectralift.cubes.rasters import Array, Lazy, as_range, resampled
-from spectralift.cubes.views import all_of, check_same_ground
+from spectralift.cubes.views import all_of, check_same_ground, cut
 from spectralift.errors import InvalidInput
 
 METADATA = re.compile(r"(MTD_MSIL(1C|2A)\.xml|_MTL\.txt)$")
@@ -23,7 +24,7 @@ _SENTINEL_BANDS = ("b1", "b2", "b3", "b4", "b5", "b6", "b7", "b8", "b8a", "b9", 
 _BAND_NUMBER = re.compile(r"B[0-9]{1,3}A?", re.I)
 _RESOLUTION = re.compile(r"[_-][0-9]{1,3}m$")
 _NOT_A_BAND = re.compile(
-    r"b?qa|qc|quality|f?masks?|msk|clouds?|cld|scl|aot|wvp|tci|pvi|snw|udm2?|[sv][az]a|st|pan|panchromatic"
+    r"b?qa[0-9]*|qc|quality|[a-z]*masks?|msk|clouds?|cld|scl|aot|wvp|tci|pvi|snw|udm2?|[sv][az]a|st|pan|panchromatic"
     r"|rgb|thumb|thumbnail|preview|browse|quicklook|ql|ovr",
     re.I,
 )
@@ -44,6 +45,8 @@ def read(files: list[str], open_file: Callable[[str], Cube], metadata: str, sour
         names = list(layers)
     source.limits.check_shape((1, 1, len(names)))
     opened = {name: _finest((extras | layers)[name], open_file) for name in dict.fromkeys(names)}
+    if len(opened) > 1 and all(cube.shape[2] > 1 for _, cube in opened.values()):
+        opened = {name: (file, _as_grey(cube)) for name, (file, cube) in opened.items()}
     if not chosen:
         names = _without_other_images(names, opened)
     if not names or any(opened[name][1].shape[2] > 1 for name in names):
@@ -64,7 +67,9 @@ def _layers(files: list[str]) -> tuple[dict[str, list[str]], dict[str, list[str]
 
     A name is what sets a file apart from the others: `B8A` in `T33UUU_20220724T101559_B8A_20m.jp2`.
     """
-    words = {file: re.split(r"[_\s]+", _RESOLUTION.sub("", PurePosixPath(file).stem)) for file in files}
+    words = {
+        file: re.split(r"[_\s]+|\.(?![0-9])", _RESOLUTION.sub("", PurePosixPath(file).stem)) for file in files
+    }
     uses = Counter(word for file in files for word in set(words[file]))
     # The scene's own name may hold a word such as `mask`: it is in every file, or at least in most.
     for most in (len(files), len(files) // 2 + 1):
@@ -83,9 +88,10 @@ def _layers(files: list[str]) -> tuple[dict[str, list[str]], dict[str, list[str]
 
 
 def _is_band(own_words: list[str], file: str) -> bool:
-    panchromatic = _LANDSAT.match(PurePosixPath(file).name) and own_words[-1:] == ["B8"]
+    # Elsewhere B8 is no panchromatic band, and `aerosol` no quality layer.
+    of_landsat = _LANDSAT.match(PurePosixPath(file).name) and own_words[-1:] in (["B8"], ["aerosol"])
     parts = re.split(r"[-._]", "_".join(own_words))
-    return not panchromatic and not any(map(_NOT_A_BAND.fullmatch, parts))
+    return not of_landsat and not any(map(_NOT_A_BAND.fullmatch, parts))
 
 
 def _shared_words(names: list[list[str]]) -> int:
@@ -119,6 +125,16 @@ def _finest(files: list[str], open_file: Callable[[str], Cube]) -> tuple[str, Cu
         )
     file = min(files, key=metres.__getitem__)
     return file, open_file(file)
+
+
+def _as_grey(cube: Cube) -> Cube:
+    """Image editors save a grey band as three equal colours."""
+    if cube.info.encoding != "srgb" or any(
+        np.ptp(cube.data[rows, ALL], axis=2).any() for rows in cube.strips()
+    ):
+        return cube
+    grey = cut(cube, bands=[0])
+    return replace(grey, info=grey.info.replace(encoding="linear", scale=1.0))
 
 
 def _without_other_images(names: list[str], opened: dict[str, tuple[str, Cube]]) -> list[str]:

@@ -115,6 +115,7 @@ def header_text(info: CubeInfo, interleave: str) -> str:
     rows, columns, bands = info.shape
     dtype = np.dtype(info.dtype)
     scaled = info.scale != 1 or info.offset != 0
+    factor = 1 / info.scale if scaled and isinstance(info.scale, float) and info.offset == 0 else None
     lists = {
         "wavelength": info.wavelengths,
         "fwhm": info.fwhm,
@@ -130,6 +131,8 @@ def header_text(info: CubeInfo, interleave: str) -> str:
         "file type": "ENVI Standard",
         "data type": next(code for code, name in DATA_TYPES.items() if name == dtype.str[1:]),
         "interleave": interleave,
+        # GDAL reads the gains, and Spectral Python this.
+        "reflectance scale factor": factor,
         "byte order": 0,
         "data ignore value": "nan" if info.nodata is None and dtype.kind == "f" else info.nodata,
         "encoding": "srgb" if info.encoding == "srgb" else None,

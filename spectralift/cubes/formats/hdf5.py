@@ -41,10 +41,10 @@ class _Stored(Variable):
         def decode(rows: slice, columns: slice, allocate: Allocate) -> Array:
             chosen = dict(zip(stored_axes, (rows, columns), strict=False))
             window = tuple(chosen.get(axis, slice(0, size)) for axis, size in enumerate(dataset.shape))
-            out = allocate(tuple(part.stop - part.start for part in window), dtype)
+            out = allocate(tuple(part.stop - part.start for part in window), dataset.dtype.newbyteorder("="))
             with parsing("HDF5"):
                 dataset.read_direct(out, window)
-            return arranged(out, stored_axes)
+            return arranged(out.view(dtype), stored_axes)
 
         return in_blocks(shape, dtype, (chunk[stored_axes[0]], chunk[stored_axes[1]]), decode)
 
@@ -97,9 +97,17 @@ def _variable(dataset: h5py.Dataset, datasets: dict[str, h5py.Dataset]) -> Varia
     attributes = ChainMap(dataset.attrs, unwritten, dataset.file.attrs)
     if as_texts(dataset.attrs.get("NAME", ""))[0].startswith("This is a netCDF dimension but not"):
         return Variable(dataset.shape, None, lambda: np.empty(0))
+    dtype = np.dtype(np.uint8) if dataset.dtype.kind == "b" else dataset.dtype
+    # NetCDF's classic model has no unsigned types, and marks the values that are meant so.
+    if dtype.kind == "i" and as_texts(dataset.attrs.get("_Unsigned", ""))[0].lower() == "true":
+        marks = {key: attributes[key] for key in ("_FillValue", "missing_value") if key in attributes}
+        signed, dtype = dtype, np.dtype(dtype.str.replace("i", "u"))
+        attributes = attributes.new_child(
+            {key: np.array(mark, signed).view(dtype) for key, mark in marks.items()}
+        )
     return _Stored(
         dataset.shape,
-        np.dtype(np.uint8) if dataset.dtype.kind == "b" else dataset.dtype,
+        dtype,
         lambda: np.asarray(dataset[()]),
         attributes,
         lambda: _axis_names(dataset, datasets),

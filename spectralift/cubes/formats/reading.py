@@ -134,6 +134,8 @@ def envi_files(path: Path) -> tuple[Path, Path | None]:
 
 def _with_options(cube: Cube, options: ReadOptions) -> Cube:
     changes = options.model_dump(include={"nodata", "scale", "offset", "encoding"}, exclude_none=True)
+    if options.nodata == "nan":
+        changes["nodata"] = None
     calibrated = options.scale is not None or options.offset is not None
     if cube.info.encoding == "srgb" and (
         options.encoding == "linear" or (calibrated and not options.encoding)

@@ -15,6 +15,8 @@ from spectralift.cubes.rasters import Array, scratch
 from spectralift.errors import InvalidInput, LimitExceeded
 
 _MOST_PAGES = 8192
+_FEW_BANDS = 40
+"""A first axis shorter than this is more likely bands than rows."""
 
 
 def check_chain(source: Source) -> None:
@@ -69,9 +71,29 @@ def read(first: Any, pages: list[str], source: Source) -> Cube:
                 page.read(1, out=plane)
         return stack
 
-    description = first.tags().get("TIFFTAG_IMAGEDESCRIPTION", "")
-    from_array = description.startswith('{"shape"') and "axes" not in json.loads(description)
-    layout = source.options.layout or ("hwc" if from_array and shape[2] < shape[0] else "chw")
+    layout = source.options.layout or _layout(first.tags().get("TIFFTAG_IMAGEDESCRIPTION", ""), shape, source)
     options = source.options.replace(layout=layout)
     cube = read_variables({"": Variable(shape, dtype, load)}, replace(source, options=options))
     return replace(cube, info=describe(cube.shape, dtype, nodata=first.nodata, **gdal.position(first)))
+
+
+def _layout(description: str, shape: tuple[int, ...], source: Source) -> str:
+    """Pages are bands, unless tifffile wrote an array: its last two axes make a page, whatever they are."""
+    if not description.startswith('{"shape"'):
+        return "chw"
+    if axes := json.loads(description).get("axes"):
+        return {"YX": "hwc", "YC": "hcw", "YE": "hcw"}.get(axes[-3:-1], "chw")
+    first, middle, last = shape
+    known = len(source.options.wavelengths or ()) if not source.options.bands else 0
+    for bands_first, bands_last in (
+        (first == known, last == known),
+        (middle == last, first == middle),
+        (first < min(middle, last, _FEW_BANDS), last < min(first, middle)),
+    ):
+        if bands_first != bands_last:
+            return "chw" if bands_first else "hwc"
+    raise InvalidInput(
+        f"The TIFF file holds an array of shape {shape} and does not say which axis is the bands. "
+        "Give layout=hwc if they come last, or layout=chw if they come first.",
+        "choose_layout",
+    )

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from spectralift.cubes.bands import listed, name_fields, spectral_fields
+from spectralift.cubes.bands import as_printed, listed, name_fields, spectral_fields
 from spectralift.cubes.cube import Cube, CubeInfo, Raster
 from spectralift.cubes.formats.source import Source, describe
 from spectralift.cubes.rasters import Array, native
@@ -188,7 +188,7 @@ class _Notes:
         # A variable called `scale_factor` may well be a zoom factor, so only attributes go by that name.
         for key, attribute in (("scale", "scale_factor"), ("offset", "add_offset")):
             value = self.attributes.get(attribute, self.find((f"{self.name}_{key}",), (1, bands))[0])
-            fields[key] = None if value is None else list(map(float, as_texts(value)))
+            fields[key] = None if value is None else as_printed(value).tolist()
         if as_texts(self.find((f"{self.name}_encoding",), (1,), text=True)[0]) == ["srgb"]:
             fields["encoding"] = "srgb"
         if (transform := self.find(("transform",), (6,))[0]) is not None:

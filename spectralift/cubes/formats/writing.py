@@ -139,7 +139,7 @@ def _storable(cube: Cube, format: str) -> Cube:
     def fetch(rows: slice, columns: slice) -> Array:
         values = cube.data[rows, columns].astype(dtype, copy=False)
         if nodata is not None and dtype.kind == "f":
-            values = np.where(np.isnan(values) | (values == nodata), dtype.type(marker), values)
+            values = np.where(np.isnan(values) | cube.info.marks_nodata(values), dtype.type(marker), values)
         return (
             values if mask is None else np.where(mask[rows, columns][..., None], values, dtype.type(marker))
         )
