@@ -107,6 +107,8 @@ class PairRecord(Model):
     noisy: Choice = Choice()
     denoised_cubes: NonNegativeInt = 0
     """How many training cubes were noisy, and were denoised before `linear` and `auto` learned from them."""
+    outliers: NonNegativeInt = 0
+    """How many sampled pixels were left out as stray values or unflagged fill."""
     held_out: Literal["cubes", "regions"] | None = None
     history: dict[str, tuple[float, ...]] = Field(default_factory=dict)
     """The objective after each iteration, by training stage."""
@@ -215,6 +217,8 @@ def _check_arrays(arrays: dict[str, Floats], record: PairRecord) -> None:
         if choice.networks:
             shapes[f"{condition}_networks"] = (choice.networks, *network_shape(few, condition))
             shapes[f"{condition}_basis"] = (WIDTH - 1, few if condition == "noisy" else many)
+    if "dark_gauge" in arrays:
+        shapes |= {"dark_gauge": (few,), "low_dark": (few,), "high_dark": (many,)}
     if "response" in arrays:
         shapes["response"] = (many, few)
     found = {name: array.shape for name, array in arrays.items()}

@@ -1,13 +1,14 @@
 """`auto`: denoise if need be, then apply the linear map and add the networks' mean correction."""
 
 import threading
-from collections.abc import Sequence
 
 import numpy as np
 
 from spectralift.basics import directions
 from spectralift.coding.context import Frame, Workspace, margin
+from spectralift.coding.dark import add_dark, without_dark
 from spectralift.coding.noise import Statistics
+from spectralift.coding.plan import Plan
 from spectralift.cubes.cube import Cube, Floats
 from spectralift.kernels.dense import padded
 from spectralift.kernels.network import RUN, predict_tile
@@ -29,31 +30,24 @@ class _Thread(threading.local):
 _thread = _Thread()
 
 
-def run_auto(
-    cube: Cube,
-    bands: Sequence[int],
-    pair: Pair,
-    statistics: Statistics,
-    noisy: bool,
-    rows: range,
-    out: Floats,
-    errors: Floats | None,
-) -> None:
+def run_auto(cube: Cube, pair: Pair, plan: Plan, rows: range, out: Floats, errors: Floats | None) -> None:
     """Fill `out`, (rows, columns, many bands), and `errors` if given, for some rows of a cube."""
 
     def widened(inner: range, noisy: bool) -> range:
         return range(max(0, inner.start - margin(noisy)), min(inner.stop + margin(noisy), cube.shape[0]))
 
+    statistics, noisy = plan.statistics, plan.noisy
     context = widened(rows, noisy=False)
     read = widened(context, noisy=True) if noisy else context
-    values = cube.values(slice(read.start, read.stop), bands=bands)
-    remaining = None
+    given = cube.values(slice(read.start, read.stop), bands=plan.request.bands)
+    values, remaining = without_dark(given, pair, plan.dark), None
     if noisy:
         denoised = np.empty((len(context), *values.shape[1:]), np.float32)
         remaining = None if errors is None else np.empty(denoised.shape[:2], np.float32)
         _Stage(pair, statistics, noisy=True).fill(values, read.start, context, denoised, remaining)
         values = denoised
     _Stage(pair, statistics, noisy=False).fill(values, context.start, rows, out, errors)
+    add_dark(out, given[rows.start - read.start : rows.stop - read.start], pair, plan.dark)
     if errors is not None and remaining is not None:
         np.hypot(errors, remaining[rows.start - context.start : rows.stop - context.start], out=errors)
 

@@ -13,19 +13,21 @@ SIDE = 4
 """A cell's side in pixels."""
 _MOST_CELLS = 4096
 _FEWEST_CELLS = 256
+_FAR = 100
+"""Times what 97% of cells stay below."""
 _READS = 16
 """Runs of rows that the sample comes from: a compressed file decodes whole blocks for each."""
 
 
 def sample_cells(cube: Cube, bands: Sequence[int]) -> Floats:
-    """Physical values of up to 4,096 cells that have a valid pixel, as (cells, 16, bands).
+    """Physical values of up to 4,096 typical cells, as (cells, 16, bands).
 
     Masked pixels are NaN. Raises `InvalidInput` if one of the bands is wholly no-data.
     """
     rows, columns, _ = cube.shape
     across, down = -(-columns // SIDE), -(-rows // SIDE)
     if across * down > _MOST_CELLS:
-        cells = _valid(cut_cells(_mosaic(cube, across, down).values(bands=bands)))
+        cells = typical(cut_cells(_mosaic(cube, across, down).values(bands=bands)))
         if len(cells) >= _FEWEST_CELLS:
             return cells
     return _scan(cube, bands)
@@ -73,7 +75,7 @@ def _scan(cube: Cube, bands: Sequence[int]) -> Floats:
         values = cube.values(rows, bands=bands)
         if not seen.all():
             seen |= np.isfinite(values).any((0, 1))
-        cells = _valid(cut_cells(values))
+        cells = typical(cut_cells(values))
         parts.append(cells[evenly(len(cells), _MOST_CELLS)])
     if seen.any() and not seen.all():
         empty = ", ".join(str(band) for band, found in zip(bands, seen, strict=True) if not found)
@@ -83,12 +85,22 @@ def _scan(cube: Cube, bands: Sequence[int]) -> Floats:
             "band_mismatch",
         )
     cells = np.concatenate(parts)
-    return cells[evenly(len(cells), _MOST_CELLS)]
+    return typical(cells[evenly(len(cells), _MOST_CELLS)])
 
 
-def _valid(cells: Floats) -> Floats:
-    finite = np.isfinite(cells)
-    if finite.all():
+def typical(cells: Floats) -> Floats:
+    """The cells that describe the scene, with NaN at masked pixels: not empty ones, stray values or fill.
+
+    Fill that nobody flagged has one value throughout a cell. It is kept only where there is nothing else.
+    """
+    flat = cells.reshape(len(cells), cells.shape[1] * cells.shape[2])
+    least, most = flat.min(1), flat.max(1)
+    if not np.isfinite([least, most]).all():
+        valid = np.logical_and.reduce(np.isfinite(cells), 2)
+        cells = np.where(valid[..., None], cells, np.float32(np.nan))[valid.any(1)]
+        least, most = np.fmin.reduce(cells, (1, 2)), np.fmax.reduce(cells, (1, 2))
+    sizes, varied = np.maximum(most, -least), least != most
+    if not varied.any():
         return cells
-    valid = np.logical_and.reduce(finite, 2)
-    return np.where(valid[..., None], cells, np.float32(np.nan))[valid.any(1)]
+    kept = varied & (sizes / _FAR <= np.sort(sizes[varied])[(varied.sum() - 1) * 97 // 100])
+    return cells if kept.all() else cells[kept]

@@ -82,19 +82,34 @@ def measure(cells: Floats) -> Statistics:
     pixels = pixels / peak
     moments = (pixels.T @ pixels).astype(np.float64) / max(len(pixels), 1)
     energy = np.trace(moments) / bands or 1.0
-    whole = cells[~masked.any(1)] / peak if masked.any() else pixels.reshape(cells.shape)
+    complete = ~masked.any(1)
+    if complete.all() or complete.sum() < len(cells) // 50:
+        # Among many gaps, valid pixels that follow one another stand in for cells. They are still near.
+        whole = pixels[: len(pixels) // SIDE**2 * SIDE**2].reshape(-1, SIDE**2, bands)
+    else:
+        whole = cells[complete] / peak
     spectrum = (_TRANSFORM / np.float32(np.sqrt(energy))) @ whole
     detail = spectrum[:, 1:].reshape(-1, bands)
     floor, slope, variance = _fit_noise(spectrum, np.diagonal(moments) / energy)
+    detail = detail.T @ detail / max(len(detail), 1)
+    if variance.any() and _is_table(spectrum[:, 0] / SIDE, detail.diagonal(), variance):
+        floor = slope = variance = np.zeros(bands)
     return Statistics(
         scale=float(peak * np.sqrt(energy)),
         bright=_bright(cells, peak) / np.sqrt(energy) or 1.0,
         moments=(moments / energy).tolist(),
-        detail=(detail.T @ detail / max(len(detail), 1)).tolist(),
+        detail=detail.tolist(),
         variance=variance.tolist(),
         floor=floor.tolist(),
         slope=slope.tolist(),
     )
+
+
+def _is_table(means: NDArray[np.floating], detail: Floats, variance: Doubles) -> bool:
+    """Whether neighbours are unrelated, as in a list of spectra. What passes for noise there is signal."""
+    # The mean of unrelated pixels has a sixteenth of their variance; in a picture it has far more.
+    unrelated = np.median(means.var(0) * SIDE**2 / np.maximum(detail, 1e-30)) < 2
+    return bool(unrelated and np.median(variance / np.maximum(detail, 1e-30)) < 0.5)
 
 
 def _bright(cells: Floats, unit: np.float32) -> float:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from spectralift.coding.cells import evenly, sample_cells
+from spectralift.coding.dark import dark_units, without_dark
 from spectralift.coding.familiarity import unfamiliar_share
 from spectralift.coding.noise import Statistics, measure
 from spectralift.coding.request import Request, check_request
@@ -20,6 +21,8 @@ class Plan(Model):
     method: str
     request: Request
     """As it is run: `auto` may have given way to a sparse coder."""
+    dark: float
+    """How many times the pair's dark level the cube has. The statistics are of the cube without it."""
     statistics: Statistics
     noisy: bool
     """Whether the cube has more noise than the clean cubes that the pair learned from."""
@@ -39,6 +42,8 @@ def make_plan(cube: Cube, pair: Pair, request: Request, reference: Cube | None =
     """Plan from an even sample of the cube. Raises `InvalidInput` if it lacks a band that the pair needs."""
     params = request.parsed
     cells = sample_cells(cube, request.bands)
+    dark = dark_units(cells, pair)
+    cells = without_dark(cells, pair, dark)
     statistics = measure(cells)
     noisy = statistics.share > pair.record.clean_below
     if isinstance(params.noise, tuple):
@@ -58,6 +63,7 @@ def make_plan(cube: Cube, pair: Pair, request: Request, reference: Cube | None =
     return Plan(
         method=method,
         request=request,
+        dark=dark,
         statistics=statistics,
         noisy=noisy,
         used=_describe(pair.record.clean, noisy) if request.method == "auto" else request.method,

@@ -12,6 +12,7 @@ from spectralift.coding.request import check_request
 from spectralift.coding.strips import run_strip, summarise
 from spectralift.cubes.cube import ALL, Cube, CubeInfo, Floats, as_cube
 from spectralift.cubes.rasters import Lazy
+from spectralift.errors import InvalidInput
 from spectralift.pair import Pair
 from spectralift.progress import OnProgress, Progress, ignore_progress
 
@@ -38,6 +39,8 @@ class Reconstruction:
         on_progress: OnProgress = ignore_progress,
         **params: Any,
     ) -> None:
+        if not isinstance(pair, Pair):
+            raise InvalidInput("Give a Pair here. `spectralift.Pair.load(path)` opens a pair's file.")
         self._input, self._pair, self._on_progress = as_cube(cube), pair, on_progress
         self._reference = None if reference is None else as_cube(reference)
         truth = self._reference.info if self._reference else None

@@ -9,6 +9,7 @@ import numpy as np
 from spectralift.coding import linear
 from spectralift.coding.auto import run_auto
 from spectralift.coding.codes import sparse_coder
+from spectralift.coding.dark import add_dark, without_dark
 from spectralift.coding.plan import Plan
 from spectralift.coding.report import Report, StripReport
 from spectralift.cubes.cube import Cube, Floats
@@ -34,13 +35,13 @@ def run_strip(
     """
     request, window, out = plan.request, slice(*rows), np.asarray(out)
     if request.method == "auto":
-        _run_auto(cube, pair, plan, rows, out, errors)
+        run_auto(cube, pair, plan, range(*rows), out, errors)
     else:
         _run_coder(cube.values(window, bands=request.bands), pair, plan, out)
         if errors is not None:
             # The truth is expected around `auto`'s result, so another method adds its distance from that.
             best = np.empty_like(out)
-            _run_auto(cube, pair, plan, rows, best, errors)
+            run_auto(cube, pair, plan, range(*rows), best, errors)
             best -= out
             known = out.shape[2] - len(pair.record.high.missing)
             np.hypot(
@@ -67,16 +68,11 @@ def summarise(plan: Plan, reports: Iterable[StripReport]) -> Report:
 
 def _run_coder(values: Floats, pair: Pair, plan: Plan, out: Floats) -> None:
     if plan.request.method == "linear":
-        linear.prepare(pair, plan.statistics, plan.noisy)(values, out)
+        linear.prepare(pair, plan.statistics, plan.noisy)(without_dark(values, pair, plan.dark), out)
+        add_dark(out, values, pair, plan.dark)
         return
     sparse_coder(pair, plan)(values, out)
     if plan.method == "auto" and not plan.noisy and "response" in pair.arrays:
         # A sparse code leaves a residual, but `auto` promises to give clean input back.
         with np.errstate(invalid="ignore"):
             out += (values - out @ pair.arrays["response"]) @ pair.arrays["linear"]
-
-
-def _run_auto(
-    cube: Cube, pair: Pair, plan: Plan, rows: tuple[int, int], out: Floats, errors: Floats | None
-) -> None:
-    run_auto(cube, plan.request.bands, pair, plan.statistics, plan.noisy, range(*rows), out, errors)

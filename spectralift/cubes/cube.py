@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any, Literal, Protocol, Self
 
 import numpy as np
@@ -69,6 +70,10 @@ class Cube:
     @classmethod
     def from_array(cls, array: ArrayLike, **known: Any) -> "Cube":
         """Wrap an array without copying it. `known` gives fields of `CubeInfo`, such as `wavelengths`."""
+        if isinstance(array, str | PathLike):
+            raise InvalidInput(
+                "Give a cube or an array here. `spectralift.read(path)` opens a file as a cube."
+            )
         if isinstance(array, np.ma.MaskedArray):
             array = np.ma.filled(array.astype(np.result_type(array.dtype, np.float32)), np.nan)
         data = np.asarray(array)

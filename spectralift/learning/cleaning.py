@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spectralift.coding.cells import cut_cells, evenly
+from spectralift.coding.cells import cut_cells, evenly, typical
 from spectralift.coding.context import Frame, Workspace
 from spectralift.coding.noise import Statistics, measure
 from spectralift.cubes.cube import Floats
@@ -24,18 +24,15 @@ def survey(tiles: Floats, examples: Examples) -> dict[int, Statistics]:
         # Whole rows of cells, so that each tile has its say in a sample of about 2,000 cells.
         step = len(own) * examples.chosen[0].size // 32768 + 1
         cells = np.concatenate([cut_cells(tiles[index])[index % step :: step] for index in own])
-        return measure(cells[~np.isnan(cells[..., 0]).all(1)])
+        return measure(typical(cells))
 
     return dict(zip(sources, in_chunks(one, len(sources), 1), strict=True))
 
 
-def is_noisy(statistics: Statistics, tiles: Floats) -> bool:
-    """Whether there is noise to remove. A table of unrelated spectra looks like noise, but is no picture."""
-    energy = np.maximum(np.diagonal(statistics.moments), 1e-30)
-    if np.median(statistics.variance / energy) < _NOISY_ABOVE:
-        return False
-    spread = np.nanvar(tiles[:, ::3, ::3] / np.float32(statistics.scale), axis=(0, 1, 2)).sum()
-    return bool(np.trace(statistics.detail) < 0.85 * spread)
+def _is_noisy(statistics: Statistics) -> bool:
+    """Whether there is noise to remove, and a picture under it: denoising random spectra would erase them."""
+    shares = statistics.variance / np.maximum(np.diagonal(statistics.moments), 1e-30)
+    return bool(_NOISY_ABOVE < np.median(shares) < 0.5)
 
 
 def denoise_noisy_cubes(examples: Examples, known: float | None) -> tuple[int, tuple[Floats, Floats]]:
@@ -47,13 +44,11 @@ def denoise_noisy_cubes(examples: Examples, known: float | None) -> tuple[int, t
     for tiles in (examples.high, examples.low):
         variance = np.zeros(tiles.shape[3])
         for source, statistics in survey(tiles, examples).items():
-            own, given = (
-                np.flatnonzero(examples.source == source),
-                tiles is examples.high and known is not None,
-            )
+            own = np.flatnonzero(examples.source == source)
+            given = tiles is examples.high and known is not None
             if given:
                 statistics = statistics.with_noise(np.full(len(variance), known))
-            if known if given else is_noisy(statistics, tiles[own[evenly(len(own), 32)]]):
+            if known if given else _is_noisy(statistics):
                 variance += statistics.noise**2 * len(own) / len(tiles)
                 noisy.add(source)
                 if tiles is examples.high or examples.response is None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from spectralift.cubes.cube import Cube, Floats
 from spectralift.cubes.sensors import Sensor, sensor_response
 from spectralift.errors import InvalidInput
+from spectralift.learning.outliers import tame
 from spectralift.learning.request import common_bands
 from spectralift.learning.tiles import Tiles, read_tiles
 from spectralift.pair import DroppedBand, Side
@@ -58,10 +59,11 @@ class Examples:
 
 
 @dataclass(frozen=True)
-class Bands:
+class Findings:
     high: Side
     low: Side
     sensor: str | None
+    outliers: int
 
 
 def gather_examples(
@@ -70,7 +72,7 @@ def gather_examples(
     sensor: Sensor | None,
     random: np.random.Generator,
     on_progress: OnProgress,
-) -> tuple[Examples, Bands]:
+) -> tuple[Examples, Findings]:
     """Sample real pairs, or many-band cubes and what the sensor would see of them."""
     many, picks = common_bands([cube.info for cube in high], "Hyperspectral")
     sources = [[entry] for entry in zip(high, picks, strict=True)]
@@ -81,6 +83,7 @@ def gather_examples(
         ]
     tiles = read_tiles(sources, random, on_progress)
     present, valid = _settle_gaps(tiles)
+    outliers = tame(tiles, many.bands, valid)
     usable = present[: many.bands]
     many = many.replace(missing=np.flatnonzero(~usable).tolist())
     spectra = _bands(tiles.values, np.flatnonzero(usable))
@@ -106,7 +109,7 @@ def gather_examples(
     few = few.replace(constant=np.flatnonzero(constant[1]).tolist())
     if response is None:
         examples = replace(examples, response=_exact_response(*sample))
-    return examples, Bands(many, few, label)
+    return examples, Findings(many, few, label, outliers)
 
 
 def _bands(values: Floats, bands: NDArray[np.intp]) -> Floats:

@@ -3,11 +3,13 @@
 Neighbouring pixels are near copies, so a model that is scored on scattered pixels only shows its memory.
 """
 
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from spectralift.cubes.cube import Floats
 from spectralift.learning.examples import Examples
 
 FOLDS = 4
@@ -30,3 +32,26 @@ def assign_folds(
         edges = np.quantile(along[valid[tiles]], np.arange(1, FOLDS) / FOLDS)
         folds[tiles] = (np.searchsorted(edges, along) + turn) % FOLDS
     return folds, "cubes" if len(sources) >= FOLDS else "regions"
+
+
+def cross_errors(
+    examples: Examples,
+    folds: NDArray[np.int8],
+    predict: Callable[[Floats, Floats, Floats], Iterable[Floats]],
+    random: np.random.Generator,
+) -> NDArray[np.float64]:
+    """Each candidate's mean error in dB on a fold that it was not fitted to; empty if a fold is.
+
+    `predict` gets the other folds' many-band and few-band pixels and the fold's few-band ones, and gives each
+    candidate's result.
+    """
+    parts = [examples.only(examples.chosen & (folds == fold)).pixels(5000, random) for fold in range(FOLDS)]
+    if not all(len(high) for high, _ in parts):
+        return np.empty(0)
+    squares = []
+    for fold, (high, low) in enumerate(parts):
+        many, few = (np.concatenate(side) for side in zip(*parts[:fold], *parts[fold + 1 :], strict=True))
+        squares.append(
+            [np.square(result - high, dtype=np.float64).sum() for result in predict(many, few, low)]
+        )
+    return 10 * np.log10(np.array(squares) + 1e-200).mean(0)

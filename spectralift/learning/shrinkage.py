@@ -12,6 +12,7 @@ from spectralift.learning.loop import unit_rows
 from spectralift.learning.pursuit import encode
 
 _SAMPLES_A_BAND = 30
+_FAINT = 0.5
 _LARGEST_REST = 0.2
 """If the map leaves more than this share of the many-band energy, it is no guide to the atoms."""
 
@@ -25,8 +26,13 @@ def shrink(atoms: Floats, patches: Floats, low_bands: int, sparsity: int, shrink
     high, low = np.split(atoms, [-low_bands], axis=1)
     rest = high - low @ mapping
     if shrinkage is None:
-        shrinkage = _shrinkage_for(samples, mapping, low, rest, sparsity)
-    high -= shrinkage * rest
+        # Coders scale an atom's few-band half to length 1, which blows up the rest where that half is faint.
+        # With one band that half says nothing about which atom fits.
+        lengths = np.linalg.norm(low, axis=1, keepdims=True)
+        faint = (lengths < _FAINT * np.median(lengths)) | (low_bands == 1)
+        high -= np.where(faint, 1, _shrinkage_for(samples, mapping, low, rest, sparsity)) * rest
+    else:
+        high -= shrinkage * rest
 
 
 def _shrinkage_for(samples: Floats, mapping: Floats, low: Floats, rest: Floats, sparsity: int) -> float:

@@ -15,6 +15,7 @@ from spectralift.cubes.sensors import Sensor
 from spectralift.errors import InvalidInput
 from spectralift.kernels.threads import one_blas_thread
 from spectralift.learning.cleaning import denoise_noisy_cubes, survey
+from spectralift.learning.dark import fit_dark, shift
 from spectralift.learning.dictionaries import learn_pair
 from spectralift.learning.examples import Examples, gather_examples
 from spectralift.learning.folds import assign_folds
@@ -53,9 +54,9 @@ def train(
     infos = None if few is None else [cube.info for cube in few]
     parsed = check_training([cube.info for cube in many], infos, seen_by, method, params)
     random = np.random.default_rng(parsed.seed)
-    examples, bands = gather_examples(many, few, seen_by, random, on_progress)
-    parsed = parsed.replace(sparsity=checked_sparsity(parsed.sparsity, bands.low.bands, parsed.atoms))
-    if len(bands.low.constant) == bands.low.bands and not np.nan_to_num(examples.low).any():
+    examples, found = gather_examples(many, few, seen_by, random, on_progress)
+    parsed = parsed.replace(sparsity=checked_sparsity(parsed.sparsity, found.low.bands, parsed.atoms))
+    if len(found.low.constant) == found.low.bands and not np.nan_to_num(examples.low).any():
         raise InvalidInput(
             "The training cubes are zero in every band that the sensor sees.", "no_valid_pixels"
         )
@@ -67,6 +68,8 @@ def train(
     denoised, noise = denoise_noisy_cubes(examples, parsed.noise)
     high_atoms, low_atoms, objectives = learn_pair(*patches, method, parsed, noise, on_progress)
     del patches
+    dark = fit_dark(examples, folds, random)
+    shift(examples, dark, -1)
     surveys, ridge = survey(examples.low, examples), choose_ridge(examples, folds, random)
     record = PairRecord(
         atoms=parsed.atoms,
@@ -75,25 +78,28 @@ def train(
         coherence=coherence(low_atoms),
         method=method,
         params=parsed.model_dump(mode="json"),
-        sensor=bands.sensor,
+        sensor=found.sensor,
+        outliers=found.outliers,
         clean_below=_clean_below(surveys),
         denoised_cubes=denoised,
         held_out=held_out,
         history={"dictionary": objectives},
     )
-    pair = Pair(high_atoms, low_atoms, record, _basics(examples, ridge, random))
+    pair = Pair(high_atoms, low_atoms, record, _basics(examples, ridge, random) | dark)
     for noisy in (False, True):
         pair = _with_networks(pair, examples, folds, surveys, noisy, parsed, random, on_progress)
     if seen.chosen.any() and held.chosen.any():
         on_progress(Progress(stage="validation", done=0, total=1))
         quick = parsed.replace(iterations=-(-parsed.iterations // 2))
         trial_atoms = learn_pair(*trial_patches, method, quick, noise)[:2]
-        pair = _validated(pair, trial_atoms, _basics(seen, ridge, random)["linear"], held, random)
-    return _on_all_bands(pair, bands.high, bands.low)
+        trial_linear = _basics(seen, ridge, random)["linear"]
+        shift(examples, dark, 1)
+        pair = _validated(pair, trial_atoms, trial_linear, held, random)
+    return _on_all_bands(pair, found.high, found.low)
 
 
 def _listed(cubes: Cubes) -> list[Cube]:
-    several = isinstance(cubes, Sequence) or (isinstance(cubes, np.ndarray) and cubes.ndim == 4)
+    several = isinstance(cubes, list | tuple) or (isinstance(cubes, np.ndarray) and cubes.ndim == 4)
     return [as_cube(cube) for cube in cubes] if several else [as_cube(cubes)]  # type: ignore[union-attr, arg-type]
 
 
@@ -131,13 +137,23 @@ def _with_networks(
     team = train_team(lessons, noisy, pair.record.low.bands, steps, random, report) if lessons else None
     if lessons is None or team is None:
         return pair
+    choice = team.choice
+    if pair.record.held_out == "regions" and not noisy:
+        choice = _cautious(choice, pair.record.low.bands)
     basis = _before_map(lessons.basis, pair.arrays["linear"]) if noisy else lessons.basis
     arrays = {f"{name}_networks": team.networks, f"{name}_basis": basis, f"{name}_trust": team.trust}
     record = pair.record.replace(
         history=pair.record.history | {f"{name} networks": team.losses},
-        **{name: team.choice},
+        **{name: choice},
     )
     return replace(pair, record=record, arrays=pair.arrays | arrays)
+
+
+def _cautious(choice: Choice, bands: int) -> Choice:
+    """Regions of one scene flatter the networks. With many bands, an unfamiliar pixel shows as such and is
+    spared their correction. With few, nearly every pixel looks familiar, so the weight itself is held down.
+    """
+    return Choice(networks=choice.networks, weight=min(choice.weight, (bands - 1) / 8))
 
 
 def _before_map(spectra: Floats, linear: Floats) -> Floats:
@@ -170,11 +186,14 @@ def _on_all_bands(pair: Pair, high: Side, low: Side) -> Pair:
     known = np.setdiff1d(np.arange(high.bands), high.missing)
 
     def widened(array: Floats) -> Floats:
-        whole = np.zeros((len(array), high.bands), np.float32)
-        whole[:, known] = array
+        whole = np.zeros((*array.shape[:-1], high.bands), np.float32)
+        whole[..., known] = array
         return whole
 
-    arrays = {name: widened(a) if name in ("linear", "clean_basis") else a for name, a in pair.arrays.items()}
+    arrays = {
+        name: widened(a) if name in ("linear", "clean_basis", "high_dark") else a
+        for name, a in pair.arrays.items()
+    }
     if "response" in arrays:
         arrays["response"] = widened(arrays["response"].T).T.copy()
     return Pair(

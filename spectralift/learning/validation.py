@@ -10,7 +10,7 @@ from spectralift.coding.reconstruction import reconstruct
 from spectralift.cubes.cube import Floats
 from spectralift.cubes.metrics import ErrorSums
 from spectralift.learning.examples import Examples
-from spectralift.learning.folds import FOLDS
+from spectralift.learning.folds import cross_errors
 from spectralift.pair import Pair, Score
 
 SNRS = (None, 20.0, 10.0)
@@ -22,15 +22,12 @@ _CLEARLY_BETTER = 1.0
 
 def choose_ridge(examples: Examples, folds: NDArray[np.int8], random: np.random.Generator) -> float:
     """The ridge whose linear maps do best on the folds that they were not fitted to."""
-    parts = [examples.only(examples.chosen & (folds == fold)).pixels(5000, random) for fold in range(FOLDS)]
-    if not all(len(high) for high, _ in parts):
-        return RIDGES[1]
-    errors = np.zeros(len(RIDGES))
-    for fold, (high, low) in enumerate(parts):
-        others = [np.concatenate(side) for side in zip(*parts[:fold], *parts[fold + 1 :], strict=True)]
-        maps = (fit_linear(others[0], others[1], ridge, examples.response) for ridge in RIDGES)
-        errors += [np.log(np.square(low @ matrix - high, dtype=np.float64).sum() + 1e-200) for matrix in maps]
-    return RIDGES[int(errors.argmin())]
+
+    def predict(high: Floats, low: Floats, unseen: Floats) -> list[Floats]:
+        return [unseen @ fit_linear(high, low, ridge, examples.response) for ridge in RIDGES]
+
+    errors = cross_errors(examples, folds, predict, random)
+    return RIDGES[int(errors.argmin()) if len(errors) else 1]
 
 
 def score_methods(pair: Pair, held: Examples, random: np.random.Generator) -> list[Score]:

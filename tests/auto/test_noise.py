@@ -31,8 +31,22 @@ def test_texture_that_the_bands_share_is_not_noise():
     assert shared - 6 > independent > 19
 
 
-@pytest.mark.parametrize("fill", [np.nan, 0.0])
+@pytest.mark.parametrize("fill", [np.nan, 0.0, -9999, np.finfo(np.float32).min])
 def test_a_cube_that_is_nearly_all_fill_is_judged_by_the_rest(fill):
     cube = np.full((700, 700, 5), fill, np.float32)
     cube[300:364, 100:228] = noisy(seen(scene(4, 64, 128)), 0.03)
     np.testing.assert_allclose(statistics(cube).noise, 0.03, rtol=0.25)
+
+
+@pytest.mark.parametrize("gaps", [np.s_[::4], np.s_[:, ::3], np.s_[3:]])
+def test_noise_is_found_where_no_cell_is_whole(gaps):
+    cube = noisy(seen(scene(5, 64, 500)), 0.05)
+    cube[gaps] = np.nan
+    # Pixels are further apart than in whole cells, so more texture passes for noise.
+    assert all(0.045 < deviation < 0.075 for deviation in statistics(cube).noise)
+
+
+def test_a_list_of_unrelated_spectra_is_not_taken_for_noise_but_noise_on_a_flat_field_is():
+    spectra = np.random.default_rng(0).permutation(seen(scene(6, 128, 128)).reshape(-1, 5))
+    assert statistics(spectra.reshape(-1, 8, 5)).snr is None
+    assert statistics(noisy(np.ones((64, 64, 5)), 0.1)).snr == pytest.approx(20, abs=0.5)

@@ -134,6 +134,16 @@ def test_common_parameters_that_a_method_has_no_use_for_change_nothing(method):
     )
 
 
+@each_input
+@pytest.mark.parametrize("stray", [1e6, np.finfo(np.float32).min])
+def test_a_stray_value_spoils_no_distant_pixel(low, stray):
+    spoiled, far = low.copy(), np.s_[80:, 80:]
+    spoiled[5, 5] = stray
+    np.testing.assert_allclose(
+        reconstruct(spoiled, trained())[far], reconstruct(low, trained())[far], atol=5e-3
+    )
+
+
 def test_a_bare_pair_still_denoises_and_maps():
     bare = Pair.from_atoms(trained().high_atoms, trained().low_atoms)
     for low in INPUTS.values():
@@ -145,6 +155,7 @@ def test_a_bare_pair_still_denoises_and_maps():
     [
         (CLEAN.transpose(2, 0, 1), {}, "layout=chw"),
         (CLEAN[..., :4], {}, "has 4 bands, but the pair has 5"),
+        ("scene.tif", {}, "spectralift.read"),
         (CLEAN[0], {}, r"\(rows, columns, bands\)"),
         (CLEAN * [1, 1, np.nan, 1, 1], {}, "Band 2 .* wholly no-data"),
         (CLEAN, {"method": "fast"}, "no method 'fast'"),

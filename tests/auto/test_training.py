@@ -82,6 +82,34 @@ def test_the_sides_may_differ_in_units_and_gains(gains, unit):
     assert error(reconstruct(seen(TRUTH) * gains, pair) / unit, TRUTH) < 1.15 * plain
 
 
+def test_a_dark_level_in_real_pairs_is_learned_and_scale_stays_free():
+    plain = error(reconstruct(seen(TRUTH), quick(CUBES, sensor=EVERY_FIFTH)), TRUTH)
+    pair, low = quick(CUBES, [4000 * seen(cube) + 1000 for cube in CUBES]), 4000 * seen(TRUTH) + 1000
+    blind = Pair(pair.high_atoms, pair.low_atoms, pair.record, pair.arrays | {"dark_gauge": np.zeros(5)})
+    assert error(reconstruct(low, pair), TRUTH) < min(1.5 * plain, error(reconstruct(low, blind), TRUTH))
+    low[:9] = 0
+    result = reconstruct(low, pair)
+    assert not result[:9].any()
+    np.testing.assert_allclose(reconstruct(low * 1e-6, pair) * 1e6, result, atol=1e-4)
+
+
+def test_stray_values_fill_and_a_cube_in_other_units_do_not_spoil_a_pair():
+    spoiled = [cube.copy() for cube in CUBES]
+    spoiled[0][9, 9, 3], spoiled[1][9, 9], spoiled[2][:5] = -9999, np.finfo(np.float32).min, -1
+    spoiled[3] *= 4095
+    pairs = [quick(cubes, sensor=EVERY_FIFTH) for cubes in (CUBES, spoiled)]
+    assert [pair.record.outliers for pair in pairs] == [0, 2 + 5 * 64]
+    sound, mended = (error(reconstruct(seen(TRUTH), pair), TRUTH) for pair in pairs)
+    assert mended < 1.1 * sound
+
+
+@pytest.mark.parametrize("method", ["auto", "omp"])
+def test_one_band_and_one_cube_give_no_worse_than_the_linear_map(method):
+    pair, low = quick(CUBES[0], sensor={"bands": [9]}), TRUTH[..., [9]]
+    linear = error(reconstruct(low, pair, "linear"), TRUTH)
+    assert error(reconstruct(low, pair, method), TRUTH) < 1.1 * linear
+
+
 def test_missing_and_constant_bands_are_named_and_no_data_is_left_out():
     high, low = (
         [cube.copy() for cube in CUBES],
