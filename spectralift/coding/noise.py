@@ -7,6 +7,7 @@ So the estimate takes the finest cosines of the flattest cells, and removes what
 import numpy as np
 from numpy.typing import NDArray
 
+from spectralift.basics import band_gains
 from spectralift.coding.cells import SIDE
 from spectralift.cubes.cube import Floats
 from spectralift.models import Model
@@ -60,10 +61,10 @@ class Statistics(Model):
         noise = sum(self.variance) / len(self.variance)
         return float(10 * np.log10(max(1 - noise, 1e-3) / noise)) if noise > 0 else None
 
-    @property
-    def share(self) -> float:
-        """The share of a band's energy that is noise, averaged over the bands, so that gains do not count."""
-        return float(np.mean(self.variance / np.maximum(np.diagonal(self.moments), 1e-30)))
+    def share(self, low_atoms: Floats) -> float:
+        """The share of the energy that is noise, with each band in units of its size in a pair's atoms."""
+        weights = band_gains(low_atoms.T) ** -2
+        return float(weights @ self.variance / (weights @ np.diagonal(self.moments) or 1))
 
     def with_noise(self, deviation: Doubles | tuple[float, ...]) -> "Statistics":
         """The same with known noise, given in the cube's units."""

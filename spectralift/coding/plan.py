@@ -45,7 +45,7 @@ def make_plan(cube: Cube, pair: Pair, request: Request, reference: Cube | None =
     dark = dark_units(cells, pair)
     cells = without_dark(cells, pair, dark)
     statistics = measure(cells)
-    noisy = statistics.share > pair.record.clean_below
+    noisy = statistics.share(pair.low_atoms) > pair.record.clean_below
     if isinstance(params.noise, tuple):
         statistics = statistics.with_noise(params.noise)
         noisy = any(params.noise)

@@ -80,7 +80,7 @@ def train(
         params=parsed.model_dump(mode="json"),
         sensor=found.sensor,
         outliers=found.outliers,
-        clean_below=_clean_below(surveys),
+        clean_below=_clean_below(surveys, low_atoms),
         denoised_cubes=denoised,
         held_out=held_out,
         history={"dictionary": objectives},
@@ -108,9 +108,9 @@ def _basics(examples: Examples, ridge: float, random: np.random.Generator) -> di
     return fit_basics(*pixels, ridge, examples.response)
 
 
-def _clean_below(surveys: dict[int, Statistics]) -> float:
+def _clean_below(surveys: dict[int, Statistics], low_atoms: Floats) -> float:
     """Clean cubes have some noise, and texture that passes for it. A noisy input has clearly more."""
-    shares = [statistics.share for statistics in surveys.values()]
+    shares = [statistics.share(low_atoms) for statistics in surveys.values()]
     return max(CLEAN_BELOW, min(3 * max(shares), 10 * float(np.median(shares))))
 
 
