@@ -1,7 +1,7 @@
 """What the example routes run in the parser pool."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 from spectralift.cubes.cube import Cube
 from spectralift.cubes.sensors import Sensor
@@ -37,9 +37,12 @@ def prepare_starter(stores: Stores, owner: str) -> Starter:
     try:
         stores.registry.resolve(owner, starter.NAME)
     except NotFound:
-        scenes = stored("synthetic-training-scenes", starter.starter_scenes)
+        scenes = tuple(
+            stored(f"synthetic-training-{n + 1}", partial(starter.starter_scenes, n))
+            for n in range(starter.CUBES)
+        )
         request = TrainingRequest(
-            cubes=(scenes,), sensor=starter.SENSOR, name=starter.NAME, params=starter.PARAMS
+            cubes=scenes, sensor=starter.SENSOR, name=starter.NAME, params=starter.PARAMS
         )
         training = submit_training(stores, owner, new_id(), request).id
     example = cache(scene.example_scene)

@@ -19,14 +19,16 @@ from spectralift.progress import OnProgress, ignore_progress
 
 NAME = "starter"
 SENSOR = Sensor(name="srgb")
+CUBES = 4
+"""Enough for training to hold whole ones out."""
 # Longer training learns these few hundred paints by heart, and does worse on real scenes.
 PARAMS: dict[str, Any] = {"atoms": 256, "network_steps": 1000}
 
 
-def starter_scenes() -> Cube:
-    """Sixteen random synthetic scenes in one cube."""
-    grid = [[[np.asarray(training_scene(4 * row + column))] for column in range(4)] for row in range(4)]
-    return Cube.from_array(np.block(grid), wavelengths=WAVELENGTHS)
+def starter_scenes(number: int) -> Cube:
+    """Four random synthetic scenes, side by side."""
+    row = [np.asarray(training_scene(4 * number + column)) for column in range(4)]
+    return Cube.from_array(np.hstack(row), wavelengths=WAVELENGTHS)
 
 
 def starter_pair(on_progress: OnProgress = ignore_progress) -> Pair:
@@ -34,7 +36,8 @@ def starter_pair(on_progress: OnProgress = ignore_progress) -> Pair:
     path = user_cache_path("spectralift") / f"starter-{version('spectralift')}.npz"
     with suppress(FileNotFoundError, InvalidInput):
         return Pair.load(path)
-    pair = spectralift.train(starter_scenes(), sensor=SENSOR, on_progress=on_progress, **PARAMS)
+    cubes = [starter_scenes(number) for number in range(CUBES)]
+    pair = spectralift.train(cubes, sensor=SENSOR, on_progress=on_progress, **PARAMS)
     with suppress(OSError):  # A cache that cannot be written only costs time.
         path.parent.mkdir(parents=True, exist_ok=True)
         pair.save(path)

@@ -113,7 +113,7 @@ def test_overwrite_replaces_a_file(run, pair):
         ("reconstruct scene.tif -o a.tif", 2, "--dictionary"),
         ("reconstruct scene.tif -d my-camera.npz -o a.tif --method fast", 2, "block-tv"),
         ("reconstruct scene.tif -d my-camera.npz -o a.tif --method omp --sparsity many", 2, "sparsity"),
-        ("reconstruct scene.tif -d my-camera.npz -o a.tif --block-size 4", 2, "block_size"),
+        ("reconstruct scene.tif -d my-camera.npz -o a.tif --smoothness 4", 2, "smoothness"),
         ("reconstruct scene.tif -d my-camera.npz -o a.png", 1, "gives no format"),
         ("reconstruct lost.tif -d my-camera.npz -o a.tif", 1, "lost.tif"),
         ("reconstruct scene.tif -d my-camera -o a.tif", 1, "--url"),
