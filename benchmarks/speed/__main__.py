@@ -12,7 +12,11 @@ ROWS = library.ROWS | service.ROWS
 
 
 def lines(work: Workload, names: Iterable[str], is_wide: bool) -> Iterator[Sequence[str]]:
-    header = ["Case", *wide.METHODS] if is_wide else [f"On {thread_count()} threads", "Seconds", "Ratio"]
+    header = (
+        ["Time for a megapixel", *wide.METHODS]
+        if is_wide
+        else [f"On {thread_count()} threads", "Seconds", "Ratio"]
+    )
     yield from (header, ["---"] * len(header))
     for name in names:
         if is_wide:

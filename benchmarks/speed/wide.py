@@ -40,7 +40,7 @@ def _seconds(
 
 
 def _milliseconds(case: str, seconds: Array) -> Line:
-    return f"{case} (ms a megapixel)", ["" if np.isnan(time) else f"{1000 * time:.0f}" for time in seconds]
+    return case, ["" if np.isnan(time) else f"{1000 * time:.0f} ms" for time in seconds]
 
 
 def _ratios(case: str, ratios: Array) -> Line:

@@ -1,7 +1,6 @@
 """Stored cubes. Each is a record and strips of raw little-endian values, (rows, columns, bands)."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from io import BytesIO
 from itertools import pairwise
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 from spectralift.cubes.cube import ALL, Cube, CubeInfo
 from spectralift.store.catalog import Catalog
 from spectralift.store.errors import Conflict
-from spectralift.store.objects import Objects, Shape
+from spectralift.store.objects import Objects
 from spectralift.store.records import CubeRecord
 
 Layer = Literal["values", "mask"]
@@ -93,20 +92,19 @@ class Cubes(Catalog[StoredCube]):
         self.objects.require_room(int(np.prod(cube.shape)) * dtype.itemsize)
         with self.writing(owner, id):
             for rows in strips:
-                values = np.ascontiguousarray(cube.data[rows, ALL], dtype)
-                self.objects.put_array(_key(id, "values", rows.start), values)
+                self.put_strip(id, rows.start, cube.data[rows, ALL].astype(dtype, copy=False))
                 if cube.mask is not None:
-                    valid = np.ascontiguousarray(cube.mask[rows, ALL], bool)
-                    self.objects.put_array(_key(id, "mask", rows.start), valid)
+                    self.put_strip(id, rows.start, cube.mask[rows, ALL].astype(bool, copy=False), "mask")
             tops = tuple(rows.start for rows in strips)
             masked = cube.mask is not None
             return self.commit(
                 StoredCube(**dict(cube.info), id=id, owner=owner, filename=filename, masked=masked, tops=tops)
             )
 
-    def filling(self, id: str, top: int, shape: Shape, dtype: str) -> AbstractContextManager[NDArray[Any]]:
-        """One strip of a cube that has been begun, to be filled in place."""
-        return self.objects.filling(_key(id, "values", top), shape, _stored_type(dtype))
+    def put_strip(self, id: str, top: int, values: NDArray[Any], layer: Layer = "values") -> None:
+        """Store one strip of a cube that has been begun."""
+        stored = np.ascontiguousarray(values, _stored_type(values.dtype.name))
+        self.objects.put_array(_key(id, layer, top), stored)
 
     def commit(self, record: StoredCube) -> StoredCube:
         """Publish a cube if all its strips are there. A writer that stalled may have lost some to a sweep."""

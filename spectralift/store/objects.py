@@ -4,7 +4,6 @@ A process that has used obstore must not fork: the child's first call hangs.
 """
 
 import logging
-import math
 import mmap
 import os
 import shutil
@@ -74,13 +73,6 @@ class Objects:
         for name in self.list(prefix):
             self.delete(f"{prefix}/{name}")
 
-    @contextmanager
-    def filling(self, key: str, shape: Shape, dtype: np.dtype[Any]) -> Iterator[NDArray[Any]]:
-        """An array to fill, which becomes an object of raw bytes when the block ends without an error."""
-        array = np.empty(shape, dtype)
-        yield array
-        self.put_array(key, array)
-
     def put_array(self, key: str, array: NDArray[Any]) -> None:
         """Store a contiguous array's bytes. A retry may store the same bytes again."""
         with _translated():
@@ -120,9 +112,10 @@ class Objects:
 
 
 class Folder(Objects):
-    """A local store that maps arrays into memory, so that kernels and sockets use them without a copy.
+    """A local store that maps arrays into memory, so that kernels and sockets read them without a copy.
 
     It also writes its own files: obstore does not sync them, and hides those that a crash leaves unfinished.
+    Writing through a map would save a copy, but its page faults cost more.
     """
 
     def __init__(self, root: Path) -> None:
@@ -160,18 +153,6 @@ class Folder(Objects):
 
     def delete_under(self, prefix: str) -> None:
         shutil.rmtree(self._root / prefix, ignore_errors=True)
-
-    @contextmanager
-    def filling(self, key: str, shape: Shape, dtype: np.dtype[Any]) -> Iterator[NDArray[Any]]:
-        size = math.prod(shape) * dtype.itemsize
-        self.require_room(size)
-        with _translated(), suppress(AlreadyExistsError), self._staged(key) as file:
-            # Without reserved blocks, a full disk would end the process with SIGBUS.
-            if hasattr(os, "posix_fallocate"):
-                os.posix_fallocate(file.fileno(), 0, size)
-            else:
-                file.truncate(size)
-            yield np.frombuffer(mmap.mmap(file.fileno(), size), dtype).reshape(shape)
 
     def put_array(self, key: str, array: NDArray[Any]) -> None:
         self.require_room(array.nbytes)

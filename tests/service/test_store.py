@@ -25,8 +25,7 @@ windows = st.builds(
 def fill(cubes, record, strips):
     cubes.begin(record.owner, record.id, record.job)
     for _, top, bottom in strips:
-        with cubes.filling(record.id, top, VALUES[top:bottom].shape, "int16") as strip:
-            strip[:] = VALUES[top:bottom]
+        cubes.put_strip(record.id, top, VALUES[top:bottom])
 
 
 def record_of(job=None):
@@ -52,8 +51,6 @@ def test_any_window_of_a_stored_cube_equals_that_of_its_array(stored, rows, colu
 def test_a_cube_that_lacks_a_strip_is_not_published(tmp_path):
     cubes, record = Cubes(Folder(tmp_path)), record_of()
     fill(cubes, record, list(record.strips())[:2])
-    with pytest.raises(ZeroDivisionError), cubes.filling(record.id, 5, (6, 9, 2), "int16"):
-        raise ZeroDivisionError
     with pytest.raises(Conflict):
         cubes.commit(record)
     assert cubes.page("ann", 10, None).items == []

@@ -1,14 +1,16 @@
 """A reconstruction's steps: plan, strips and commit. Each can run again after a crash."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spectralift.coding.codes import strip_codes
 from spectralift.coding.plan import Plan, make_plan
-from spectralift.coding.strips import StripReport, run_strip, summarise
+from spectralift.coding.report import StripReport
+from spectralift.coding.strips import run_strip, summarise
 from spectralift.cubes.cube import Cube, Floats
 from spectralift.cubes.metrics import ErrorSums
 from spectralift.pair import Pair
@@ -84,32 +86,19 @@ class Steps:
         (wanted, columns), (top, bottom) = work.window, rows
         first, last = max(top, wanted.start), min(bottom, wanted.stop)
         kept = slice(first - top, last - top), columns
-        shape = (bottom - top, *work.request.result.shape[1:])
-        with ExitStack() as stack:
-            stored = {
-                name: stack.enter_context(
-                    self._cubes.filling(
-                        output.id,
-                        first - wanted.start,
-                        (last - first, *output.info.shape[1:]),
-                        output.info.dtype,
-                    )
-                )
-                for name, output in work.outputs.items()
-            }
-            # Unless the result is cut, the kernels write straight into the stored strip.
-            uncut = stored["cube"].shape == shape and work.bands is None
-            out = stored["cube"] if uncut else np.empty(shape, np.float32)
-            errors = np.empty(shape[:2], np.float32) if "expected_error" in stored else None
-            report = run_strip(self._input, self._pair, plan, rows, out, errors=errors)
-            if not uncut:
-                stored["cube"][:] = out[kept] if work.bands is None else out[kept].take(work.bands, axis=2)
-            if errors is not None:
-                stored["expected_error"][..., 0] = errors[kept]
-            if "indices" in stored:
-                indices, weights = strip_codes(self._input, self._pair, plan, rows)
-                stored["indices"][:], stored["weights"][:] = indices[kept], weights[kept]
-            return report.replace(sums=self._compare(stored["cube"], slice(first, last), columns))
+        out = np.empty((bottom - top, *work.request.result.shape[1:]), np.float32)
+        errors = np.empty(out.shape[:2], np.float32) if "expected_error" in work.outputs else None
+        report = run_strip(self._input, self._pair, plan, rows, out, errors=errors)
+        result = out[kept] if work.bands is None else out[kept].take(work.bands, axis=2)
+        made: dict[str, NDArray[Any]] = {"cube": result}
+        if errors is not None:
+            made["expected_error"] = errors[kept][..., None]
+        if "indices" in work.outputs:
+            indices, weights = strip_codes(self._input, self._pair, plan, rows)
+            made |= {"indices": indices[kept], "weights": weights[kept]}
+        for name, output in work.outputs.items():
+            self._cubes.put_strip(output.id, first - wanted.start, made[name])
+        return report.replace(sums=self._compare(result, slice(first, last), columns))
 
     def _compare(self, result: Floats, rows: slice, columns: slice) -> ErrorSums | None:
         """Score what is delivered: the window and the chosen bands."""
