@@ -12,7 +12,7 @@ import spectralift
 from benchmarks.cave import add_noise, scenes, tiled
 from tests.servers import Server, serve, until
 
-REPEATS = 3
+REPEATS = 7
 
 
 def job_seconds(server: Server, body: dict[str, str]) -> float:

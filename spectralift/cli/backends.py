@@ -17,7 +17,7 @@ from spectralift.store.records import CubeRecord, DictionaryRecord, Reconstructi
 
 if TYPE_CHECKING:
     from spectralift.client import Client
-    from spectralift.coding.strips import Report
+    from spectralift.coding.report import Report
 
 
 @dataclass(frozen=True)

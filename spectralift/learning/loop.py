@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from spectralift.cubes.cube import Floats
+from spectralift.kernels.threads import one_blas_thread
 from spectralift.learning.params import TrainingParams
 from spectralift.progress import OnProgress, Progress
 
@@ -47,8 +47,7 @@ def alternate(
     """The learned (atoms, bands), and the objective in each round."""
     atoms = _first_atoms(learner.samples, params.atoms, np.random.default_rng(params.seed))
     objectives: list[float] = []
-    # The matrices are small, and idle BLAS threads would spin on the cores that the kernels need.
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         for done in range(1, params.iterations + 1):
             found = learner.advance(atoms)
             objectives.append(found.objective)
