@@ -16,6 +16,8 @@ from spectralift.pair import DroppedBand, Side
 from spectralift.progress import OnProgress
 
 Flags = NDArray[np.bool_]
+_PIXEL_VALUES, _PATCH_VALUES = 8 << 20, 24 << 20
+"""The most values in one sample. Fits hold several copies, which must not grow with the number of bands."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Examples:
 
     def pixels(self, most: int, random: np.random.Generator) -> tuple[Floats, Floats]:
         """Up to `most` chosen pixels of the many-band and of the few-band side, as (pixels, bands)."""
-        where = np.flatnonzero(self.chosen)
+        where, most = np.flatnonzero(self.chosen), min(most, _PIXEL_VALUES // self.high.shape[3])
         if len(where) > most:
             where = np.sort(random.choice(where, most, replace=False))
         return self.high.reshape(-1, self.high.shape[3])[where], self.low.reshape(-1, self.low.shape[3])[
@@ -51,7 +53,8 @@ class Examples:
         tile, top, left = (axis.reshape(-1, 1, 1) for axis in np.meshgrid(np.arange(tiles), tops, lefts))
         down, across = np.ogrid[:height, :width]
         sizes = self.chosen[tile, top + down, left + across].sum((1, 2))
-        order = random.permutation(np.flatnonzero(sizes))[: -(-count * side * side // (height * width))]
+        most = min(count * side * side, _PATCH_VALUES // (self.high.shape[3] + self.low.shape[3]))
+        order = random.permutation(np.flatnonzero(sizes))[: -(-most // (height * width))]
         index = tile[order], top[order] + down, left[order] + across
         high, low, masked = self.high[index], self.low[index], ~self.chosen[index]
         high[masked] = low[masked] = np.nan

@@ -18,6 +18,7 @@ from spectralift.learning.folds import FOLDS
 
 _MOST_VALUES = 32 << 20
 """Of inputs and targets: 128 MiB."""
+_BASIS_TILES, _BASIS_VALUES = 48, 4 << 20
 _MOST_DRAWS = 48
 """How often a small data set is given fresh noise."""
 _EXPOSURE = 0.25
@@ -86,8 +87,10 @@ def prepare_lessons(
         group = examples.source[index] * FOLDS + folds[index][at]
         return _Sample(picked, missed / np.float32(frame.unit) / lengths[at][:, None], lengths[at], group)
 
-    spare = Workspace()
-    basis = _fit_basis([sample(number, spare) for number in range(min(len(order), 48))], arrays, noisy)
+    spare, first = Workspace(), range(min(len(order), _BASIS_TILES))
+    each = _BASIS_VALUES // (len(first) * examples.high.shape[3])
+    samples = (_Sample._make(part[:each].copy() for part in sample(number, spare)) for number in first)
+    basis = _fit_basis(list(samples), arrays, noisy)
     if basis is None:
         return None
     size = np.linalg.norm(basis[0].astype(np.float64))
