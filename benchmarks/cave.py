@@ -7,6 +7,7 @@ import h5py
 import numpy as np
 
 from spectralift.cubes.cube import Floats
+from spectralift.cubes.simulation import with_white_noise
 
 
 def scenes(folder: Path) -> dict[str, Floats]:
@@ -24,8 +25,7 @@ def add_noise(cube: Floats, snr: float | None, seed: int = 0) -> Floats:
     """White Gaussian noise `snr` dB below the cube's mean energy; None adds none."""
     if snr is None:
         return np.ascontiguousarray(cube)
-    deviation = np.float32(np.sqrt(np.square(cube, dtype=np.float64).mean() / 10 ** (snr / 10)))
-    return cube + deviation * np.random.default_rng(seed).standard_normal(cube.shape, np.float32)
+    return with_white_noise(cube, snr, np.random.default_rng(seed))
 
 
 def psnr(result: Floats, truth: Floats) -> float:

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, mode
 
 from spectralift.coding.params import Method
 from spectralift.cubes.options import Bands, ExportOptions, FormatName, ReadOptions, Window
-from spectralift.cubes.sensors import Sensor
+from spectralift.cubes.sensors import Sensor, name_as_fields
 from spectralift.learning.params import TrainingMethod
 from spectralift.models import Model
 
@@ -17,11 +17,6 @@ Name = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=100, pattern=r"^[^@\x00-\x1f\x7f]*$"),
 ]
-
-
-def _named(sensor: Any) -> Any:
-    """A built-in sensor's name may stand alone, as in the library."""
-    return {"name": sensor} if isinstance(sensor, str) else sensor
 
 
 class CubePair(Model):
@@ -46,7 +41,7 @@ class TrainingRequest(Model):
     pairs: tuple[CubePair, ...] | None = Field(None, min_length=1, max_length=MOST_TRAINING_CUBES)
     cubes: tuple[Reference, ...] | None = Field(None, min_length=1, max_length=MOST_TRAINING_CUBES)
     """Ids of many-band cubes, from which the sensor's view is simulated."""
-    sensor: Annotated[Sensor, BeforeValidator(_named)] | None = None
+    sensor: Annotated[Sensor, BeforeValidator(name_as_fields)] | None = None
     name: Name | None = None
     """Any text without `@`. Each training under a name adds a version."""
     method: TrainingMethod = "tv-admm"

@@ -26,7 +26,7 @@ from spectralift.coding.params import parse_params
 from spectralift.cubes.cube import Cube
 from spectralift.cubes.metrics import Metrics
 from spectralift.cubes.paths import cube_files, partners
-from spectralift.cubes.simulation import simulate
+from spectralift.cubes.simulation import simulate, with_white_noise
 from spectralift.errors import SpectraliftError
 
 
@@ -97,10 +97,7 @@ def evaluate(
 
 
 def _noisy(cube: Cube, snr: float) -> Cube:
-    values = cube.values()
-    energy = np.square(values[np.isfinite(values)], dtype=np.float64).mean()
-    noise = np.random.default_rng(0).standard_normal(values.shape, np.float32)
-    noisy = values + np.float32(np.sqrt(energy / 10 ** (snr / 10))) * noise
+    noisy = with_white_noise(cube.values(), snr, np.random.default_rng(0))
     return Cube.from_array(noisy, **cube.info.model_dump(include={"wavelengths", "fwhm", "band_names"}))
 
 

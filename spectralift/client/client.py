@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from spectralift.client.resources import AnySensor, FilePath, Resources, id_of, sensor_fields
 from spectralift.client.transport import ServiceError
 from spectralift.coding.params import parse_params
-from spectralift.cubes.cube import Cube, Floats
+from spectralift.cubes.cube import Cube, Floats, one_or_several
 from spectralift.cubes.formats import format_of
 from spectralift.cubes.options import ExportOptions
 from spectralift.cubes.paths import prepare_targets
@@ -52,7 +52,7 @@ class Client(Resources):
     ) -> DictionaryRecord:
         """Learn a pair from hyperspectral cubes and either their few-band twins or a sensor."""
         parsed = parse_training_params(method, params).model_dump(mode="json", exclude_unset=True)
-        many, few = _listed(high), [] if low is None else _listed(low)
+        many, few = one_or_several(high), [] if low is None else one_or_several(low)
         if len(few) != (len(many) if sensor is None else 0):
             raise InvalidInput("Give either a few-band cube for each hyperspectral cube, or a sensor.")
         request: dict[str, Any] = {"name": name, "method": method, "params": parsed}
@@ -184,8 +184,3 @@ class Client(Resources):
 
 def _is_file(source: Source) -> bool:
     return isinstance(source, os.PathLike) or (isinstance(source, str) and not is_id(source))
-
-
-def _listed(cubes: Any) -> list[Source]:
-    several = isinstance(cubes, list | tuple) or (isinstance(cubes, np.ndarray) and cubes.ndim == 4)
-    return list(cubes) if several else [cubes]

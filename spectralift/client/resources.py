@@ -18,7 +18,7 @@ from spectralift.cubes.cube import Cube, as_cube
 from spectralift.cubes.formats import envi_files, format_of, read, write
 from spectralift.cubes.options import ExportOptions, ReadOptions
 from spectralift.cubes.paths import is_envi_pair, prepare_targets
-from spectralift.cubes.sensors import Sensor
+from spectralift.cubes.sensors import Sensor, name_as_fields
 from spectralift.examples import Starter
 from spectralift.models import Model
 from spectralift.pair import Pair
@@ -186,7 +186,7 @@ def id_of(record: Record | str) -> str:
 
 
 def sensor_fields(sensor: AnySensor) -> dict[str, Any]:
-    parsed = Sensor.parse({"name": sensor} if isinstance(sensor, str) else sensor)
+    parsed = Sensor.parse(name_as_fields(sensor))
     return parsed.model_dump(mode="json", exclude_none=True)
 
 

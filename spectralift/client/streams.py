@@ -13,6 +13,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from spectralift.cubes.cube import ALL, Cube
+from spectralift.cubes.rasters import npy_header, stored_bytes
 from spectralift.progress import OnProgress, Progress
 
 CHUNK = 1 << 20
@@ -36,14 +37,14 @@ class Body:
         if isinstance(self.source, Path):
             return self.source.stat().st_size
         info = self.source.info
-        return len(_header(self.source)) + int(np.prod(info.shape)) * np.dtype(info.dtype).itemsize
+        return len(npy_header(info.shape, info.dtype)) + stored_bytes(info)
 
     def _chunks(self) -> Iterator[bytes]:
         if isinstance(self.source, Path):
             with self.source.open("rb") as file:
                 yield from iter(lambda: file.read(CHUNK), b"")
             return
-        yield _header(self.source)
+        yield npy_header(self.source.shape, self.source.info.dtype)
         for rows in self.source.strips(CHUNK):
             yield np.asarray(self.source.data[rows, ALL], self.source.info.dtype).tobytes()
 
@@ -85,10 +86,3 @@ def _counted(chunks: Iterator[bytes], stage: str, size: int, on_progress: OnProg
         done += len(chunk)
         if done - told >= CHUNK or done == size:
             on_progress(Progress(stage=stage, done=(told := done), total=max(size, done)))
-
-
-def _header(cube: Cube) -> bytes:
-    header = BytesIO()
-    descr = npy.dtype_to_descr(np.dtype(cube.info.dtype))
-    npy.write_array_header_1_0(header, {"descr": descr, "fortran_order": False, "shape": cube.shape})
-    return header.getvalue()

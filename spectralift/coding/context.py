@@ -31,7 +31,7 @@ def margin(noisy: bool) -> int:
 class Frame:
     """The components in which a cube is filtered, and the units in which the networks see it.
 
-    Under noise the planes are the cube's principal components at unit noise; otherwise, its bands.
+    The planes are the pair's whitened components or, under noise, the cube's principal ones at unit noise.
     """
 
     statistics: Statistics
@@ -47,7 +47,7 @@ class Frame:
         """Takes the input, divided by its scale, to the planes."""
         if not self.noisy:
             return self.pair_whitening.astype(np.float64)
-        deviation = np.sqrt(np.maximum(self.statistics.variance, self._least_variance))
+        deviation = np.sqrt(np.maximum(self.statistics.variance, self.statistics.least_variance))
         axes = np.linalg.eigh(self.statistics.detail / np.outer(deviation, deviation))[1][:, ::-1]
         return axes / deviation[:, None]
 
@@ -76,15 +76,10 @@ class Frame:
         """(1 + planes,): likewise for the squared length of the noise that a network sees."""
         return _floats((self._band_noise @ (self.forward @ self.whitening) ** 2).sum(1))
 
-    @property
-    def _least_variance(self) -> Doubles:
-        """A band without noise would get an endless weight."""
-        return 1e-7 * np.diagonal(self.statistics.moments) + 1e-20
-
     @cached_property
     def _band_noise(self) -> Doubles:
         statistics = self.statistics
-        floor = np.maximum(statistics.floor, self._least_variance)
+        floor = np.maximum(statistics.floor, statistics.least_variance)
         return np.vstack([floor, self.backward / statistics.scale * statistics.slope]) * self.noisy
 
 

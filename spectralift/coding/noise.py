@@ -61,6 +61,11 @@ class Statistics(Model):
         noise = sum(self.variance) / len(self.variance)
         return float(10 * np.log10(max(1 - noise, 1e-3) / noise)) if noise > 0 else None
 
+    @property
+    def least_variance(self) -> Doubles:
+        """What to assume of each band when dividing by its noise: one with none would weigh endlessly."""
+        return 1e-7 * np.diagonal(self.moments) + 1e-20
+
     def share(self, low_atoms: Floats) -> float:
         """The share of the energy that is noise, with each band in units of its size in a pair's atoms."""
         weights = band_gains(low_atoms.T) ** -2

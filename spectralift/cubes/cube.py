@@ -127,6 +127,12 @@ def as_cube(source: Cube | ArrayLike) -> Cube:
     return source if isinstance(source, Cube) else Cube.from_array(source)
 
 
+def one_or_several(cubes: Any) -> list[Any]:
+    """The cubes of a list, a tuple or an array of four axes. Anything else stands for one cube."""
+    several = isinstance(cubes, list | tuple) or (isinstance(cubes, np.ndarray) and cubes.ndim == 4)
+    return list(cubes) if several else [cubes]
+
+
 def _linear_light(encoded: Floats) -> Floats:
     """Undo the sRGB transfer curve (IEC 61966-2-1) on values from 0 to 1."""
     return np.where(encoded <= 0.04045, encoded / 12.92, ((encoded + 0.055) / 1.055) ** 2.4)

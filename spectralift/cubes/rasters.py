@@ -5,6 +5,7 @@ import os
 import tempfile
 import threading
 from collections.abc import Callable
+from io import BytesIO
 from typing import IO, Any
 from weakref import WeakValueDictionary
 
@@ -57,6 +58,14 @@ def native(array: Array) -> Raster:
 
 def stored_bytes(info: CubeInfo) -> int:
     return math.prod(info.shape) * np.dtype(info.dtype).itemsize
+
+
+def npy_header(shape: tuple[int, ...], dtype: DTypeLike) -> bytes:
+    """What makes an `.npy` file of values in C order when it is put before them."""
+    header = BytesIO()
+    fields = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(header, fields)
+    return header.getvalue()
 
 
 def reserve(file: IO[bytes], size: int) -> None:

@@ -39,3 +39,10 @@ def simulate(cube: Cube, sensor: Sensor) -> Cube:
         encoding="linear",
     )
     return Cube(Lazy(info.shape, np.float32, fetch), info)
+
+
+def with_white_noise(values: Floats, snr: float, random: np.random.Generator) -> Floats:
+    """The values plus Gaussian noise `snr` dB below the mean energy of those that are finite."""
+    energy = np.square(values[np.isfinite(values)], dtype=np.float64).mean()
+    deviation = np.float32(np.sqrt(energy / 10 ** (snr / 10)))
+    return values + deviation * random.standard_normal(values.shape, np.float32)

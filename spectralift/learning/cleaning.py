@@ -61,7 +61,7 @@ def denoise_noisy_cubes(examples: Examples, known: float | None) -> tuple[int, t
 
 def _denoise(tiles: Floats, own: list[int], statistics: Statistics) -> None:
     """Keep the principal components that rise above the noise, and denoise those as `auto` does."""
-    deviation = np.sqrt(np.maximum(statistics.variance, 1e-7 * np.diagonal(statistics.moments) + 1e-20))
+    deviation = np.sqrt(np.maximum(statistics.variance, statistics.least_variance))
     energies, axes = np.linalg.eigh(statistics.moments / np.outer(deviation, deviation))
     kept = int(np.clip((energies > 1.2).sum(), min(len(axes), COMPONENTS // 2), 2 * COMPONENTS))
     axes, deviation = axes[:, -kept:], deviation * statistics.scale

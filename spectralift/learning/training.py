@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spectralift.basics import band_gains, fit_basics
+from spectralift.basics import band_gains, fit_basics, fit_linear
 from spectralift.coding.noise import Statistics
 from spectralift.coding.request import checked_sparsity
-from spectralift.cubes.cube import Cube, Floats, as_cube
-from spectralift.cubes.sensors import Sensor
+from spectralift.cubes.cube import Cube, Floats, as_cube, one_or_several
+from spectralift.cubes.sensors import Sensor, name_as_fields
 from spectralift.errors import InvalidInput
 from spectralift.kernels.threads import one_blas_thread
 from spectralift.learning.cleaning import denoise_noisy_cubes, survey
@@ -48,9 +48,7 @@ def train(
     Cubes are (rows, columns, bands), alone or in lists. `sensor` is a built-in name or a `Sensor`'s fields.
     """
     many, few = _listed(high), None if low is None else _listed(low)
-    seen_by = (
-        None if sensor is None else Sensor.parse({"name": sensor} if isinstance(sensor, str) else sensor)
-    )
+    seen_by = None if sensor is None else Sensor.parse(name_as_fields(sensor))
     infos = None if few is None else [cube.info for cube in few]
     parsed = check_training([cube.info for cube in many], infos, seen_by, method, params)
     random = np.random.default_rng(parsed.seed)
@@ -85,27 +83,26 @@ def train(
         held_out=held_out,
         history={"dictionary": objectives},
     )
-    pair = Pair(high_atoms, low_atoms, record, _basics(examples, ridge, random) | dark)
+    basics = fit_basics(*_linear_sample(examples, random), ridge, examples.response)
+    pair = Pair(high_atoms, low_atoms, record, basics | dark)
     for noisy in (False, True):
         pair = _with_networks(pair, examples, folds, surveys, noisy, parsed, random, on_progress)
     if seen.chosen.any() and held.chosen.any():
         on_progress(Progress(stage="validation", done=0, total=1))
         quick = parsed.replace(iterations=-(-parsed.iterations // 2))
         trial_atoms = learn_pair(*trial_patches, method, quick, noise)[:2]
-        trial_linear = _basics(seen, ridge, random)["linear"]
+        trial_linear = fit_linear(*_linear_sample(seen, random), ridge, examples.response)
         shift(examples, dark, 1)
         pair = _validated(pair, trial_atoms, trial_linear, held, random)
     return _on_all_bands(pair, found.high, found.low)
 
 
 def _listed(cubes: Cubes) -> list[Cube]:
-    several = isinstance(cubes, list | tuple) or (isinstance(cubes, np.ndarray) and cubes.ndim == 4)
-    return [as_cube(cube) for cube in cubes] if several else [as_cube(cubes)]  # type: ignore[union-attr, arg-type]
+    return [as_cube(cube) for cube in one_or_several(cubes)]
 
 
-def _basics(examples: Examples, ridge: float, random: np.random.Generator) -> dict[str, Floats]:
-    pixels = examples.pixels(max(40_000, _LINEAR_VALUES // examples.high.shape[3]), random)
-    return fit_basics(*pixels, ridge, examples.response)
+def _linear_sample(examples: Examples, random: np.random.Generator) -> tuple[Floats, Floats]:
+    return examples.pixels(max(40_000, _LINEAR_VALUES // examples.high.shape[3]), random)
 
 
 def _clean_below(surveys: dict[int, Statistics], low_atoms: Floats) -> float:

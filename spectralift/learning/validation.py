@@ -9,6 +9,7 @@ from spectralift.coding.params import PARAMS
 from spectralift.coding.reconstruction import reconstruct
 from spectralift.cubes.cube import Floats
 from spectralift.cubes.metrics import ErrorSums
+from spectralift.cubes.simulation import with_white_noise
 from spectralift.learning.examples import Examples
 from spectralift.learning.folds import cross_errors
 from spectralift.pair import Pair, Score
@@ -38,7 +39,7 @@ def score_methods(pair: Pair, held: Examples, random: np.random.Generator) -> li
     peak = max(1.0, *(float(np.nanmax(high)) for high, _ in scenes))
     scores, sparsity = [], pair.record.params["sparsity"]
     for snr in SNRS:
-        inputs = [low if snr is None else _with_noise(low, snr, random) for _, low in scenes]
+        inputs = [low if snr is None else with_white_noise(low, snr, random) for _, low in scenes]
         for method in PARAMS:
             metrics = [
                 ErrorSums.of(reconstruct(low, pair, method, sparsity=sparsity)[::2], high[::2]).metrics(peak)
@@ -71,12 +72,7 @@ def _scene(held: Examples, source: int, most: int) -> tuple[Floats, Floats]:
     own = np.flatnonzero((held.source == source) & held.chosen.any((1, 2)))
     own = own[evenly(len(own), max(1, most // held.high[0].size))]
     high = np.where(held.chosen[own][..., None], held.high[own], np.float32(np.nan))
-    # The gap is wider than `auto` looks on clean input, and keeps each tile on the default block grid.
+    # The gap sets the tiles apart, and keeps each on the default block grid.
     gap = [(0, 0), (0, 8 + -(high.shape[1] + 8) % 10), (0, 0), (0, 0)]
     high, low = (np.concatenate(np.pad(side, gap, constant_values=np.nan)) for side in (high, held.low[own]))
     return high, low
-
-
-def _with_noise(low: Floats, snr: float, random: np.random.Generator) -> Floats:
-    deviation = np.sqrt(np.nanmean(np.square(low, dtype=np.float64)) / 10 ** (snr / 10))
-    return low + np.float32(deviation) * random.standard_normal(low.shape, np.float32)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from io import BytesIO
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectralift.cubes.cube import ALL, Cube, CubeInfo
+from spectralift.cubes.rasters import npy_header, stored_bytes
 from spectralift.store.catalog import Catalog
 from spectralift.store.errors import Conflict
 from spectralift.store.objects import Objects
@@ -36,10 +36,7 @@ class StoredCube(CubeRecord):
 
     def npy_header(self) -> bytes:
         """What makes an `.npy` file of the strips when it is put before them."""
-        header = BytesIO()
-        fields = {"descr": _stored_type(self.dtype).str, "fortran_order": False, "shape": self.shape}
-        np.lib.format.write_array_header_1_0(header, fields)
-        return header.getvalue()
+        return npy_header(self.shape, _stored_type(self.dtype))
 
     def strips(self, layer: Layer = "values") -> Iterator[tuple[str, int, int]]:
         """Each strip's key, first row and the row after its last."""
@@ -89,7 +86,7 @@ class Cubes(Catalog[StoredCube]):
     def add(self, owner: str, id: str, cube: Cube, filename: str | None = None) -> StoredCube:
         """Copy a cube into the store, strip by strip."""
         dtype, strips = _stored_type(cube.info.dtype), list(cube.strips())
-        self.objects.require_room(int(np.prod(cube.shape)) * dtype.itemsize)
+        self.objects.require_room(stored_bytes(cube.info))
         with self.writing(owner, id):
             for rows in strips:
                 self.put_strip(id, rows.start, cube.data[rows, ALL].astype(dtype, copy=False))

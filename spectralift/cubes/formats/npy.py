@@ -11,7 +11,7 @@ from numpy.lib import format as npy_format
 from spectralift.cubes.cube import ALL, Cube
 from spectralift.cubes.formats.source import Source
 from spectralift.cubes.formats.variables import Variable, read_variables
-from spectralift.cubes.rasters import Array, reserve, stored_bytes
+from spectralift.cubes.rasters import Array, npy_header, reserve, stored_bytes
 from spectralift.errors import InvalidInput
 
 WRITE_BYTES = 16 << 20
@@ -44,13 +44,8 @@ def variable(file: IO[bytes], size: int, content: Callable[[], Array]) -> Variab
 
 
 def write(cube: Cube, path: Path) -> None:
-    header = {
-        "descr": np.dtype(cube.info.dtype).newbyteorder("<").str,
-        "fortran_order": False,
-        "shape": cube.shape,
-    }
     with path.open("wb") as file:
-        npy_format.write_array_header_1_0(file, header)
+        file.write(npy_header(cube.shape, np.dtype(cube.info.dtype).newbyteorder("<")))
         # Writing into space that is already claimed is faster.
         reserve(file, file.tell() + stored_bytes(cube.info))
         write_values(cube, file)
