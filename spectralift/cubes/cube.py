@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
@@ -15,6 +15,7 @@ from spectralift.models import Model
 Floats = NDArray[np.float32]
 ALL = slice(None)
 STRIP_BYTES = 64 << 20
+Quantity = Literal["surface reflectance", "top-of-atmosphere reflectance", "radiance"]
 
 
 class Raster(Protocol):
@@ -43,6 +44,16 @@ class CubeInfo(Model):
     crs: str | None = None
     transform: tuple[float, float, float, float, float, float] | None = None
     """The affine map (a, b, c, d, e, f) from (column, row) to map position, in rasterio's order."""
+    sensor: str | None = None
+    """The sensor that took it, by its built-in name, where that is known."""
+    quantity: Quantity | None = None
+    """What the physical values are, where that is known."""
+    bad_bands: tuple[NonNegativeInt, ...] = ()
+    """The indices of the bands that are flagged as bad. They are stored, but no job uses them."""
+    cloud_share: float | None = Field(None, ge=0, le=1)
+    """The share of the scene that is masked as cloud, cirrus or cloud shadow."""
+    decisions: tuple[str, ...] = ()
+    """What the reader decided for the user, in plain sentences."""
 
     @model_validator(mode="after")
     def _one_value_a_band(self) -> Self:
@@ -50,6 +61,8 @@ class CubeInfo(Model):
             values = getattr(self, field)
             if isinstance(values, tuple) and len(values) != self.shape[2]:
                 raise ValueError(f"{field} has {len(values)} values, but the cube has {self.shape[2]} bands")
+        if max(self.bad_bands, default=0) >= self.shape[2]:
+            raise ValueError(f"bad_bands counts from 0, and the cube has {self.shape[2]} bands")
         return self
 
     def marks_nodata(self, stored: NDArray[Any]) -> NDArray[np.bool_]:

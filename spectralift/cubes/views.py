@@ -52,6 +52,8 @@ def _with_bands(cube: Cube, bands: list[int]) -> Cube:
         for field in ("wavelengths", "fwhm", "band_names", "scale", "offset")
         if isinstance(values := getattr(cube.info, field), tuple)
     }
+    bad = set(cube.info.bad_bands)
+    per_band["bad_bands"] = tuple(place for place, band in enumerate(bands) if band in bad)
     info = cube.info.replace(shape=(*cube.shape[:2], len(bands)), **per_band)
     data = Lazy(info.shape, info.dtype, lambda rows, columns: cube.data[rows, columns][..., bands])
     return Cube(data, info, cube.mask)
