@@ -3,6 +3,10 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from platformdirs import user_cache_path
+
+# Some tests give a process an empty cache folder. It need not compile the kernels again for that.
+os.environ.setdefault("NUMBA_CACHE_DIR", str(user_cache_path("spectralift") / "kernels"))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")

@@ -5,13 +5,17 @@ from typing import Any
 
 from numba import njit
 
+from spectralift.kernels.cache import KernelCache
+
 # Full fastmath would let LLVM assume that no NaN exists, and NaN is how kernels see no-data.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz", "arcp"}}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile and cache on disk. Numba keys the cache by CPU name and features."""
-    return njit(cache=True, **_OPTIONS)(function)  # type: ignore[call-overload]
+    """Compile and cache on disk. A kernel is a function of a module in this folder, never a closure."""
+    compiled = njit(**_OPTIONS)(function)  # type: ignore[call-overload]
+    compiled._cache = KernelCache(function)
+    return compiled
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,0 +1,82 @@
+"""Where compiled kernels are kept between runs.
+
+Numba's own cache watches only the file that defines a kernel, so it would serve old code after an edit to a
+function that the kernel calls. This one is keyed on every file of this folder and on the compiler's version.
+"""
+
+import hashlib
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import numba
+import numpy as np
+from numba.core.caching import IndexDataCacheFile, NullCache
+from numba.core.compiler import CompileResult
+from platformdirs import user_cache_path
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:20]
+
+
+# Read on import, so that it describes the code that this process runs even if the files change later.
+_KEY = _digest(
+    [(path.name, path.read_bytes()) for path in sorted(Path(__file__).parent.glob("*.py"))]
+    + [numba.__version__, llvmlite.__version__, np.__version__, sys.implementation.cache_tag]
+)
+
+
+def _private_temporary_folder() -> Path:
+    """Compiled code is run as it is found, so a folder that another user could write to is never used."""
+    folder = Path(tempfile.gettempdir(), f"spectralift-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    found = folder.lstat()
+    if found.st_uid != os.getuid() or found.st_mode & 0o077:
+        raise PermissionError(folder)
+    return folder
+
+
+@cache
+def cache_folder() -> Path | None:
+    """The first that can be written of `NUMBA_CACHE_DIR`, the user's cache folder and a temporary folder."""
+    roots: list[Callable[[], Path]] = [lambda: user_cache_path("spectralift") / "kernels"]
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        roots.insert(0, lambda: Path(chosen))
+    if hasattr(os, "getuid"):
+        roots.append(_private_temporary_folder)
+    for root in roots:
+        with suppress(OSError):
+            folder = root() / _KEY
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
+    return None
+
+
+class KernelCache(NullCache):
+    """One kernel's compiled forms. Each has files of its own, so processes can compile side by side."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
+
+    def _files(self, signature: Any, codegen: Any) -> IndexDataCacheFile:
+        form = _digest((signature, codegen.magic_tuple()))  # The second names the CPU and its features.
+        return IndexDataCacheFile(str(cache_folder()), f"{self._name}-{form}", _KEY)
+
+    def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
+        context.refresh()
+        saved = cache_folder() and self._files(signature, context.codegen()).load(self._name)
+        return CompileResult._rebuild(context, *saved) if saved else None
+
+    def save_overload(self, signature: Any, compiled: CompileResult) -> None:
+        # Code that holds addresses is good for one process only, and a full disk must not fail a job.
+        if cache_folder() and not compiled.library.has_dynamic_globals:
+            with suppress(OSError):
+                self._files(signature, compiled.codegen).save(self._name, compiled._reduce())
