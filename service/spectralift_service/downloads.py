@@ -15,7 +15,8 @@ from starlette.datastructures import Headers
 from starlette.responses import FileResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from spectralift.cubes.options import FORMATS, ExportOptions
+from spectralift.cubes.formats.registry import FORMATS
+from spectralift.cubes.options import ExportOptions
 from spectralift.store.cubes import StoredCube
 from spectralift_service.bodies import scratch
 from spectralift_service.context import Parts
@@ -24,7 +25,7 @@ from spectralift_service.schemas import DownloadQuery
 _CHUNK = 4 << 20
 _KEEP_FROM = 64 << 20
 """Exports and previews of cubes this large are kept for the next request."""
-_MEDIA: dict[str, Any] = {media_type: {} for _, media_type in FORMATS.values()}
+_MEDIA: dict[str, Any] = {format.media_type: {} for format in FORMATS.values()}
 BINARY: dict[int | str, dict[str, Any]] = {
     200: {"description": "The file.", "content": _MEDIA},
     206: {"description": "The part of it that a Range header asked for.", "content": _MEDIA},
@@ -45,7 +46,7 @@ def attachment(name: str | None, fallback: str, suffix: str) -> dict[str, str]:
 
 
 def cube_response(context: Parts, record: StoredCube, query: DownloadQuery) -> Response:
-    suffix, media_type = FORMATS[query.format]
+    suffix, media_type = FORMATS[query.format].suffix, FORMATS[query.format].media_type
     headers = attachment(without_suffix(record.filename or ""), record.id, suffix)
     options = ExportOptions(**{name: getattr(query, name) for name in ExportOptions.model_fields})
     # The writer turns a float cube's no-data into NaN, and applies a mask.

@@ -20,7 +20,8 @@ from pydantic import ConfigDict, validate_call
 from pydantic_core import to_json
 
 from spectralift.cubes.formats import read, write
-from spectralift.cubes.options import ExportOptions, FormatName, Limits, ReadOptions
+from spectralift.cubes.formats.registry import FormatName
+from spectralift.cubes.options import ExportOptions, Limits, ReadOptions
 from spectralift.cubes.previews import preview_png
 from spectralift.cubes.views import cut
 from spectralift.errors import LimitExceeded

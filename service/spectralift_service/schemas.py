@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
 from spectralift.coding.params import Method
-from spectralift.cubes.options import Bands, ExportOptions, FormatName, ReadOptions, Window
+from spectralift.cubes.formats.registry import FormatName
+from spectralift.cubes.options import Bands, ExportOptions, ReadOptions, Window
 from spectralift.cubes.sensors import Sensor, name_as_fields
 from spectralift.learning.params import TrainingMethod
 from spectralift.models import Model

@@ -22,7 +22,8 @@ from spectralift.cli.options import (
 from spectralift.cli.words import report_facts
 from spectralift.coding.params import parse_params
 from spectralift.cubes.formats import format_of
-from spectralift.cubes.options import FORMATS, ExportOptions, FormatName
+from spectralift.cubes.formats.registry import FORMATS, FormatName
+from spectralift.cubes.options import ExportOptions
 from spectralift.cubes.paths import cube_files, partners, prepare_targets
 from spectralift.errors import SpectraliftError
 

@@ -1,7 +1,7 @@
 """What users can say about a file that is read or written, and the limits on files."""
 
 import re
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -16,22 +16,6 @@ from pydantic import (
 
 from spectralift.errors import LimitExceeded
 from spectralift.models import Model
-
-FormatName = Literal["npy", "tif", "envi", "mat", "h5"]
-
-
-class Format(NamedTuple):
-    suffix: str
-    media_type: str
-
-
-FORMATS: dict[str, Format] = {
-    "npy": Format(".npy", "application/octet-stream"),
-    "tif": Format(".tif", "image/tiff"),
-    "envi": Format(".zip", "application/zip"),
-    "mat": Format(".mat", "application/x-matlab-data"),
-    "h5": Format(".h5", "application/x-hdf5"),
-}
 
 
 def _as_list(given: Any) -> Any:

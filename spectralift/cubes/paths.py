@@ -5,13 +5,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from spectralift.cubes.formats import envi_files
-from spectralift.cubes.formats.envi import DATA_SUFFIXES
+from spectralift.cubes.formats.registry import ALL_FORMATS, ENVI_DATA_SUFFIXES
 from spectralift.errors import InvalidInput
 
-_SUFFIXES = {
-    *(".npy", ".npz", ".mat", ".h5", ".hdf5", ".he5", ".nc", ".nc4", ".zip"),
-    *(".tif", ".tiff", ".png", ".jpg", ".jpeg", ".jp2", ".hdr"),
-}
+_SUFFIXES = {suffix for format in ALL_FORMATS for suffix in format.suffixes} - {*ENVI_DATA_SUFFIXES}
+"""ENVI data is found through its header."""
 
 
 def cube_files(path: Path) -> list[Path]:
@@ -60,7 +58,7 @@ def partners(files: Sequence[Path], other: Path) -> list[Path]:
 
 def is_envi_pair(path: Path) -> bool:
     """Whether writing to this name makes a data file and a header, and not a zip of the two."""
-    return path.suffix.lower() in (*DATA_SUFFIXES, ".hdr")
+    return path.suffix.lower() in (*ENVI_DATA_SUFFIXES, ".hdr")
 
 
 def prepare_targets(targets: Sequence[Path], overwrite: bool, inputs: Iterable[Path] = ()) -> None:

@@ -3,7 +3,8 @@
 from fastapi import APIRouter
 
 from spectralift.coding.params import PARAMS
-from spectralift.cubes.options import FORMATS, ReadOptions
+from spectralift.cubes.formats.registry import FORMATS
+from spectralift.cubes.options import ReadOptions
 from spectralift.cubes.sensors import BuiltInSensor, built_in_sensors
 from spectralift.learning.params import TRAINING_PARAMS
 from spectralift.store.records import Page

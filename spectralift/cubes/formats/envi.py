@@ -11,11 +11,11 @@ import numpy as np
 from spectralift.cubes.cube import ALL, Cube
 from spectralift.cubes.formats.envi_header import DATA_TYPES, Header, fault, header_text
 from spectralift.cubes.formats.npy import write_values
+from spectralift.cubes.formats.registry import ENVI_DATA_SUFFIXES as DATA_SUFFIXES
 from spectralift.cubes.formats.source import Source, describe
 from spectralift.cubes.rasters import native, reserve, stored_bytes
 from spectralift.errors import InvalidInput
 
-DATA_SUFFIXES = (".img", ".dat", ".raw", ".bsq", ".bil", ".bip", ".envi")
 _AXES = {"bsq": (2, 0, 1), "bil": (0, 2, 1), "bip": (0, 1, 2)}
 """The file's axes, as places in (rows, columns, bands)."""
 
@@ -32,7 +32,8 @@ def data_name(header: str, names: Mapping[str, str]) -> str | None:
     return next((names[guess] for guess in guesses if guess in names), None)
 
 
-def read(source: Source, header_path: Path) -> Cube:
+def read(source: Source) -> Cube:
+    header_path = source.header or source.path
     if not header_path.is_file():
         raise InvalidInput(f"There is no header file {header_path.name!r} in that folder.", "no_file")
     header = Header(header_path)

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from numpy.typing import ArrayLike
 from spectralift.cubes.bands import in_nanometres, nanometres_per_unit
 from spectralift.cubes.cube import Cube
 from spectralift.cubes.formats import envi
+from spectralift.cubes.formats.registry import ALL_FORMATS, ENVI, HEAD_BYTES, identify, load
 from spectralift.cubes.formats.source import Source, parsing
 from spectralift.cubes.options import DEFAULT_LIMITS, Limits, ReadOptions
 from spectralift.cubes.views import cut, masked
@@ -19,18 +19,6 @@ from spectralift.errors import InvalidInput
 
 PathLike = str | os.PathLike[str]
 
-_HDF5 = b"\x89HDF\r\n\x1a\n"
-_READERS = {
-    # Name, then its first bytes, and the module and function that read it.
-    "npy": ((b"\x93NUMPY",), "npy", "read"),
-    "TIFF": ((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), "images", "read_tiff"),
-    "PNG": ((b"\x89PNG\r\n\x1a\n",), "images", "read_png"),
-    "JPEG": ((b"\xff\xd8\xff",), "images", "read_jpeg"),
-    "JPEG 2000": ((b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51"), "images", "read_jpeg2000"),
-    "HDF5": ((_HDF5,), "hdf5", "read"),
-    "MAT": ((b"MATLAB ",), "matlab", "read"),
-    "zip": ((b"PK\x03\x04", b"PK\x05\x06"), "archives", "read"),
-}
 _ADVICE = {
     b"CDF": "The file is NetCDF-3. Convert it to NetCDF-4, as `nccopy -k nc4` does.",
     b"\x0e\x03\x13\x01": "The file is HDF4. Convert it to HDF5 or GeoTIFF.",
@@ -73,36 +61,29 @@ def read(
 
 
 def kind_of(head: bytes) -> str | None:
-    """The format whose signature a file starts with."""
-    kind = next((kind for kind, (signatures, *_) in _READERS.items() if head.startswith(signatures)), None)
-    if kind is None and head[124:128] in (b"\0\1IM", b"\1\0MI"):
-        return "MAT"
-    # HDF5 may follow a block of the writer's own.
-    return kind or ("HDF5" if any(head.startswith(_HDF5, start) for start in (512, 1024, 2048)) else None)
+    """The title of the format whose signature a file starts with."""
+    return format.title if (format := identify(head)) else None
 
 
 def open_source(source: Source) -> Cube:
     """The cube as the file describes it, cut to the chosen bands."""
     head = _head(source.path)
-    kind = kind_of(head)
+    format = identify(head)
     # ENVI also keeps headers beside TIFF files, which describe themselves.
-    if source.header and kind != "TIFF":
-        with parsing("ENVI"):
-            return cut(envi.read(source, source.header), bands=source.options.bands)
-    if kind is None:
+    if source.header and kind_of(head) != "TIFF":
+        format = ENVI
+    if format is None:
         raise InvalidInput(_why_unknown(head), "unknown_format")
-    _, module, function = _READERS[kind]
-    reader = getattr(import_module(f"{__package__}.{module}"), function)
-    with parsing(kind):
+    reader = load(format.reader)
+    with parsing(format.title):
         cube = reader(source)
-    # A zip chooses bands itself, so as to unpack no others.
-    return cube if kind == "zip" else cut(cube, bands=source.options.bands)
+    return cube if format.chooses_bands else cut(cube, bands=source.options.bands)
 
 
 def _head(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            return file.read(4096)
+            return file.read(HEAD_BYTES)
     except (FileNotFoundError, NotADirectoryError):
         raise InvalidInput(f"There is no file {path.name!r} in that folder.", "no_file") from None
     except IsADirectoryError:
@@ -115,7 +96,7 @@ def _why_unknown(head: bytes) -> str:
     if not head:
         return "The file is empty."
     return next((advice for start, advice in _ADVICE.items() if head.startswith(start)), None) or (
-        "The file is not npy, npz, TIFF, MAT, HDF5, NetCDF-4, PNG, JPEG, JPEG 2000 or zip. "
+        f"The file is not {', '.join(format.title for format in ALL_FORMATS if format is not ENVI)}. "
         "If it is ENVI data, give its .hdr file as `header`, or zip the two."
     )
 

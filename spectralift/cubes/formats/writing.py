@@ -4,7 +4,6 @@ import errno
 import math
 import shutil
 import tempfile
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +11,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spectralift.cubes.cube import Cube, as_cube
-from spectralift.cubes.formats import envi, npy
+from spectralift.cubes.formats import npy
 from spectralift.cubes.formats.reading import PathLike
-from spectralift.cubes.options import FORMATS, ExportOptions
+from spectralift.cubes.formats.registry import FORMATS, Format, load
+from spectralift.cubes.options import ExportOptions
 from spectralift.cubes.rasters import Array, Lazy
 from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput
 
 INT16_NODATA = -32768
-_MODULES = {"npy": "npy", "tif": "geotiff", "envi": "envi", "mat": "matlab", "h5": "hdf5"}
-_SUFFIXES = {
-    **{kind.suffix: name for name, kind in FORMATS.items()},
-    **dict.fromkeys((*envi.DATA_SUFFIXES, ".hdr"), "envi"),
-    **{".tiff": "tif", ".hdf5": "h5"},
-}
+_SUFFIXES = {suffix: name for name, format in reversed(FORMATS.items()) for suffix in format.suffixes}
 
 
 def format_of(path: PathLike) -> str:
@@ -70,9 +65,7 @@ def write(source: Cube | ArrayLike, path: PathLike, format: str | None = None, *
         if chosen.dtype == "int16":
             cube = _scaled(cube, chosen.scale or _finest_scale(cube))
         (folder := Path(work, "out")).mkdir()
-        import_module(f"{__package__}.{_MODULES[format]}").write(
-            _storable(cube, format), folder / target.name
-        )
+        load(FORMATS[format].writer)(_storable(cube, FORMATS[format]), folder / target.name)
         # An ENVI header goes last, since it is what makes its data a cube.
         for file in sorted(folder.iterdir(), key=lambda file: file.suffix.lower() == ".hdr"):
             file.replace(target.with_name(file.name))
@@ -116,7 +109,7 @@ def _scaled(cube: Cube, scale: float) -> Cube:
     )
 
 
-def _storable(cube: Cube, format: str) -> Cube:
+def _storable(cube: Cube, format: Format) -> Cube:
     """The cube in a type that the format has, with one marker for all that is no-data.
 
     Whole numbers with a mask and no spare value have no marker: GeoTIFF gets the mask beside them, npy
@@ -127,14 +120,11 @@ def _storable(cube: Cube, format: str) -> Cube:
         held = np.array(math.nan if nodata is None else nodata).astype(dtype)
     nodata = nodata if (np.isfinite(held) if dtype.kind == "f" else held == nodata) else None
     if dtype.kind != "f" and nodata is None and mask is not None:
-        if format in ("npy", "tif"):
+        if format.takes_mask:
             return Cube(cube.data, cube.info.replace(nodata=None), mask)
         dtype = np.result_type(dtype, np.float32)
-    elif dtype == np.float16 and format not in ("npy", "h5"):
-        dtype = np.dtype(np.float32)
-    elif dtype == np.int8 and format == "envi":
-        dtype = np.dtype(np.int16)
-    marker = math.nan if nodata is None or (format == "npy" and dtype.kind == "f") else nodata
+    dtype = np.dtype(format.widened.get(dtype.name, dtype))
+    marker = math.nan if nodata is None or (format.name == "npy" and dtype.kind == "f") else nodata
 
     def fetch(rows: slice, columns: slice) -> Array:
         values = cube.data[rows, columns].astype(dtype, copy=False)

@@ -1,0 +1,95 @@
+"""The table of file formats: how each is told, read and written.
+
+Readers and writers are named as `module:function` of this package, so that a native library loads only when
+its format is met.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, Literal
+
+HEAD_BYTES = 4096
+"""How much of a file's start is enough to tell its format."""
+
+
+@dataclass(frozen=True)
+class Format:
+    title: str
+    """The format's name in messages."""
+    suffixes: tuple[str, ...]
+    """What its files' names end with. A new file gets the first."""
+    signatures: tuple[bytes | tuple[int, bytes], ...] = ()
+    """What its files start with, or an offset and what stands there."""
+    reader: str | None = None
+    """A function from a `Source` to a `Cube`."""
+    chooses_bands: bool = False
+    """Whether the reader applies the option `bands` itself, so as to unpack no others."""
+    name: str | None = None
+    """The value of `format` that asks for the writer."""
+    writer: str | None = None
+    """A function of a `Cube` and the path to write it to."""
+    media_type: str = "application/octet-stream"
+    widened: Mapping[str, str] = field(default_factory=lambda: {"float16": "float32"})
+    """For each type of value that the format lacks, the type that is written in its place."""
+    takes_mask: bool = False
+    """Whether the writer takes whole numbers with a mask. Other writers get floats, with NaN where masked."""
+
+    @property
+    def suffix(self) -> str:
+        return self.suffixes[0]
+
+    def signs(self, head: bytes) -> bool:
+        placed = (mark if isinstance(mark, tuple) else (0, mark) for mark in self.signatures)
+        return any(head.startswith(mark, offset) for offset, mark in placed)
+
+
+ENVI_DATA_SUFFIXES = (".img", ".dat", ".raw", ".bsq", ".bil", ".bip", ".envi")
+ENVI = Format(
+    "ENVI",
+    (".zip", *ENVI_DATA_SUFFIXES, ".hdr"),
+    reader="envi:read",
+    name="envi",
+    writer="envi:write",
+    media_type="application/zip",
+    widened={"float16": "float32", "int8": "int16"},
+)
+"""ENVI data has no signature: its header tells it."""
+
+# fmt: off
+ALL_FORMATS = (
+    Format("npy", (".npy",), (b"\x93NUMPY",), "npy:read",
+           name="npy", writer="npy:write", widened={}, takes_mask=True),
+    Format("TIFF", (".tif", ".tiff"), (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), "images:read_tiff",
+           name="tif", writer="geotiff:write", media_type="image/tiff", takes_mask=True),
+    ENVI,
+    Format("PNG", (".png",), (b"\x89PNG\r\n\x1a\n",), "images:read_png"),
+    Format("JPEG", (".jpg", ".jpeg"), (b"\xff\xd8\xff",), "images:read_jpeg"),
+    Format("JPEG 2000", (".jp2",), (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51"), "images:read_jpeg2000"),
+    Format("zip", (".zip", ".npz"), (b"PK\x03\x04", b"PK\x05\x06"), "archives:read", chooses_bands=True),
+    Format("MAT", (".mat",), (b"MATLAB ", (124, b"\0\1IM"), (124, b"\1\0MI")), "matlab:read",
+           name="mat", writer="matlab:write", media_type="application/x-matlab-data"),
+    # HDF5 may follow a block of the writer's own, which may be a file of one of the formats above.
+    Format("HDF5", (".h5", ".hdf5", ".he5"), tuple((at, b"\x89HDF\r\n\x1a\n") for at in (0, 512, 1024, 2048)),
+           "hdf5:read", name="h5", writer="hdf5:write", media_type="application/x-hdf5", widened={}),
+    Format("NetCDF", (".nc", ".nc4")),
+)
+# fmt: on
+
+FORMATS = {format.name: format for format in ALL_FORMATS if format.name}
+"""The formats that can be written, by name."""
+
+if TYPE_CHECKING:
+    FormatName = str
+else:
+    FormatName = Literal[tuple(FORMATS)]
+
+
+def identify(head: bytes) -> Format | None:
+    """The first format whose signature a file's first `HEAD_BYTES` hold."""
+    return next((format for format in ALL_FORMATS if format.signs(head)), None)
+
+
+def load(function: str | None) -> Callable[..., Any]:
+    """A format's reader or writer."""
+    return resolve_name(f"{__package__}.{function}")
