@@ -15,6 +15,9 @@ from spectralift.models import Model
 Floats = NDArray[np.float32]
 ALL = slice(None)
 STRIP_BYTES = 64 << 20
+LAYOUTS = {"hwc": (0, 1, 2), "chw": (1, 2, 0), "hcw": (0, 2, 1), "table": (0, 1)}
+"""Where each layout has its rows, columns and bands. A table has samples and bands."""
+_OF_PIXELS = ("crs", "transform", "gcps", "rpcs", "table", "sample_names")
 Quantity = Literal["surface reflectance", "top-of-atmosphere reflectance", "radiance"]
 
 
@@ -44,6 +47,14 @@ class CubeInfo(Model):
     crs: str | None = None
     transform: tuple[float, float, float, float, float, float] | None = None
     """The affine map (a, b, c, d, e, f) from (column, row) to map position, in rasterio's order."""
+    gcps: tuple[tuple[float, float, float, float, float], ...] | None = None
+    """Ground control points (row, column, x, y, z) in `crs`, for a cube that is not on a map grid."""
+    rpcs: dict[str, str] | None = None
+    """The sensor's rational polynomial coefficients, under GDAL's keys."""
+    table: bool = False
+    """Whether these are spectra with no picture. The shape is then (samples, 1, bands)."""
+    sample_names: tuple[str, ...] | None = None
+    """The name of each of a table's samples."""
     sensor: str | None = None
     """The sensor that took it, by its built-in name, where that is known."""
     quantity: Quantity | None = None
@@ -63,7 +74,21 @@ class CubeInfo(Model):
                 raise ValueError(f"{field} has {len(values)} values, but the cube has {self.shape[2]} bands")
         if max(self.bad_bands, default=0) >= self.shape[2]:
             raise ValueError(f"bad_bands counts from 0, and the cube has {self.shape[2]} bands")
+        if self.table and self.shape[1] != 1:
+            raise ValueError("a table has the shape (samples, 1, bands)")
+        if self.sample_names is not None and (not self.table or len(self.sample_names) != self.shape[0]):
+            raise ValueError("sample_names goes with a table, and has one name a sample")
         return self
+
+    @property
+    def array_shape(self) -> tuple[int, ...]:
+        """The shape in which users get the values: (samples, bands) for a table, and otherwise `shape`."""
+        return self.shape[::2] if self.table else self.shape
+
+    def with_bands(self, count: int, dtype: str = "float32", **fields: Any) -> "CubeInfo":
+        """Describe other values at the same pixels, such as a result. It keeps their place and names."""
+        kept = {name: getattr(self, name) for name in _OF_PIXELS}
+        return CubeInfo.parse({"shape": (*self.shape[:2], count), "dtype": dtype} | kept | fields)
 
     def marks_nodata(self, stored: NDArray[Any]) -> NDArray[np.bool_]:
         """Where values are the no-data value. Files give float32's extremes to any number of digits."""
@@ -81,8 +106,14 @@ class Cube:
     mask: Raster | None = None
 
     @classmethod
-    def from_array(cls, array: ArrayLike, **known: Any) -> "Cube":
-        """Wrap an array without copying it. `known` gives fields of `CubeInfo`, such as `wavelengths`."""
+    def from_array(cls, array: ArrayLike, layout: str | None = None, **known: Any) -> "Cube":
+        """Wrap an array without copying it. `known` gives fields of `CubeInfo`, such as `wavelengths`.
+
+        `layout` is `hwc` for (rows, columns, bands), which is the default, `chw`, `hcw`, or `table` for
+        (samples, bands).
+        """
+        if layout is not None and layout not in LAYOUTS:
+            raise InvalidInput(f"layout is one of {', '.join(LAYOUTS)}.", "invalid_parameter")
         if isinstance(array, str | PathLike):
             raise InvalidInput(
                 "Give a cube or an array here. `spectralift.read(path)` opens a file as a cube."
@@ -90,13 +121,21 @@ class Cube:
         if isinstance(array, np.ma.MaskedArray):
             array = np.ma.filled(array.astype(np.result_type(array.dtype, np.float32)), np.nan)
         data = np.asarray(array)
-        if data.ndim != 3 or data.dtype.kind not in "iuf" or not data.size:
+        table, axes = layout == "table", LAYOUTS[layout or "hwc"]
+        data = np.atleast_2d(data) if table else data
+        if data.ndim != len(axes) or data.dtype.kind not in "iuf" or not data.size:
+            what, shape = ("table", "samples, bands") if table else ("cube", "rows, columns, bands")
             raise InvalidInput(
-                "A cube is an array of real numbers shaped (rows, columns, bands), "
+                f"A {what} is an array of real numbers shaped ({shape}), "
                 f"but this one has shape {data.shape} and type {data.dtype}."
+                + ' For spectra in rows, give `Cube.from_array(rows, layout="table")`.'
+                * (data.ndim == 2)
             )
+        data = data[:, None] if table else data.transpose(axes)
         plain = {name: v.tolist() if isinstance(v, np.ndarray) else v for name, v in known.items()}
-        return cls(data, CubeInfo.parse({"shape": data.shape, "dtype": data.dtype.name} | plain))
+        return cls(
+            data, CubeInfo.parse({"shape": data.shape, "dtype": data.dtype.name, "table": table} | plain)
+        )
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -132,8 +171,9 @@ class Cube:
         return (slice(top, min(top + step, rows)) for top in range(0, rows, step))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        """The stored values."""
-        return np.array(self.data[ALL, ALL], dtype=dtype, copy=copy)
+        """The stored values: (rows, columns, bands), or (samples, bands) for a table."""
+        stored = self.data[ALL, ALL]
+        return np.array(stored[:, 0] if self.info.table else stored, dtype=dtype, copy=copy)
 
 
 def as_cube(source: Cube | ArrayLike) -> Cube:

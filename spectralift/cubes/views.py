@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -30,11 +31,12 @@ def _windowed(cube: Cube, top: int, left: int, height: int, width: int) -> Cube:
             f"or leaves the cube, which has {rows} rows and {columns} columns.",
             "invalid_window",
         )
-    transform = cube.info.transform
-    if transform:
-        a, b, c, d, e, f = transform
-        transform = (a, b, c + a * left + b * top, d, e, f + d * left + e * top)
-    info = cube.info.replace(shape=(height, width, bands), transform=transform)
+    names = cube.info.sample_names
+    info = cube.info.replace(
+        shape=(height, width, bands),
+        sample_names=names and names[top : top + height],
+        **_place_from(cube.info, top, left),
+    )
     down, across = range(top, top + height), range(left, left + width)
 
     def moved(raster: Raster, shape: tuple[int, ...], dtype: str) -> Lazy:
@@ -44,6 +46,20 @@ def _windowed(cube: Cube, top: int, left: int, height: int, width: int) -> Cube:
 
     mask = None if cube.mask is None else moved(cube.mask, (height, width), "bool")
     return Cube(moved(cube.data, info.shape, info.dtype), info, mask)
+
+
+def _place_from(info: CubeInfo, top: int, left: int) -> dict[str, Any]:
+    """The position on the ground, for rows and columns that are counted from (top, left)."""
+    place: dict[str, Any] = {}
+    if info.transform:
+        a, b, c, d, e, f = info.transform
+        place["transform"] = (a, b, c + a * left + b * top, d, e, f + d * left + e * top)
+    if info.gcps:
+        place["gcps"] = [(row - top, column - left, *ground) for row, column, *ground in info.gcps]
+    if rpcs := info.rpcs:
+        shifts = {"LINE_OFF": top, "SAMP_OFF": left}
+        place["rpcs"] = rpcs | {key: repr(float(rpcs[key]) - shift) for key, shift in shifts.items()}
+    return place
 
 
 def _with_bands(cube: Cube, bands: list[int]) -> Cube:
