@@ -16,6 +16,7 @@ _HOMES = {
     "learn_dictionary": "learning.dictionaries",
     "read": "cubes.formats",
     "reconstruct": "coding.reconstruction",
+    "simulate": "cubes.simulation",
     "sparse_codes": "coding.codes",
     "train": "learning.training",
     "write": "cubes.formats",

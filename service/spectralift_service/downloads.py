@@ -4,12 +4,10 @@ import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from hashlib import sha256
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
-from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.responses import FileResponse, Response, StreamingResponse
@@ -20,7 +18,9 @@ from spectralift.cubes.options import ExportOptions
 from spectralift.store.cubes import StoredCube
 from spectralift_service.bodies import scratch
 from spectralift_service.context import Parts
+from spectralift_service.filenames import attachment, without_suffix
 from spectralift_service.schemas import DownloadQuery
+from spectralift_service.tasks import Export, FileTask
 
 _CHUNK = 4 << 20
 _KEEP_FROM = 64 << 20
@@ -33,18 +33,6 @@ BINARY: dict[int | str, dict[str, Any]] = {
 }
 
 
-def without_suffix(filename: str) -> str:
-    """Dots inside a name, as in `scene.v2-result`, do not start a suffix."""
-    return re.sub(r"\.[A-Za-z0-9]{1,5}$", "", PurePosixPath(filename).name)
-
-
-def attachment(name: str | None, fallback: str, suffix: str) -> dict[str, str]:
-    """A header that offers a file name, keeping only the harmless characters of the user's."""
-    stem = re.sub(r"[^\w.@+-]+", "_", name or "").strip("._")[:100] or fallback
-    plain, full = (stem if stem.isascii() else fallback) + suffix, quote(stem + suffix)
-    return {"content-disposition": f"attachment; filename=\"{plain}\"; filename*=UTF-8''{full}"}
-
-
 def cube_response(context: Parts, record: StoredCube, query: DownloadQuery) -> Response:
     suffix, media_type = FORMATS[query.format].suffix, FORMATS[query.format].media_type
     headers = attachment(without_suffix(record.filename or ""), record.id, suffix)
@@ -53,30 +41,19 @@ def cube_response(context: Parts, record: StoredCube, query: DownloadQuery) -> R
     verbatim = not record.masked and (record.nodata is None or np.dtype(record.dtype).kind != "f")
     if query.format == "npy" and options == ExportOptions() and verbatim:
         return _StoredArray(context, record, media_type, headers)
-    return MadeFile(context, "export", record, media_type, headers, format=query.format, options=options)
+    return MadeFile(context, Export(record=record, format=query.format, options=options), media_type, headers)
 
 
 class MadeFile(Response):
-    """What a function of the parser pool writes for a cube."""
+    """What a task of the parser pool writes for a cube."""
 
-    def __init__(
-        self,
-        context: Parts,
-        function: str,
-        record: StoredCube,
-        media_type: str,
-        headers: dict[str, str],
-        **given: Any,
-    ) -> None:
+    def __init__(self, context: Parts, task: FileTask, media_type: str, headers: dict[str, str]) -> None:
         super().__init__(media_type=media_type)
-        self._context, self._function, self._record, self._given = context, function, record, given
-        self._sent_headers = headers
+        self._context, self._task, self._sent_headers = context, task, headers
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        context, record = self._context, self._record
-        path = (
-            context.exports / f"{record.id}-{sha256(to_json([self._function, self._given])).hexdigest()[:32]}"
-        )
+        context, task = self._context, self._task
+        path = context.exports / f"{task.record.id}-{sha256(repr(task).encode()).hexdigest()[:32]}"
         async with scratch(context) as folder:
             try:
                 # The link keeps the file from a sweep, and marks it as used.
@@ -90,9 +67,8 @@ class MadeFile(Response):
             await response(scope, receive, send)
 
     async def _make(self, path: Path, kept: Path) -> Path:
-        function = f"spectralift_service.parsers.{self._function}"
-        await self._context.pool.call(function, record=self._record, path=path, **self._given)
-        if self._record.size >= _KEEP_FROM:
+        await self._context.pool.call(self._task.replace(path=path))
+        if self._task.record.size >= _KEEP_FROM:
             kept.parent.mkdir(exist_ok=True)
             with suppress(FileExistsError):
                 kept.hardlink_to(path)

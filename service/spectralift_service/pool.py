@@ -7,7 +7,6 @@ import os
 import sys
 from asyncio.subprocess import PIPE, Process
 from contextlib import suppress
-from typing import Any
 
 from pydantic_core import to_json
 
@@ -16,6 +15,7 @@ from spectralift.serving.logs import request_id
 from spectralift.settings import Settings
 from spectralift.store.errors import Unavailable
 from spectralift_service.problems import error_for
+from spectralift_service.tasks import R, Task
 
 log = logging.getLogger(__name__)
 _PATIENCE_SECONDS = 300
@@ -32,14 +32,14 @@ class ParserPool:
         self._starting = False
         self._grow()
 
-    async def call(self, function: str, **arguments: Any) -> Any:
-        """Run `function(stores, **arguments)`, named with its module. Arguments and result travel as JSON."""
+    async def call(self, task: Task[R]) -> R:
+        """Run a task in one of the processes."""
         process = await self._take()
         reply = b""
         try:
             assert process.stdin
             assert process.stdout
-            process.stdin.write(to_json([function, arguments, request_id.get()]) + b"\n")
+            process.stdin.write(to_json([type(task).__name__, task, request_id.get()]) + b"\n")
             reply = await asyncio.wait_for(process.stdout.readline(), self._settings.parser_seconds)
         except TimeoutError:
             raise InvalidInput(
@@ -59,7 +59,7 @@ class ParserPool:
         result, problem = json.loads(reply)
         if problem:
             raise error_for(*problem)
-        return result
+        return task.parse_result(result)
 
     async def close(self) -> None:
         for life in self._lives:

@@ -4,9 +4,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
+from spectralift.coding.options import Options
 from spectralift.coding.params import Method
 from spectralift.cubes.formats.registry import FormatName
-from spectralift.cubes.options import Bands, ExportOptions, ReadOptions, Window
+from spectralift.cubes.options import Bands, ExportOptions, ReadOptions
 from spectralift.cubes.sensors import Sensor, name_as_fields
 from spectralift.learning.params import TrainingMethod
 from spectralift.models import Model
@@ -56,7 +57,7 @@ class TrainingRequest(Model):
         return self
 
 
-class ReconstructionOptions(Model):
+class ReconstructionOptions(Options):
     dictionary: Reference
     """A pair's id, its name (for the newest version) or `name@version`."""
     method: Method = "auto"
@@ -64,14 +65,6 @@ class ReconstructionOptions(Model):
     """The method's parameters. GET /v1/methods gives their schemas. In a form, JSON text."""
     reference: Reference | None = None
     """The id of the true many-band cube, to get metrics."""
-    window: Window | None = None
-    """The part to reconstruct, in pixels: top, left, height, width."""
-    bands: Bands | None = None
-    """The result's bands to keep, in order: names, or indices counted from 0."""
-    expected_error: bool = False
-    """Also make a map of each pixel's expected error."""
-    codes: bool = False
-    """Also keep the sparse codes. For `omp`, `block` and `block-tv`."""
 
 
 class ReconstructionRequest(ReconstructionOptions):

@@ -1,15 +1,9 @@
 """From a request to a queued job. What the request alone shows to be wrong is refused here."""
 
 import logging
-from math import prod
 
-import numpy as np
-
-from spectralift.coding.params import require_sparse
-from spectralift.coding.request import Request, check_request
-from spectralift.cubes.bands import band_indices
-from spectralift.cubes.cube import Cube, CubeInfo
-from spectralift.cubes.views import cut
+from spectralift.coding.options import OutputName
+from spectralift.coding.request import check_request
 from spectralift.errors import LimitExceeded
 from spectralift.learning.request import check_training
 from spectralift.models import Model
@@ -17,9 +11,9 @@ from spectralift.serving import logs
 from spectralift.store.jobs import StoredJob
 from spectralift.store.records import new_id
 from spectralift.store.stores import Stores
-from spectralift.store.work import Output, OutputName, ReconstructionWork, TrainingWork
-from spectralift_service.downloads import without_suffix
-from spectralift_service.schemas import ReconstructionOptions, ReconstructionRequest, TrainingRequest
+from spectralift.store.work import Output, ReconstructionWork, TrainingWork
+from spectralift_service.filenames import without_suffix
+from spectralift_service.schemas import ReconstructionRequest, TrainingRequest
 
 log = logging.getLogger(__name__)
 
@@ -60,26 +54,20 @@ def submit_training(stores: Stores, owner: str, id: str, request: TrainingReques
 def submit_reconstruction(stores: Stores, owner: str, id: str, request: ReconstructionRequest) -> StoredJob:
     cube, pair = stores.cubes.get(owner, request.cube), stores.registry.resolve(owner, request.dictionary)
     reference = stores.cubes.get(owner, request.reference).info if request.reference else None
-    checked = check_request(cube.info, pair, request.method, request.params or {}, reference)
+    checked = check_request(cube.info, pair, request.method, request.params or {}, request, reference)
     _require_at_most("iterations", checked.params.get("iterations", 0), stores.settings.max_iterations)
-    result = checked.result
     work = ReconstructionWork(
         cube=cube.id,
         dictionary=pair.id,
         reference=request.reference,
         request=checked,
         outputs={
-            name: Output(id=new_id(), info=info, filename=_named_after(cube.filename, name))
-            for name, info in _outputs(checked, request).items()
+            name: Output(id=new_id(), filename=_named_after(cube.filename, name)) for name in checked.outputs
         },
-        corner=(request.window[0], request.window[1]) if request.window else (0, 0),
-        bands=tuple(band_indices(request.bands, result.shape[2], result.band_names))
-        if request.bands
-        else None,
     )
     stores.objects.require_room(work.size + sum(stores.jobs.active().values()))
     # A window's rows are computed at full width and with all bands.
-    computed = 4 * work.outputs["cube"].info.shape[0] * prod(result.shape[1:])
+    computed = 4 * len(checked.window[0]) * cube.shape[1] * pair.high.bands
     job = StoredJob(
         id=id,
         owner=owner,
@@ -89,23 +77,6 @@ def submit_reconstruction(stores: Stores, owner: str, id: str, request: Reconstr
         size=work.size,
     )
     return _submit(stores, job, "whole" if computed <= stores.settings.small_job_bytes else "plan", work)
-
-
-def _outputs(checked: Request, options: ReconstructionOptions) -> dict[OutputName, CubeInfo]:
-    unread = np.broadcast_to(np.float32(0), checked.result.shape)
-    info = cut(Cube(unread, checked.result), options.window, options.bands).info
-
-    def layer(bands: int, dtype: str = "float32") -> CubeInfo:
-        return CubeInfo(shape=(*info.shape[:2], bands), dtype=dtype, crs=info.crs, transform=info.transform)
-
-    outputs: dict[OutputName, CubeInfo] = {}
-    if options.expected_error:
-        outputs["expected_error"] = layer(1)
-    if options.codes:
-        require_sparse(options.method)
-        sparsity = checked.params["sparsity"]
-        outputs |= {"indices": layer(sparsity, "int32"), "weights": layer(sparsity)}
-    return outputs | {"cube": info}
 
 
 def _named_after(filename: str | None, output: OutputName) -> str | None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import spectralift
 from spectralift.cli.options import Values
+from spectralift.coding.code_files import write_codes
 from spectralift.cubes.cube import Cube
 from spectralift.cubes.paths import holds_pair
 from spectralift.errors import InvalidInput
@@ -36,13 +37,19 @@ class Input:
 class Outputs:
     result: Path | None = None
     expected_error: Path | None = None
+    codes: Path | None = None
     format: str | None = None
     options: Values = field(default_factory=dict)
+    """How the result is written."""
 
     @property
-    def window(self) -> Values:
-        """The only option that the one-band error map shares with the result."""
-        return {"window": self.options.get("window")}
+    def paths(self) -> list[Path]:
+        return [path for path in (self.result, self.expected_error, self.codes) if path]
+
+    @property
+    def asked(self) -> Values:
+        """The request's options that make these files' contents."""
+        return {"expected_error": bool(self.expected_error), "codes": bool(self.codes)}
 
 
 class Local:
@@ -77,11 +84,14 @@ class Local:
         self, pair: Pair, source: Input | Cube, reference: Input | None, outputs: Outputs, **request: Any
     ) -> "Report":
         cube = source.open() if isinstance(source, Input) else source
-        work = spectralift.Reconstruction(cube, pair, reference=reference and reference.open(), **request)
+        truth = reference and reference.open()
+        work = spectralift.Reconstruction(cube, pair, reference=truth, **outputs.asked, **request)
         if outputs.result:
             spectralift.write(work.cube, outputs.result, outputs.format, **outputs.options)
         if outputs.expected_error:
-            spectralift.write(work.expected_error, outputs.expected_error, outputs.format, **outputs.window)
+            spectralift.write(work.expected_error, outputs.expected_error, outputs.format)
+        if outputs.codes:
+            write_codes(work.outputs["indices"], work.outputs["weights"], outputs.codes)
         return work.report()
 
 
@@ -116,27 +126,23 @@ class Remote:
         **request: Any,
     ) -> ReconstructionResult:
         on_progress = request["on_progress"]
-        # The service computes only the window, unless scores are wanted: those are of the whole cube.
-        early = {} if reference else outputs.window
         job = self.client.submit(
             self._upload(source, on_progress),
             pair,
             reference=self._upload(reference, on_progress) if reference else None,
-            expected_error=bool(outputs.expected_error),
-            **early,
+            **outputs.asked,
             **request,
         )
-        done = dict.fromkeys(early)
         result = self.client.finish(job, on_progress).result
         assert isinstance(result, ReconstructionResult)
         # The command has already checked its outputs.
         common = {"format": outputs.format, "overwrite": True, "on_progress": on_progress}
         if outputs.result:
-            self.client.download(result.cube, outputs.result, **common, **outputs.options | done)
+            self.client.download(result.cube, outputs.result, **common, **outputs.options)
         if outputs.expected_error and result.expected_error:
-            self.client.download(
-                result.expected_error, outputs.expected_error, **common, **outputs.window | done
-            )
+            self.client.download(result.expected_error, outputs.expected_error, **common)
+        if outputs.codes:
+            self.client.download_codes(job, outputs.codes, overwrite=True)
         return result
 
     def _upload(self, source: Input | Cube, on_progress: OnProgress) -> CubeRecord:

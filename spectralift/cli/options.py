@@ -3,11 +3,12 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
 import typer
 
+from spectralift.coding.options import Options
 from spectralift.coding.params import PARAMS
 from spectralift.cubes.options import ExportOptions, ReadOptions
 from spectralift.models import Model
@@ -41,12 +42,15 @@ class Group:
     """The flags of fields whose own names would clash or mislead."""
     twin: str = ""
     """A prefix for a second set of a group's flags. The help names the prefix and does not repeat them."""
+    without: tuple[str, ...] = ()
+    """Fields that the command takes in another way."""
 
     def schemas(self) -> dict[str, dict[str, Any]]:
         """Each field's JSON schema. Its description names the methods that take it, unless all do."""
         models = self.models if isinstance(self.models, Mapping) else {"": self.models}
         fields = {method: model.model_json_schema()["properties"] for method, model in models.items()}
         merged = {name: dict(schema) for own in fields.values() for name, schema in own.items()}
+        merged = {name: schema for name, schema in merged.items() if name not in self.without}
         for name, schema in merged.items():
             defaults = {method: own[name].get("default") for method, own in fields.items() if name in own}
             notes = [" ".join(schema.get("description", "").split())]
@@ -63,6 +67,13 @@ class Group:
 READING = Group("How to read the input", ReadOptions)
 REFERENCE = Group("", ReadOptions, twin="reference-")
 WRITING = Group("What to write", ExportOptions, {"bands": "--output-bands", "scale": "--output-scale"})
+REQUEST = Group(
+    "What to reconstruct",
+    Options,
+    {"bands": "--output-bands"},
+    without=("expected_error", "codes", "reference"),
+)
+RESULT_WRITING = replace(WRITING, without=tuple(Options.model_fields))
 METHOD_PARAMS = Group("The method's parameters", PARAMS)
 
 

@@ -11,7 +11,8 @@ from spectralift.cli.options import (
     METHOD_PARAMS,
     READING,
     REFERENCE,
-    WRITING,
+    REQUEST,
+    RESULT_WRITING,
     AsJson,
     Method,
     Overwrite,
@@ -20,6 +21,7 @@ from spectralift.cli.options import (
     with_options,
 )
 from spectralift.cli.words import report_facts
+from spectralift.coding.options import Options
 from spectralift.coding.params import parse_params
 from spectralift.cubes.formats import format_of
 from spectralift.cubes.formats.registry import FORMATS, FormatName
@@ -28,7 +30,13 @@ from spectralift.cubes.paths import cube_files, partners, prepare_targets
 from spectralift.errors import SpectraliftError
 
 
-@with_options(params=METHOD_PARAMS, reading=READING, reference_reading=REFERENCE, writing=WRITING)
+@with_options(
+    options=REQUEST,
+    params=METHOD_PARAMS,
+    reading=READING,
+    reference_reading=REFERENCE,
+    writing=RESULT_WRITING,
+)
 def reconstruct(
     source: Annotated[Path, typer.Argument(help="A few-band file, or a folder of them.")],
     dictionary: Annotated[
@@ -56,6 +64,10 @@ def reconstruct(
     expected_error: Annotated[
         Path | None, typer.Option(help="A file or folder for the expected-error map.")
     ] = None,
+    codes: Annotated[
+        Path | None,
+        typer.Option(help="An .npz file or a folder for the sparse codes, if the method has them."),
+    ] = None,
     mask: Annotated[
         Path | None, typer.Option(help="A cloud mask: pixels where it is not 0 are left out.")
     ] = None,
@@ -63,6 +75,7 @@ def reconstruct(
     overwrite: Overwrite = False,
     as_json: AsJson = False,
     *,
+    options: Values,
     params: Values,
     reading: Values,
     reference_reading: Values,
@@ -70,19 +83,25 @@ def reconstruct(
 ) -> None:
     """Turn few-band cubes into hyperspectral ones."""
     parse_params(method, params)
+    Options.parse(options)
     ExportOptions.parse(writing)
     files, several = cube_files(source), source.is_dir()
     references = partners(files, reference) if reference else [None] * len(files)
 
-    def target(place: Path | None, file: Path) -> Path | None:
+    def target(place: Path | None, file: Path, suffix: str = "") -> Path | None:
         if place and (several or place.is_dir() or not (place.suffix or format)):
-            return place / (file.stem + FORMATS[format or "tif"].suffix)
-        if place and not format:
+            return place / (file.stem + (suffix or FORMATS[format or "tif"].suffix))
+        if place and not (format or suffix):
             format_of(place)
         return place
 
-    outputs = [Outputs(target(output, file), target(expected_error, file), format, writing) for file in files]
-    targets = [path for each in outputs for path in (each.result, each.expected_error) if path]
+    outputs = [
+        Outputs(
+            target(output, file), target(expected_error, file), target(codes, file, ".npz"), format, writing
+        )
+        for file in files
+    ]
+    targets = [path for each in outputs for path in each.paths]
     prepare_targets(targets, overwrite, filter(None, [*files, *references, mask, Path(dictionary)]))
     outcomes: list[dict[str, object]] = []
     with progress_bar(dictionary) as on_progress:
@@ -96,6 +115,7 @@ def reconstruct(
                     written,
                     method=method,
                     on_progress=on_progress,
+                    **options,
                     **params,
                 )
         except SpectraliftError as error:
@@ -107,9 +127,12 @@ def reconstruct(
             continue
         outcomes.append({"input": file, "output": written.result} | dict(report))
         if not as_json:
-            print_facts(
-                {"Result": written.result, "Expected error": written.expected_error} | report_facts(report)
-            )
+            made = {
+                "Result": written.result,
+                "Expected error": written.expected_error,
+                "Codes": written.codes,
+            }
+            print_facts(made | report_facts(report))
             print(end="\n" * (file != files[-1]))
     if as_json:
         print_json(outcomes if several else outcomes[0])

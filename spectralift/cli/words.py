@@ -1,16 +1,13 @@
 """Records as facts for people to read."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from spectralift.cli.console import print_facts, print_rows
+from spectralift.coding.report import Report
 from spectralift.cubes.cube import CubeInfo
 from spectralift.cubes.metrics import Metrics
 from spectralift.pair import PairRecord, Side
-from spectralift.store.records import DictionaryRecord, ReconstructionResult
-
-if TYPE_CHECKING:
-    from spectralift.coding.strips import Report
+from spectralift.store.records import DictionaryRecord
 
 METRICS = {"psnr": "PSNR (dB)", "rmse": "RMSE", "sam": "SAM (°)", "mrae": "MRAE", "ergas": "ERGAS"}
 
@@ -38,11 +35,12 @@ def _metrics_text(metrics: Metrics) -> str:
     return ", ".join(f"{name} {figure(getattr(metrics, key)) or '-'}" for key, name in METRICS.items())
 
 
-def report_facts(report: "Report | ReconstructionResult") -> dict[str, object]:
+def report_facts(report: Report) -> dict[str, object]:
     return {
         "Method": report.method if report.used == report.method else f"{report.method}: {report.used}",
         "Noise": "none found" if report.snr is None else f"{report.snr:.1f} dB below the signal",
         "Unfamiliar": f"{report.unfamiliar:.0%} of the pixels are unlike the training data",
+        "Decided": " ".join(report.decisions),
         "Scores": report.metrics and _metrics_text(report.metrics),
     }
 

@@ -11,12 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spectralift.client.resources import AnySensor, FilePath, Resources, id_of, sensor_fields
+from spectralift.client.streams import save_file
 from spectralift.client.transport import ServiceError
+from spectralift.coding.options import Options
 from spectralift.coding.params import parse_params
 from spectralift.cubes.cube import Cube, Floats, one_or_several
 from spectralift.cubes.formats import format_of
-from spectralift.cubes.options import ExportOptions
 from spectralift.cubes.paths import prepare_targets
+from spectralift.cubes.staging import staged
 from spectralift.errors import InvalidInput
 from spectralift.learning.params import parse_training_params
 from spectralift.pair import Pair
@@ -115,32 +117,36 @@ class Client(Resources):
         dictionary: Dictionary,
         method: str = "auto",
         *,
-        reference: Source | None = None,
-        window: Sequence[int] | None = None,
-        bands: Sequence[int | str] | None = None,
-        expected_error: bool = False,
-        codes: bool = False,
         on_progress: OnProgress = ignore_progress,
-        **params: Any,
+        **given: Any,
     ) -> JobRecord:
-        """Start a reconstruction, and return without waiting for it."""
+        """Start a reconstruction, and return without waiting for it.
+
+        `given` holds the method's parameters and the fields of `Options`, as for `Reconstruction`.
+        """
         # What can be refused is refused before a long upload.
+        options, params = Options.split(given)
         parsed = parse_params(method, params).model_dump(mode="json", exclude_unset=True)
-        part = ExportOptions.parse({"window": window, "bands": bands})
         if isinstance(dictionary, Pair):
             dictionary = self.import_dictionary(dictionary)
         request = {
             "params": parsed,
             "dictionary": self.dictionary(id_of(dictionary)).id,
             "cube": self._stored(source, on_progress),
-            "reference": None if reference is None else self._stored(reference, on_progress),
+            "reference": None if options.reference is None else self._stored(options.reference, on_progress),
             "method": method,
-            "window": part.window,
-            "bands": part.bands,
-            "expected_error": expected_error,
-            "codes": codes,
         }
-        return self._submit("reconstructions", request)
+        return self._submit(
+            "reconstructions", request | options.model_dump(mode="json", exclude_defaults=True)
+        )
+
+    def download_codes(self, job: JobRecord | str, output: FilePath, *, overwrite: bool = False) -> Path:
+        """Save the `indices` and `weights` of a job that was given `codes=True`, as an `.npz`."""
+        prepare_targets([target := Path(output)], overwrite)
+        with staged(target) as file:
+            path = f"v1/jobs/{self.job(job).id}/codes"
+            self._transport.call("GET", path, lambda got: save_file(got, file, ignore_progress))
+        return target
 
     def wait(
         self, job: JobRecord | str, on_progress: OnProgress = ignore_progress, timeout: float = np.inf

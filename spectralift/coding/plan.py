@@ -11,6 +11,7 @@ from spectralift.cubes.cube import STRIP_BYTES, Cube, Floats
 from spectralift.kernels.threads import one_blas_thread
 from spectralift.models import Model
 from spectralift.pair import Choice, Pair
+from spectralift.rounding import ceil_div
 
 _FEWEST_ROWS = 16
 
@@ -29,7 +30,9 @@ class Plan(Model):
     used: str
     unfamiliar: float
     strips: tuple[tuple[int, int], ...]
-    """Each strip's first row and the row after its last."""
+    """Each strip's first row in the input, and the row after its last."""
+    decisions: tuple[str, ...] = ()
+    """What was decided for the user from the cube's values, as sentences for the report."""
 
     @property
     def noise(self) -> Floats:
@@ -38,8 +41,11 @@ class Plan(Model):
 
 
 @one_blas_thread()
-def make_plan(cube: Cube, pair: Pair, request: Request, reference: Cube | None = None) -> Plan:
-    """Plan from an even sample of the cube. Raises `InvalidInput` if it lacks a band that the pair needs."""
+def make_plan(cube: Cube, pair: Pair, request: Request) -> Plan:
+    """Plan from an even sample of the whole cube, so that a window equals that part of the whole.
+
+    Raises `InvalidInput` if the cube lacks a band that the pair needs.
+    """
     params = request.parsed
     cells = sample_cells(cube, request.bands)
     dark = dark_units(cells, pair)
@@ -54,11 +60,7 @@ def make_plan(cube: Cube, pair: Pair, request: Request, reference: Cube | None =
         settings = {"sparsity": pair.record.params.get("sparsity")}
         coded = check_request(cube.info, pair.record, choice.coder, settings)
         request = request.replace(method=coded.method, params=coded.params)
-    rows, columns, bands = request.result.shape
-    widest = max(bands, cube.shape[2], reference.shape[2] if reference else 0)
-    count = -(-rows // max(_FEWEST_ROWS, STRIP_BYTES // (4 * columns * widest)))
-    grid = request.parsed.grid
-    height = -(-rows // (count * grid)) * grid
+    widest = max(pair.record.high.bands, cube.shape[2])
     deviation = np.sqrt(statistics.variance) * noisy
     return Plan(
         method=method,
@@ -68,7 +70,17 @@ def make_plan(cube: Cube, pair: Pair, request: Request, reference: Cube | None =
         noisy=noisy,
         used=_describe(pair.record.clean, noisy) if request.method == "auto" else request.method,
         unfamiliar=unfamiliar_share(cells[evenly(len(cells), 1024)] / statistics.scale, deviation, pair),
-        strips=tuple((top, min(top + height, rows)) for top in range(0, rows, height)),
+        strips=_strips(request.window[0], request.parsed.grid, 4 * cube.shape[1] * widest),
+    )
+
+
+def _strips(rows: range, grid: int, row_bytes: int) -> tuple[tuple[int, int], ...]:
+    """Strips of about equal height, which meet on the method's grid."""
+    first = rows.start - rows.start % grid
+    count = ceil_div(len(rows), max(_FEWEST_ROWS, STRIP_BYTES // row_bytes))
+    height = grid * ceil_div(rows.stop - first, count * grid)
+    return tuple(
+        (max(top, rows.start), min(top + height, rows.stop)) for top in range(first, rows.stop, height)
     )
 
 

@@ -1,32 +1,44 @@
 """Reconstruct in this process: into one array, or strip by strip as a result is read."""
 
 from bisect import bisect_right
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from spectralift.coding.options import Options, OutputName
 from spectralift.coding.plan import make_plan
 from spectralift.coding.report import Report, StripReport
 from spectralift.coding.request import check_request
-from spectralift.coding.strips import run_strip, summarise
-from spectralift.cubes.cube import ALL, Cube, CubeInfo, Floats, as_cube
-from spectralift.cubes.rasters import Lazy
+from spectralift.coding.strips import run_strip, score, summarise
+from spectralift.cubes.cube import Cube, Floats, as_cube
+from spectralift.cubes.rasters import Array, Lazy, scratch
 from spectralift.errors import InvalidInput
 from spectralift.pair import Pair
 from spectralift.progress import OnProgress, Progress, ignore_progress
 
 
-def reconstruct(cube: Cube | ArrayLike, pair: Pair, method: str = "auto", **params: Any) -> Floats:
-    """Turn (rows, columns, few bands) into float32 (rows, columns, many bands), with NaN at no-data."""
-    return Reconstruction(cube, pair, method, **params).cube.data[ALL, ALL]
+def reconstruct(cube: Cube | ArrayLike, pair: Pair, method: str = "auto", **given: Any) -> Floats:
+    """Turn (rows, columns, few bands) into float32 (rows, columns, many bands), with NaN at no-data.
+
+    `given` holds the method's parameters and fields of `Options`, such as `window` and `bands`.
+    """
+    if given.get("expected_error") or given.get("codes"):
+        raise InvalidInput(
+            "`reconstruct` gives one array. For codes or the expected error beside it, "
+            "pass the same arguments to `spectralift.Reconstruction` and read its `outputs`.",
+            "invalid_parameter",
+        )
+    return np.asarray(Reconstruction(cube, pair, method, **given).cube)
 
 
 class Reconstruction:
-    """A result that is computed as it is read, so that it need not fit in memory.
+    """Outputs that are computed as they are read, so that they need not fit in memory.
 
-    `cube` is the result, and `expected_error` has one band: each pixel's expected root mean square error, in
-    the result's units. Pass either to `spectralift.write` or `np.asarray`.
+    `given` holds the method's parameters and the fields of `Options`, which say what `outputs` has. Pass an
+    output to `spectralift.write` or `np.asarray`. Read the result first: the smaller outputs are kept as it
+    is computed, so no strip is computed twice.
     """
 
     def __init__(
@@ -35,74 +47,87 @@ class Reconstruction:
         pair: Pair,
         method: str = "auto",
         *,
-        reference: Cube | ArrayLike | None = None,
         on_progress: OnProgress = ignore_progress,
-        **params: Any,
+        **given: Any,
     ) -> None:
         if not isinstance(pair, Pair):
             raise InvalidInput("Give a Pair here. `spectralift.Pair.load(path)` opens a pair's file.")
+        options, params = Options.split(given)
         self._input, self._pair, self._on_progress = as_cube(cube), pair, on_progress
-        self._reference = None if reference is None else as_cube(reference)
+        self._reference = None if options.reference is None else as_cube(options.reference)
+        self._again = partial(Reconstruction, self._input, pair, method, on_progress=on_progress, **given)
         truth = self._reference.info if self._reference else None
-        request = check_request(self._input.info, pair.record, method, params, truth)
-        self.plan = make_plan(self._input, pair, request, self._reference)
+        request = check_request(self._input.info, pair.record, method, params, options, truth)
+        self.plan = make_plan(self._input, pair, request)
+        self._edges = [top - request.corner[0] for top, _ in self.plan.strips] + [len(request.window[0])]
         self._reports: dict[int, StripReport] = {}
-        self._last: dict[tuple[int, bool], Floats] = {}
+        self._last: dict[int, Floats] = {}
+        # Scoring reads the result again, so with a reference that is kept too.
+        self._kept = {
+            name: scratch(info.shape, info.dtype)
+            for name, info in request.outputs.items()
+            if name != "cube" or self._reference
+        }
+
+    @property
+    def outputs(self) -> dict[OutputName, Cube]:
+        """`cube`, and whichever of `expected_error`, `indices` and `weights` were asked for."""
+        return {
+            name: Cube(Lazy(info.shape, info.dtype, partial(self._read, name)), info)
+            for name, info in self.plan.request.outputs.items()
+        }
 
     @property
     def cube(self) -> Cube:
-        return self._lazy(self.plan.request.result, errors=False)
+        """The result."""
+        return self.outputs["cube"]
 
-    @property
+    @cached_property
     def expected_error(self) -> Cube:
-        result = self.plan.request.result
-        info = CubeInfo(
-            shape=(*result.shape[:2], 1), dtype="float32", crs=result.crs, transform=result.transform
-        )
-        return self._lazy(info, errors=True)
+        """One band: each pixel's expected root mean square error, in the result's units.
+
+        Unless `expected_error=True` was given, this takes a pass of its own.
+        """
+        asked = self if self.plan.request.options.expected_error else self._again(expected_error=True)
+        return asked.outputs["expected_error"]
 
     def report(self) -> Report:
         """The noise that was found and, with a reference, the metrics. Those need every strip computed."""
-        if self._reference:
-            for index in range(len(self.plan.strips)):
-                if index not in self._reports:
-                    self._strip(index, errors=False)
-        return summarise(self.plan, (self._reports[index] for index in sorted(self._reports)))
+        metrics = self._reference and score(self.plan.request, self.cube, self._reference)
+        return summarise(self.plan, list(self._reports.values())).replace(metrics=metrics)
 
-    def _lazy(self, info: CubeInfo, errors: bool) -> Cube:
-        def fetch(rows: slice, columns: slice) -> Floats:
-            return self._read(rows.start, rows.stop, errors)[:: rows.step, columns]
+    def _read(self, name: OutputName, rows: slice, columns: slice) -> Array:
+        strips = range(bisect_right(self._edges, rows.start) - 1, bisect_right(self._edges, rows.stop - 1))
+        if name in self._kept:
+            self._complete(strips)
+            return self._kept[name][rows, columns]
+        out = np.empty((rows.stop - rows.start, *self.plan.request.outputs[name].shape[1:]), np.float32)
+        for index in strips:
+            top, bottom = self._edges[index : index + 2]
+            first, last = max(top, rows.start), min(bottom, rows.stop)
+            part = out[first - rows.start : last - rows.start]
+            if (first, last) == (top, bottom) and index not in self._last:
+                self._compute(index, part)
+                continue
+            if index not in self._last:
+                # A reader's next rows most likely fall in this strip too.
+                self._last.clear()
+                self._last[index] = self._compute(index)
+            part[:] = self._last[index][first - top : last - top]
+        return out[:: rows.step, columns]
 
-        return Cube(Lazy(info.shape, np.float32, fetch), info)
+    def _complete(self, strips: range) -> None:
+        for index in strips:
+            if index not in self._reports:
+                self._compute(index)
 
-    def _read(self, start: int, stop: int, errors: bool) -> Floats:
-        _, columns, bands = self.plan.request.result.shape
-        out = np.empty((stop - start, columns, 1 if errors else bands), np.float32)
-        tops = [top for top, _ in self.plan.strips]
-        for index in range(bisect_right(tops, start) - 1, bisect_right(tops, stop - 1)):
-            top, bottom = self.plan.strips[index]
-            first, last = max(top, start), min(bottom, stop)
-            part = out[first - start : last - start]
-            if (first, last) == (top, bottom) and not errors:
-                self._compute(index, part, None)
-            else:
-                part[:] = self._strip(index, errors)[first - top : last - top]
-        return out
-
-    def _strip(self, index: int, errors: bool) -> Floats:
-        """A whole strip, kept because a reader's next rows most likely fall in it too."""
-        if (index, errors) not in self._last:
-            top, bottom = self.plan.strips[index]
-            self._last = {}
-            out = np.empty((bottom - top, *self.plan.request.result.shape[1:]), np.float32)
-            expected = np.empty(out.shape[:2], np.float32) if errors else None
-            self._compute(index, out, expected)
-            self._last = {(index, errors): out if expected is None else expected[..., None]}
-        return self._last[index, errors]
-
-    def _compute(self, index: int, out: Floats, errors: Floats | None) -> None:
-        strips = self.plan.strips
-        self._reports[index] = run_strip(
-            self._input, self._pair, self.plan, strips[index], out, errors=errors, reference=self._reference
-        )
-        self._on_progress(Progress(stage="strips", done=index + 1, total=len(strips)))
+    def _compute(self, index: int, out: Floats | None = None) -> Floats:
+        strip = run_strip(self._input, self._pair, self.plan, index, out)
+        for name, kept in self._kept.items():
+            kept[strip.top : self._edges[index + 1]] = strip.outputs[name]
+        self._reports[index] = strip.report
+        if len(self._reports) == len(self.plan.strips):
+            # A result with no valid pixel fails here, before a writer can finish its file.
+            summarise(self.plan, list(self._reports.values()))
+        self._on_progress(Progress(stage="strips", done=len(self._reports), total=len(self.plan.strips)))
+        return strip.outputs["cube"]

@@ -1,11 +1,17 @@
 """What a reconstruction says about itself. Free of numba."""
 
-from spectralift.cubes.metrics import ErrorSums, Metrics
+from pydantic import ConfigDict
+
+from spectralift.cubes.metrics import Metrics
 from spectralift.models import Model
 
 
 class StripReport(Model):
-    sums: ErrorSums | None = None
+    # Release 0.1 kept error sums here, and a job may have been half done at the upgrade.
+    model_config = ConfigDict(extra="ignore")
+
+    empty: bool = False
+    """Whether all of the strip is no-data."""
 
 
 class Report(Model):
@@ -19,3 +25,6 @@ class Report(Model):
     unfamiliar: float
     """The share of the cube, from 0 to 1, that is unlike the training data."""
     metrics: Metrics | None = None
+    """Against the reference, if one was given."""
+    decisions: tuple[str, ...] = ()
+    """All that was decided for the user, such as a mask, a gain or a subset of bands, as sentences."""

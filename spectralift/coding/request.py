@@ -3,9 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from spectralift.coding.bands import pick_bands
-from spectralift.coding.params import OmpParams, Params, common_params, parse_params
-from spectralift.cubes.cube import CubeInfo
+from spectralift.coding.options import DEFAULT_OPTIONS, Options, OutputName
+from spectralift.coding.params import OmpParams, Params, common_params, parse_params, require_sparse
+from spectralift.cubes.bands import band_indices
+from spectralift.cubes.cube import Cube, CubeInfo
+from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
 from spectralift.pair import PairRecord
@@ -17,15 +22,28 @@ class Request(Model):
     method: str
     params: dict[str, Any]
     """With defaults filled in, and `noise`, if given, as one value for each of the pair's bands."""
+    options: Options
     bands: tuple[int, ...]
     """The input's band for each of the pair's few bands."""
+    corner: tuple[int, int]
+    """The input's row and column at which the outputs start."""
+    kept_bands: tuple[int, ...] | None
+    """The pair's many bands that the result keeps; null for all."""
     reference_bands: tuple[int, ...] | None
-    """The reference's band for each band of the result."""
-    result: CubeInfo
+    """The reference's band for each of the pair's many bands."""
+    outputs: dict[OutputName, CubeInfo]
+    """All that is made. `cube` is the result."""
+    decisions: tuple[str, ...] = ()
 
     @property
     def parsed(self) -> Params:
         return parse_params(self.method, self.params)
+
+    @property
+    def window(self) -> tuple[range, range]:
+        """The input's rows and columns that the outputs show."""
+        (top, left), (height, width, _) = self.corner, self.outputs["cube"].shape
+        return range(top, top + height), range(left, left + width)
 
 
 def check_request(
@@ -33,9 +51,10 @@ def check_request(
     record: PairRecord,
     method: str,
     params: Mapping[str, Any],
+    options: Options = DEFAULT_OPTIONS,
     reference: CubeInfo | None = None,
 ) -> Request:
-    """Match a cube to a pair and a method, or raise `InvalidInput`."""
+    """Match a cube to a pair, a method and options, or raise `InvalidInput`."""
     parsed = parse_params(method, params)
     bands = pick_bands(info, record.low)
     sparsity = checked_sparsity(common_params(params).sparsity, record.low.bands, record.atoms)
@@ -49,22 +68,36 @@ def check_request(
             f"but the cube has {info.shape[0]}×{info.shape[1]}. They must show the same pixels.",
             "size_mismatch",
         )
+    if options.codes:
+        require_sparse(method)
     high = record.high
+    whole = info.with_bands(
+        high.bands, "float32", wavelengths=high.wavelengths, fwhm=high.fwhm, band_names=high.band_names
+    )
     return Request(
         method=method,
         params=parsed.model_dump(mode="json"),
+        options=Options.parse({name: getattr(options, name) for name in Options.model_fields}),
         bands=bands,
+        corner=(options.window[0], options.window[1]) if options.window else (0, 0),
+        kept_bands=options.bands and tuple(band_indices(options.bands, high.bands, high.band_names)),
         reference_bands=pick_bands(reference, high, "The reference", "the result") if reference else None,
-        result=CubeInfo(
-            shape=(*info.shape[:2], high.bands),
-            dtype="float32",
-            wavelengths=high.wavelengths,
-            fwhm=high.fwhm,
-            band_names=high.band_names,
-            crs=info.crs,
-            transform=info.transform,
-        ),
+        outputs=_outputs(whole, options, sparsity),
+        decisions=info.decisions,
     )
+
+
+def _outputs(whole: CubeInfo, options: Options, sparsity: int) -> dict[OutputName, CubeInfo]:
+    """What the options ask for. The result comes last, so that it is the last to be published."""
+    unread = Cube(np.broadcast_to(np.float32(0), whole.shape), whole)
+    result = cut(unread, options.window, options.bands).info
+    outputs: dict[OutputName, CubeInfo] = {}
+    if options.expected_error:
+        outputs["expected_error"] = result.with_bands(1, "float32")
+    if options.codes:
+        outputs["indices"] = result.with_bands(sparsity, "int32")
+        outputs["weights"] = result.with_bands(sparsity, "float32")
+    return outputs | {"cube": result}
 
 
 def checked_sparsity(sparsity: int | None, bands: int, atoms: int) -> int:

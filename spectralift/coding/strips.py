@@ -1,47 +1,104 @@
 """The second step of a reconstruction: compute strips, each on its own, and sum up their reports."""
 
-from collections.abc import Iterable
-from functools import reduce
-from operator import add
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from spectralift.coding import linear
+from spectralift.coding import block, block_tv, linear, omp
 from spectralift.coding.auto import run_auto
-from spectralift.coding.codes import sparse_coder
+from spectralift.coding.coder import Coder
 from spectralift.coding.dark import add_dark, without_dark
+from spectralift.coding.options import OutputName
 from spectralift.coding.plan import Plan
 from spectralift.coding.report import Report, StripReport
+from spectralift.coding.request import Request
 from spectralift.cubes.cube import Cube, Floats
-from spectralift.cubes.metrics import ErrorSums
+from spectralift.cubes.metrics import Metrics, evaluate
+from spectralift.cubes.rasters import Array, as_slice
+from spectralift.cubes.views import cut
+from spectralift.errors import InvalidInput
 from spectralift.kernels.threads import one_blas_thread
 from spectralift.pair import Pair
 
+_CODERS: dict[str, Callable[..., Coder]] = {
+    "omp": omp.prepare,
+    "block": block.prepare,
+    "block-tv": block_tv.prepare,
+}
+
+
+class Strip(NamedTuple):
+    top: int
+    """The outputs' row at which it starts."""
+    outputs: dict[OutputName, Array]
+    """Its part of each of the request's outputs, (rows, columns, bands)."""
+    report: StripReport
+
 
 @one_blas_thread()
-def run_strip(
-    cube: Cube,
-    pair: Pair,
-    plan: Plan,
-    rows: tuple[int, int],
-    out: Floats,
-    *,
-    errors: Floats | None = None,
-    reference: Cube | None = None,
-) -> StripReport:
-    """Fill `out`, (rows, columns, many bands), for rows that start and end on the method's grid.
+def run_strip(cube: Cube, pair: Pair, plan: Plan, index: int, out: Floats | None = None) -> Strip:
+    """Compute all outputs of one of the plan's strips. The result is written into `out`, if that is given."""
+    request, grid = plan.request, plan.request.parsed.grid
+    rows, columns = range(*plan.strips[index]), request.window[1]
+    # A window may cut through blocks, which are coded whole.
+    computed = range(rows.start - rows.start % grid, min(rows.stop + -rows.stop % grid, cube.shape[0]))
+    shape = (len(computed), cube.shape[1], pair.record.high.bands)
+    direct = out is not None and out.shape == shape and request.kept_bands is None
+    spectra = out if out is not None and direct else np.empty(shape, np.float32)
+    made = _compute(cube, pair, plan, computed, spectra)
+    inside = slice(rows.start - computed.start, rows.stop - computed.start), as_slice(columns)
+    made = {name: values[inside] for name, values in made.items()}
+    empty = not any(np.isfinite(row).any() for row in made["cube"])
+    if request.kept_bands:
+        made["cube"] = made["cube"].take(request.kept_bands, axis=2)
+    if out is not None and not direct:
+        out[:] = made["cube"]
+    return Strip(rows.start - request.corner[0], made, StripReport(empty=empty))
 
-    `errors`, (rows, columns), gets each pixel's expected root mean square error.
-    """
-    request, window, out = plan.request, slice(*rows), np.asarray(out)
+
+def summarise(plan: Plan, reports: Sequence[StripReport]) -> Report:
+    """Raises `InvalidInput` if these are the reports of all strips, and none has a valid pixel."""
+    decisions = (*plan.request.decisions, *plan.decisions)
+    if len(reports) == len(plan.strips) and all(report.empty for report in reports):
+        part = "window" if plan.request.options.window else "cube"
+        raise InvalidInput(
+            " ".join([f"Every pixel of the {part} is no-data or masked, so there is no result.", *decisions]),
+            "no_valid_pixel",
+        )
+    return Report(
+        method=plan.method,
+        used=plan.used,
+        noise=plan.statistics.noise.tolist(),
+        snr=plan.statistics.snr,
+        unfamiliar=plan.unfamiliar,
+        decisions=decisions,
+    )
+
+
+def score(request: Request, result: Cube, reference: Cube) -> Metrics:
+    """The metrics of what is delivered: the window and the chosen bands."""
+    matched = request.reference_bands
+    assert matched, "the request was checked with the reference"
+    bands = [matched[band] for band in request.kept_bands] if request.kept_bands else matched
+    truth = cut(reference, (*request.corner, *result.shape[:2]), bands)
+    return evaluate(result, replace(truth, info=truth.info.replace(wavelengths=None)), request.options.peak)
+
+
+def _compute(cube: Cube, pair: Pair, plan: Plan, rows: range, out: Floats) -> dict[OutputName, Array]:
+    """The outputs for rows that start and end on the method's grid. `out` gets the spectra."""
+    request = plan.request
+    errors = np.empty(out.shape[:2], np.float32) if request.options.expected_error else None
+    made: dict[OutputName, Array] = {"cube": out}
     if request.method == "auto":
-        run_auto(cube, pair, plan, range(*rows), out, errors)
+        run_auto(cube, pair, plan, rows, out, errors)
     else:
-        _run_coder(cube.values(window, bands=request.bands), pair, plan, out)
+        made |= _run_coder(cube.values(as_slice(rows), bands=request.bands), pair, plan, out)
         if errors is not None:
             # The truth is expected around `auto`'s result, so another method adds its distance from that.
             best = np.empty_like(out)
-            run_auto(cube, pair, plan, range(*rows), best, errors)
+            run_auto(cube, pair, plan, rows, best, errors)
             best -= out
             known = out.shape[2] - len(pair.record.high.missing)
             np.hypot(
@@ -49,30 +106,24 @@ def run_strip(
             )
     if missing := pair.record.high.missing:
         out[..., missing] = np.nan
-    if reference is None:
-        return StripReport()
-    return StripReport(sums=ErrorSums.of(out, reference.values(window, bands=request.reference_bands)))
+    if errors is not None:
+        made["expected_error"] = errors[..., None]
+    return made
 
 
-def summarise(plan: Plan, reports: Iterable[StripReport]) -> Report:
-    sums = [report.sums for report in reports if report.sums]
-    return Report(
-        method=plan.method,
-        used=plan.used,
-        noise=plan.statistics.noise.tolist(),
-        snr=plan.statistics.snr,
-        unfamiliar=plan.unfamiliar,
-        metrics=reduce(add, sums).metrics() if sums else None,
-    )
-
-
-def _run_coder(values: Floats, pair: Pair, plan: Plan, out: Floats) -> None:
+def _run_coder(values: Floats, pair: Pair, plan: Plan, out: Floats) -> dict[OutputName, Array]:
+    """Fill `out`, and give the sparse codes if they were asked for."""
     if plan.request.method == "linear":
         linear.prepare(pair, plan.statistics, plan.noisy)(without_dark(values, pair, plan.dark), out)
         add_dark(out, values, pair, plan.dark)
-        return
-    sparse_coder(pair, plan)(values, out)
+        return {}
+    coder = _CODERS[plan.request.method](pair, plan.request.parsed, plan.noise)
+    coder(values, out)
     if plan.method == "auto" and not plan.noisy and "response" in pair.arrays:
         # A sparse code leaves a residual, but `auto` promises to give clean input back.
         with np.errstate(invalid="ignore"):
             out += (values - out @ pair.arrays["response"]) @ pair.arrays["linear"]
+    if not plan.request.options.codes:
+        return {}
+    indices, weights = coder.codes(values)
+    return {"indices": indices, "weights": weights}

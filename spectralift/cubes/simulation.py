@@ -1,22 +1,30 @@
 """What a sensor would see of a hyperspectral cube."""
 
-import numpy as np
+from collections.abc import Mapping
+from typing import Any
 
-from spectralift.cubes.cube import Cube, Floats
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectralift.cubes.cube import Cube, Floats, as_cube
 from spectralift.cubes.rasters import Lazy
-from spectralift.cubes.sensors import Sensor, sensor_response
+from spectralift.cubes.sensors import Sensor, name_as_fields, sensor_response
 
 _READ_BYTES = 16 << 20
 
 
-def simulate(cube: Cube, sensor: Sensor) -> Cube:
-    """A lazy float32 cube in the same physical units, without the bands that the cube cannot give."""
+def simulate(source: Cube | ArrayLike, sensor: Sensor | Mapping[str, Any] | str) -> Cube:
+    """What a sensor would see of a hyperspectral cube. The sensor is given as it is to `train`.
+
+    The result is a lazy float32 cube in the same physical units, without the bands that the cube cannot give.
+    """
+    cube = as_cube(source)
     usable = np.zeros(cube.shape[2], bool)
     for rows in cube.strips(_READ_BYTES):
         usable |= np.isfinite(cube.values(rows)).any(axis=(0, 1))
         if usable.all():
             break
-    response = sensor_response(sensor, cube.info.wavelengths, usable)
+    response = sensor_response(Sensor.parse(name_as_fields(sensor)), cube.info.wavelengths, usable)
     bands, matrix = np.flatnonzero(usable).tolist(), response.matrix[usable]
     height = max(1, _READ_BYTES // (4 * cube.shape[1] * cube.shape[2]))
 
@@ -27,16 +35,13 @@ def simulate(cube: Cube, sensor: Sensor) -> Cube:
         with np.errstate(invalid="ignore"):
             return np.concatenate([cube.values(part, columns, bands) @ matrix for part in parts])
 
-    info = cube.info.replace(
-        shape=(*cube.shape[:2], matrix.shape[1]),
-        dtype="float32",
+    info = cube.info.with_bands(
+        matrix.shape[1],
+        "float32",
         wavelengths=response.wavelengths,
         fwhm=response.fwhm,
         band_names=response.band_names,
-        nodata=None,
-        scale=1.0,
-        offset=0.0,
-        encoding="linear",
+        quantity=cube.info.quantity,
     )
     return Cube(Lazy(info.shape, np.float32, fetch), info)
 

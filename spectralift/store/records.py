@@ -8,8 +8,8 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import ConfigDict, Field
 
+from spectralift.coding.report import Report
 from spectralift.cubes.cube import CubeInfo
-from spectralift.cubes.metrics import Metrics
 from spectralift.models import Model
 from spectralift.pair import PairRecord
 from spectralift.progress import Progress
@@ -70,7 +70,7 @@ class TrainingResult(Model):
     dictionary: str
 
 
-class ReconstructionResult(Model):
+class ReconstructionResult(Report):
     model_config = ConfigDict(extra="ignore")
 
     cube: str
@@ -80,17 +80,6 @@ class ReconstructionResult(Model):
     """A cube of each pixel's atoms, with -1 for none, if codes were asked for."""
     weights: str | None = None
     """A cube of those atoms' weights."""
-    method: str
-    used: str
-    """What the method did with this cube."""
-    noise: tuple[float, ...]
-    """The noise's standard deviation in each of the pair's few bands, in the input's physical units."""
-    snr: float | None
-    """The input's signal-to-noise ratio in dB; null if no noise was found."""
-    unfamiliar: float
-    """The share of the cube, from 0 to 1, that is unlike the training data."""
-    metrics: Metrics | None
-    """Against the reference, if one was given."""
 
 
 class Failure(Model):

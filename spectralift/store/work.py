@@ -1,10 +1,12 @@
 """What the API hands to workers. Ids are fixed at submission, so a retry cannot publish a second result."""
 
-from math import prod
-from typing import Any, Literal
+from typing import Any
 
+from pydantic import model_validator
+
+from spectralift.coding.options import OutputName
 from spectralift.coding.request import Request
-from spectralift.cubes.cube import CubeInfo
+from spectralift.cubes.rasters import stored_bytes
 from spectralift.cubes.sensors import Sensor
 from spectralift.models import Model
 
@@ -22,11 +24,7 @@ class TrainingWork(Model):
 
 class Output(Model):
     id: str
-    info: CubeInfo
     filename: str | None
-
-
-OutputName = Literal["cube", "expected_error", "indices", "weights"]
 
 
 class ReconstructionWork(Model):
@@ -34,18 +32,26 @@ class ReconstructionWork(Model):
     dictionary: str
     reference: str | None
     request: Request
-    corner: tuple[int, int]
-    """The input's row and column at which the outputs start."""
-    bands: tuple[int, ...] | None
-    """The pair's many bands to keep; null for all."""
     outputs: dict[OutputName, Output]
+    """The cube that each of the request's outputs becomes."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, work: Any) -> Any:
+        """A job that was queued by release 0.1 has its window, bands and outputs beside its request."""
+        if "corner" not in work:
+            return work
+        outputs, request = work["outputs"], work["request"]
+        del request["result"]
+        request |= {
+            "options": {"expected_error": "expected_error" in outputs, "codes": "indices" in outputs},
+            "corner": work.pop("corner"),
+            "kept_bands": work.pop("bands"),
+            "outputs": {name: output.pop("info") for name, output in outputs.items()},
+        }
+        return work
 
     @property
     def size(self) -> int:
         """The bytes of all outputs."""
-        return sum(4 * prod(output.info.shape) for output in self.outputs.values())
-
-    @property
-    def window(self) -> tuple[slice, slice]:
-        (top, left), (height, width, _) = self.corner, self.outputs["cube"].info.shape
-        return slice(top, top + height), slice(left, left + width)
+        return sum(map(stored_bytes, self.request.outputs.values()))

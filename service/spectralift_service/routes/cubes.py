@@ -18,6 +18,7 @@ from spectralift_service.downloads import BINARY, MadeFile, cube_response
 from spectralift_service.openapi import form_body, raw_body, takes
 from spectralift_service.problems import TooLarge, documented
 from spectralift_service.schemas import DownloadQuery, Link, LinkQuery, PreviewQuery, Spectrum, UploadQuery
+from spectralift_service.tasks import Preview, StoreUpload
 
 router = APIRouter(prefix="/cubes", tags=["cubes"])
 links = APIRouter(tags=["cubes"])
@@ -41,16 +42,8 @@ async def store_upload(
         return id, earlier
 
     id, earlier = await run_in_threadpool(identify)
-    return earlier or StoredCube.model_validate(
-        await context.pool.call(
-            "spectralift_service.parsers.store_upload",
-            owner=owner,
-            id=id,
-            files=upload.files,
-            filename=filename,
-            options=options,
-        )
-    )
+    task = StoreUpload(owner=owner, id=id, files=upload.files, filename=filename, options=options)
+    return earlier or await context.pool.call(task)
 
 
 @router.post(
@@ -121,7 +114,7 @@ def preview_cube(
     record, chosen = context.stores.cubes.get(owner, id), query.band or query.bands
     bands = band_indices(chosen, record.shape[2], record.band_names) if chosen else None
     headers = {"cache-control": "private, max-age=3600", "vary": "Authorization"}
-    return MadeFile(context, "preview", record, "image/png", headers, bands=bands, size=query.size)
+    return MadeFile(context, Preview(record=record, bands=bands, size=query.size), "image/png", headers)
 
 
 @router.get("/{id}/spectrum")

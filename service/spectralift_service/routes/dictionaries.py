@@ -11,10 +11,11 @@ from spectralift.store.records import DictionaryRecord, Page
 from spectralift_service import housekeeping
 from spectralift_service.bodies import receive, scratch
 from spectralift_service.context import Context, Cursor, IdempotencyKey, Limit, Owner
-from spectralift_service.downloads import attachment
+from spectralift_service.filenames import attachment
 from spectralift_service.openapi import form_body, raw_body, takes
 from spectralift_service.problems import TooLarge, documented
 from spectralift_service.schemas import Atoms, ImportQuery
+from spectralift_service.tasks import ImportPair, ReadAtoms
 
 router = APIRouter(prefix="/dictionaries", tags=["dictionaries"])
 _NPZ = "application/octet-stream"
@@ -43,10 +44,9 @@ async def import_dictionary(
                 owner, "dictionary", key, key and upload.fingerprint(), name
             )
         )
-        function = "spectralift_service.parsers.import_pair"
-        record = await context.pool.call(function, owner=owner, id=id, path=upload.files["file"], name=name)
+        record = await context.pool.call(ImportPair(owner=owner, id=id, path=upload.files["file"], name=name))
     response.headers["location"] = f"/v1/dictionaries/{id}"
-    return DictionaryRecord.model_validate(record)
+    return record
 
 
 @router.get("", response_model=Page[DictionaryRecord])
@@ -89,6 +89,4 @@ async def get_atoms(
 ) -> Atoms:
     """Some of the pair's atoms, for plotting."""
     record = await run_in_threadpool(context.stores.registry.resolve, owner, id)
-    return Atoms(
-        **await context.pool.call("spectralift_service.parsers.atoms", id=record.id, start=start, count=count)
-    )
+    return await context.pool.call(ReadAtoms(id=record.id, start=start, count=count))

@@ -10,6 +10,7 @@ from spectralift.store.errors import QueueFull, StorageFull
 from spectralift.store.records import CubeRecord
 from spectralift_service.bodies import read_json
 from spectralift_service.context import Context, IdempotencyKey, Owner
+from spectralift_service.made_cubes import PrepareStarter, StoreSimulation
 from spectralift_service.openapi import json_body, takes
 from spectralift_service.problems import TooLarge, documented
 
@@ -38,12 +39,10 @@ async def simulate_sensor(
     sensor = SimulationRequest.parse(await read_json(request)).sensor
     made = await run_in_threadpool(context.stores.tickets.id_for, owner, "cube", idempotency_key, id, sensor)
     response.headers["location"] = f"/v1/cubes/{made}"
-    return await context.pool.call(
-        "spectralift_service.made_cubes.store_simulation", owner=owner, id=made, source=id, sensor=sensor
-    )
+    return await context.pool.call(StoreSimulation(owner=owner, id=made, source=id, sensor=sensor))
 
 
 @router.post("/starter", responses=documented(QueueFull))
 async def prepare_starter(context: Context, owner: Owner) -> Starter:
     """Store a synthetic photo and its true spectra, and train the pair `starter` if there is none."""
-    return await context.pool.call("spectralift_service.made_cubes.prepare_starter", owner=owner)
+    return await context.pool.call(PrepareStarter(owner=owner))

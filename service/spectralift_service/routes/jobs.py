@@ -11,10 +11,12 @@ from spectralift.errors import InvalidInput
 from spectralift.store.errors import Conflict, NotFound, StorageFull
 from spectralift.store.records import JobRecord, Page, ReconstructionResult, TrainingResult
 from spectralift_service.context import Context, Cursor, Limit, Owner, Parts
-from spectralift_service.downloads import BINARY, MadeFile, attachment, cube_response
+from spectralift_service.downloads import BINARY, MadeFile, cube_response
+from spectralift_service.filenames import attachment
 from spectralift_service.problems import documented
 from spectralift_service.routes.dictionaries import download_dictionary
 from spectralift_service.schemas import DownloadQuery, ResultQuery
+from spectralift_service.tasks import PackCodes
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 LONGEST_WAIT = 600
@@ -98,7 +100,7 @@ def download_codes(context: Context, owner: Owner, id: str) -> Response:
         raise InvalidInput('This job kept no codes. Submit a reconstruction with "codes": true.', "no_codes")
     indices, weights = cubes.get(owner, result.indices), cubes.get(owner, result.weights)
     headers = attachment(None, f"{id}-codes", ".npz")
-    return MadeFile(context, "pack_codes", indices, "application/octet-stream", headers, weights=weights)
+    return MadeFile(context, PackCodes(record=indices, weights=weights), "application/octet-stream", headers)
 
 
 def _result(context: Parts, owner: str, id: str) -> TrainingResult | ReconstructionResult:
