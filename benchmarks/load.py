@@ -12,8 +12,8 @@ import numpy as np
 import psutil
 
 from benchmarks.cave import scenes
-from spectralift.coding.params import PARAMS
 from spectralift.cubes.cube import Floats
+from spectralift.methods import SCORED
 from tests.servers import Server, serve
 
 TRAINING = {"atoms": 64, "patches": 100, "iterations": 5, "network_steps": 0}
@@ -35,7 +35,7 @@ def run_job(server: Server, cubes: list[Floats], number: int) -> tuple[str, floa
     if number % 50 == 0:
         train(server, high)
         return "training", time.perf_counter() - start
-    method = str(random.choice(list(PARAMS)))
+    method = str(random.choice(list(SCORED)))
     result = server.reconstruct(cube=server.upload(high[..., ::4]), dictionary="load", method=method)
     seconds = time.perf_counter() - start
     if result.shape != high.shape or not np.abs(result - high).mean() < 0.1:

@@ -13,8 +13,8 @@ from scipy.stats import spearmanr
 
 import spectralift
 from benchmarks.cave import add_noise, scenes
-from spectralift.coding.params import PARAMS
 from spectralift.cubes.cube import Floats
+from spectralift.methods import SCORED
 from spectralift.pair import Pair
 
 SNRS = (None, 20, 15, 10)
@@ -65,7 +65,7 @@ def rank_errors(column: Column, tests: list[Floats]) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--methods", nargs="+", choices=list(PARAMS), default=list(PARAMS))
+    parser.add_argument("--methods", nargs="+", choices=list(SCORED), default=list(SCORED))
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     tests = list(scenes(arguments.data / "cave" / "test").values())

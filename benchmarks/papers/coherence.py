@@ -18,8 +18,8 @@ from benchmarks.papers.report import publish, table
 from spectralift.cubes.cube import Floats
 from spectralift.learning.dictionaries import learn_dictionary
 from spectralift.learning.loop import alternate
-from spectralift.learning.params import TrainingParams
 from spectralift.learning.pursuit import Update, encode, pursuit_learner
+from spectralift.methods.learners import TrainingParams
 from spectralift.pair import coherence
 from spectralift.progress import ignore_progress
 

@@ -10,9 +10,9 @@ from scipy.optimize import minimize
 from scipy.sparse import csc_array
 
 from spectralift.cubes.cube import Floats
-from spectralift.learning.core import DAMPING
-from spectralift.learning.loop import unit_rows
-from spectralift.learning.pursuit import Update, ksvd_update, moments
+from spectralift.learning.ksvd import ksvd_update
+from spectralift.learning.loop import DAMPING, unit_rows
+from spectralift.learning.pursuit import Update, moments
 
 _SWEEPS = 20
 

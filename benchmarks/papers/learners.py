@@ -16,14 +16,11 @@ from benchmarks.papers.protocol import (
     learn,
     mean_psnr,
     mosaic,
-    noisy_sides,
     product,
     random_patches,
 )
 from benchmarks.papers.report import plot_psnr, publish, table
 from spectralift.cubes.cube import Floats
-from spectralift.learning.dictionaries import learn_dictionary
-from spectralift.learning.pursuit import encode, moments
 from spectralift.pair import Pair
 
 
@@ -33,24 +30,15 @@ def algorithm_1(
     return learn(patches, snr, sparseness=sparseness, smoothness=ratio * sparseness, shrinkage=shrinkage)
 
 
-def coupled_ksvd(patches: Floats, snr: float, sparsity: int) -> Pair:
-    return learn(patches, snr, "ksvd", sparsity=sparsity, shrinkage=0)
-
-
-def two_stage(patches: Floats, snr: float, sparsity: int) -> Pair:
-    """K-SVD on the few bands alone, then the many-band atoms by least squares on its codes."""
-    high, low = (side.reshape(-1, side.shape[3]) for side in noisy_sides(patches, snr))
-    low_atoms = learn_dictionary(low, "ksvd", sparsity=sparsity)
-    gram, cross = moments(encode(low, low_atoms.T, sparsity).tocsc(), high)
-    gram = gram + 1e-6 * gram.diagonal().mean() * np.eye(len(gram))
-    return Pair.from_atoms(np.linalg.solve(gram, cross).T, low_atoms)
+def by_pursuit(method: str, patches: Floats, snr: float, sparsity: int) -> Pair:
+    return learn(patches, snr, method, sparsity=sparsity, shrinkage=0)
 
 
 LEARNERS: dict[str, tuple[Callable[..., Pair], str, tuple[float, ...]]] = {
     "Algorithm 1, μ = 2λ/3": (partial(algorithm_1, 2 / 3), "λ", (1.5, 3, 6, 12)),
     "Algorithm 1, μ = 0": (partial(algorithm_1, 0), "λ", (1.5, 3, 6, 12)),
-    "Coupled K-SVD": (coupled_ksvd, "s", (1, 2, 3, 6)),
-    "Two-stage": (two_stage, "s", (1, 2, 3, 6)),
+    "Coupled K-SVD": (partial(by_pursuit, "ksvd"), "s", (1, 2, 3, 6)),
+    "Two-stage": (partial(by_pursuit, "two-stage"), "s", (1, 2, 3, 6)),
     "Algorithm 1 with shrinkage (the default)": (partial(algorithm_1, 2 / 3, shrinkage=None), "λ", (3,)),
 }
 CODERS = {"omp": product("omp", tolerance=0), "block-tv": product("block-tv")}

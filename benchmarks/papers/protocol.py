@@ -12,7 +12,7 @@ from benchmarks import cave
 from spectralift.coding.reconstruction import reconstruct
 from spectralift.cubes.cube import Floats
 from spectralift.learning.dictionaries import learn_pair
-from spectralift.learning.params import parse_training_params
+from spectralift.methods import LEARNERS
 from spectralift.pair import Pair
 
 SIDE = 10
@@ -79,7 +79,7 @@ def learn(patches: Floats, snr: float | None, method: str = "tv-admm", **params:
     noise = [
         np.full(side.shape[3], deviation(side, snr), np.float32) for side in (patches, few_bands(patches))
     ]
-    parsed = parse_training_params(method, params)
+    parsed = LEARNERS.parse(method, params)
     return Pair.from_atoms(*learn_pair(*noisy_sides(patches, snr), method, parsed, (noise[0], noise[1]))[:2])
 
 

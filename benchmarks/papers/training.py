@@ -13,7 +13,7 @@ from benchmarks.papers.report import plot_psnr, publish, table
 from spectralift.cubes.cube import Floats
 from spectralift.kernels.threads import thread_count
 from spectralift.learning.dictionaries import learn_pair
-from spectralift.learning.params import TvAdmmParams
+from spectralift.methods.learners import TvAdmmParams
 from spectralift.pair import Pair
 
 Atoms = tuple[Floats, Floats]

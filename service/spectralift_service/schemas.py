@@ -5,11 +5,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
 from spectralift.coding.options import Options
-from spectralift.coding.params import Method
 from spectralift.cubes.formats.registry import FormatName
 from spectralift.cubes.options import Bands, ExportOptions, ReadOptions
 from spectralift.cubes.sensors import Sensor, name_as_fields
-from spectralift.learning.params import TrainingMethod
+from spectralift.methods import CoderName, LearnerName
 from spectralift.models import Model
 
 MOST_TRAINING_CUBES = 2000
@@ -46,7 +45,7 @@ class TrainingRequest(Model):
     sensor: Annotated[Sensor, BeforeValidator(name_as_fields)] | None = None
     name: Name | None = None
     """Any text without `@`. Each training under a name adds a version."""
-    method: TrainingMethod = "tv-admm"
+    method: LearnerName = "tv-admm"
     params: dict[str, Any] | None = None
     """The method's parameters. GET /v1/methods gives their schemas."""
 
@@ -60,7 +59,7 @@ class TrainingRequest(Model):
 class ReconstructionOptions(Options):
     dictionary: Reference
     """A pair's id, its name (for the newest version) or `name@version`."""
-    method: Method = "auto"
+    method: CoderName = "auto"
     params: dict[str, Any] | None = None
     """The method's parameters. GET /v1/methods gives their schemas. In a form, JSON text."""
     reference: Reference | None = None

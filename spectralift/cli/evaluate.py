@@ -22,12 +22,12 @@ from spectralift.cli.options import (
 )
 from spectralift.cli.sensor_options import SENSOR, required_sensor
 from spectralift.cli.words import METRICS, figure
-from spectralift.coding.params import parse_params
 from spectralift.cubes.cube import Cube
 from spectralift.cubes.metrics import Metrics
 from spectralift.cubes.paths import cube_files, partners
 from spectralift.cubes.simulation import simulate, with_white_noise
 from spectralift.errors import SpectraliftError
+from spectralift.methods import CODERS
 
 
 @with_options(sensor=SENSOR, params=METHOD_PARAMS, reading=READING, reference_reading=REFERENCE)
@@ -69,7 +69,7 @@ def evaluate(
         raise typer.BadParameter(
             "with a sensor, the first argument holds the true cubes and there is no second."
         )
-    parse_params(method, params)
+    CODERS.parse(method, params)
     seen_by = None if reference else required_sensor(sensor)
     inputs = [Input(file, reading) for file in cube_files(source)]
     truths = inputs

@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import typer
 
 from spectralift.coding.options import Options
-from spectralift.coding.params import PARAMS
 from spectralift.cubes.options import ExportOptions, ReadOptions
+from spectralift.methods import CODERS
 from spectralift.models import Model
 
 Values = dict[str, Any]
@@ -28,7 +28,7 @@ ServiceUrl = Annotated[
     typer.Option(help="The service's address. By default SPECTRALIFT_URL, or http://127.0.0.1:8000."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the outcome as JSON.")]
-Method = Annotated[str, typer.Option(metavar="|".join(PARAMS), help="The reconstruction method.")]
+Method = Annotated[str, typer.Option(metavar="|".join(CODERS), help="The reconstruction method.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")]
 
 
@@ -74,7 +74,7 @@ REQUEST = Group(
     without=("expected_error", "codes", "reference"),
 )
 RESULT_WRITING = replace(WRITING, without=tuple(Options.model_fields))
-METHOD_PARAMS = Group("The method's parameters", PARAMS)
+METHOD_PARAMS = Group("The method's parameters", CODERS.models)
 
 
 def pass_down(context: typer.Context, **given: Any) -> None:

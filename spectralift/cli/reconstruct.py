@@ -22,12 +22,12 @@ from spectralift.cli.options import (
 )
 from spectralift.cli.words import report_facts
 from spectralift.coding.options import Options
-from spectralift.coding.params import parse_params
 from spectralift.cubes.formats import format_of
 from spectralift.cubes.formats.registry import FORMATS, FormatName
 from spectralift.cubes.options import ExportOptions
 from spectralift.cubes.paths import cube_files, partners, prepare_targets
 from spectralift.errors import SpectraliftError
+from spectralift.methods import CODERS
 
 
 @with_options(
@@ -82,7 +82,7 @@ def reconstruct(
     writing: Values,
 ) -> None:
     """Turn few-band cubes into hyperspectral ones."""
-    parse_params(method, params)
+    CODERS.parse(method, params)
     Options.parse(options)
     ExportOptions.parse(writing)
     files, several = cube_files(source), source.is_dir()

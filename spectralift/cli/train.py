@@ -12,12 +12,12 @@ from spectralift.cli.sensor_options import SENSOR, required_sensor, sensor_from
 from spectralift.cli.words import print_pair
 from spectralift.cubes.options import ReadOptions
 from spectralift.cubes.paths import cube_files, partners, prepare_targets
-from spectralift.learning.params import TRAINING_PARAMS, parse_training_params
+from spectralift.methods import LEARNERS
 
 
 @with_options(
     sensor=SENSOR,
-    params=Group("The method's parameters", TRAINING_PARAMS),
+    params=Group("The method's parameters", LEARNERS.models),
     reading=READING,
     low_reading=Group("", ReadOptions, twin="low-"),
 )
@@ -31,9 +31,7 @@ def train(
             "files with the cubes' names. Each reading option has a twin for them, such as --low-variable."
         ),
     ] = None,
-    method: Annotated[
-        str, typer.Option(metavar="|".join(TRAINING_PARAMS), help="The training method.")
-    ] = "tv-admm",
+    method: Annotated[str, typer.Option(metavar="|".join(LEARNERS), help="The training method.")] = "tv-admm",
     name: Annotated[str | None, typer.Option(help="With --url: the pair's name in the service.")] = None,
     url: Url = None,
     overwrite: Overwrite = False,
@@ -49,7 +47,7 @@ def train(
         raise typer.BadParameter(
             "give --output to keep the pair in a file, or --url and --name to keep it in a service."
         )
-    parse_training_params(method, params)
+    LEARNERS.parse(method, params)
     seen_by = sensor_from(sensor) if low else required_sensor(sensor)
     many = [file for path in cubes for file in cube_files(path)]
     few = partners(many, low[0]) if low and len(low) == 1 else low or []

@@ -14,13 +14,12 @@ from spectralift.client.resources import AnySensor, FilePath, Resources, id_of, 
 from spectralift.client.streams import save_file
 from spectralift.client.transport import ServiceError
 from spectralift.coding.options import Options
-from spectralift.coding.params import parse_params
 from spectralift.cubes.cube import Cube, Floats, one_or_several
 from spectralift.cubes.formats import format_of
 from spectralift.cubes.paths import prepare_targets
 from spectralift.cubes.staging import staged
 from spectralift.errors import InvalidInput
-from spectralift.learning.params import parse_training_params
+from spectralift.methods import CODERS, LEARNERS
 from spectralift.pair import Pair
 from spectralift.progress import OnProgress, ignore_progress
 from spectralift.store.records import (
@@ -53,7 +52,7 @@ class Client(Resources):
         **params: Any,
     ) -> DictionaryRecord:
         """Learn a pair from hyperspectral cubes and either their few-band twins or a sensor."""
-        parsed = parse_training_params(method, params).model_dump(mode="json", exclude_unset=True)
+        parsed = LEARNERS.parse(method, params).model_dump(mode="json", exclude_unset=True)
         many, few = one_or_several(high), [] if low is None else one_or_several(low)
         if len(few) != (len(many) if sensor is None else 0):
             raise InvalidInput("Give either a few-band cube for each hyperspectral cube, or a sensor.")
@@ -126,7 +125,7 @@ class Client(Resources):
         """
         # What can be refused is refused before a long upload.
         options, params = Options.split(given)
-        parsed = parse_params(method, params).model_dump(mode="json", exclude_unset=True)
+        parsed = CODERS.parse(method, params).model_dump(mode="json", exclude_unset=True)
         if isinstance(dictionary, Pair):
             dictionary = self.import_dictionary(dictionary)
         request = {

@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 
 from spectralift.coding.coder import Blocks, Coder, Piece
 from spectralift.coding.omp import pursue_tiles
-from spectralift.coding.params import BlockParams
 from spectralift.cubes.cube import Floats
 from spectralift.kernels.blocks import average_blocks, chain_boxes, fit_blocks, invert_supports
 from spectralift.kernels.pursuit import Indices
 from spectralift.kernels.simd import LANES, aligned
 from spectralift.kernels.splitting import REACH, WINDOW, split_boxes
 from spectralift.kernels.threads import in_chunks
+from spectralift.methods.coders import BlockParams
 from spectralift.pair import Pair
+from spectralift.rounding import ceil_div, round_up
 
 _CHUNK_PIXELS = 1 << 16
 
@@ -29,11 +30,12 @@ class BlockCoder(Coder):
     def __init__(self, pair: Pair, params: BlockParams, noise: Floats) -> None:
         super().__init__(pair, params, noise)
         self.side, self.adaptive = params.grid, params.block_size == "adaptive"
+        self.tolerance = params.tolerance
 
     def code(self, values: Floats, use: Callable[[Piece], None]) -> None:
         rows, columns, bands = values.shape
         pixels, side = values.reshape(-1, bands), self.side
-        across = -(-columns // side)
+        across = ceil_div(columns, side)
 
         def code_boxes(start: int, stop: int) -> None:
             top, left = np.multiply(np.divmod(np.arange(start, stop, dtype=np.int32), across), side)
@@ -46,7 +48,7 @@ class BlockCoder(Coder):
             use(self._code_blocks(pixels, blocks, chain[valid:]))
 
         groups = min(max(_CHUNK_PIXELS // (LANES * side**2), 1), 128)
-        in_chunks(code_boxes, -(-rows // side) * across, groups * LANES)
+        in_chunks(code_boxes, ceil_div(rows, side) * across, groups * LANES)
 
     def _split(self, pixels: Floats, columns: int, boxes: Indices, blocks: Blocks) -> Blocks:
         """Split each box's block until its parts are homogeneous."""
@@ -91,10 +93,9 @@ class BlockCoder(Coder):
 
 def in_lanes(rows: NDArray[Any]) -> Floats:
     """(blocks, n) as (groups, n, LANES), with -1 in the lanes past the last block."""
-    padded = np.full((-(-len(rows) // LANES) * LANES, rows.shape[1]), -1, np.float32)
+    padded = np.full((round_up(len(rows), LANES), rows.shape[1]), -1, np.float32)
     padded[: len(rows)] = rows
     return padded.reshape(-1, LANES, rows.shape[1]).transpose(0, 2, 1).copy()
 
 
-def prepare(pair: Pair, params: BlockParams, noise: Floats) -> Coder:
-    return BlockCoder(pair, params, noise)
+prepare = BlockCoder

@@ -2,11 +2,11 @@
 
 from spectralift.coding.block import BlockCoder, in_lanes
 from spectralift.coding.coder import Coder
-from spectralift.coding.params import BlockTvParams
 from spectralift.cubes.cube import Floats
 from spectralift.kernels.block_tv import smooth_blocks
 from spectralift.kernels.pursuit import Indices
 from spectralift.kernels.simd import LANES, aligned
+from spectralift.methods.coders import BlockTvParams
 from spectralift.pair import Pair
 
 

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectralift.coding.params import OmpParams
 from spectralift.cubes.cube import Floats
 from spectralift.kernels.expansion import WIDTH, expand_codes
 from spectralift.kernels.pursuit import Indices, tile_atoms
 from spectralift.kernels.simd import aligned, read_only
+from spectralift.methods.coders import SparseParams
 from spectralift.pair import Pair
+from spectralift.rounding import round_up
 
 _QUIETEST = 0.1
 """No band counts as having less than this share of the mean noise, lest it outweigh all others."""
@@ -43,9 +44,8 @@ class Piece:
 class Coder(ABC):
     """A pair made ready for one cube. Bands are weighted so that all have the same noise."""
 
-    def __init__(self, pair: Pair, params: OmpParams, noise: Floats) -> None:
-        assert params.sparsity, "the request fills in the sparsity"
-        self.sparsity, self.tolerance = params.sparsity, params.tolerance
+    def __init__(self, pair: Pair, params: SparseParams, noise: Floats) -> None:
+        self.sparsity = params.slots
         levels = np.maximum(noise, _QUIETEST * noise.mean(dtype=np.float64))
         self.noise = float(levels.min())
         self.gains = (self.noise / levels if self.noise else np.ones(len(noise))).astype(np.float32)
@@ -56,38 +56,39 @@ class Coder(ABC):
         self.factors = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
         self.tiles = tile_atoms(low * self.factors)
         bands, atoms = pair.high_atoms.shape
-        self.spectra = aligned(atoms + 1, -(-bands // WIDTH) * WIDTH)
+        self.spectra = aligned(atoms + 1, round_up(bands, WIDTH))
         self.spectra[1:, :bands] = pair.high_atoms.T * self.factors[:, None]
 
     @abstractmethod
     def code(self, values: Floats, use: Callable[[Piece], None]) -> None:
         """Code a strip, (rows, columns, few bands), on the thread pool, and hand each piece to `use`."""
 
-    def __call__(self, values: Floats, out: Floats) -> None:
-        """Fill `out`, (rows, columns, many bands), with NaN at each pixel that has a non-finite band."""
-        spectra = out.reshape(-1, out.shape[2])
+    def __call__(
+        self, values: Floats, out: Floats, keep_codes: bool = False
+    ) -> tuple[Indices, Floats] | None:
+        """Fill `out`, (rows, columns, many bands), with NaN at each pixel that has a non-finite band.
+
+        The codes, if kept, are indices and weights on the pair's own atoms, each (rows, columns, slots).
+        """
+        spectra, shape = out.reshape(-1, out.shape[2]), (*values.shape[:2], self.sparsity)
+        codes = (np.full(shape, -1, np.int32), np.full(shape, np.nan, np.float32)) if keep_codes else None
 
         def expand(piece: Piece) -> None:
-            codes = piece.supports, piece.offsets, piece.stride, piece.weights
-            expand_codes(*piece.blocks, *codes, self.spectra, spectra)
+            layout = piece.supports, piece.offsets, piece.stride, piece.weights
+            expand_codes(*piece.blocks, *layout, self.spectra, spectra)
             spectra[piece.masked] = np.nan
+            if codes:
+                self._scatter(piece, *codes)
 
         self.code(read_only(values), expand)
+        return codes
 
-    def codes(self, values: Floats) -> tuple[Indices, Floats]:
-        """Each pixel's indices and weights on the pair's own atoms, each (rows, columns, sparsity)."""
-        shape = (*values.shape[:2], self.sparsity)
-        indices, weights = np.full(shape, -1, np.int32), np.full(shape, np.nan, np.float32)
-
-        def scatter(piece: Piece) -> None:
-            chain, starts, counts = piece.blocks
-            block = np.repeat(np.arange(len(counts)), counts)
-            place = np.arange(len(block)) - (np.cumsum(counts) - counts)[block]
-            pixels, atoms = chain[starts[block] + place], piece.supports[block]
-            slots = place[:, None] * self.sparsity + np.arange(self.sparsity)
-            found = piece.weights[piece.offsets[block, None] + slots * piece.stride]
-            indices.reshape(-1, self.sparsity)[pixels] = atoms
-            weights.reshape(-1, self.sparsity)[pixels] = found * self.factors[atoms]
-
-        self.code(read_only(values), scatter)
-        return indices, weights
+    def _scatter(self, piece: Piece, indices: Indices, weights: Floats) -> None:
+        chain, starts, counts = piece.blocks
+        block = np.repeat(np.arange(len(counts)), counts)
+        place = np.arange(len(block)) - (np.cumsum(counts) - counts)[block]
+        pixels, atoms = chain[starts[block] + place], piece.supports[block]
+        slots = place[:, None] * self.sparsity + np.arange(self.sparsity)
+        found = piece.weights[piece.offsets[block, None] + slots * piece.stride]
+        indices.reshape(-1, self.sparsity)[pixels] = atoms
+        weights.reshape(-1, self.sparsity)[pixels] = found * self.factors[atoms]

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spectralift.coding.coder import Blocks, Coder, Piece
-from spectralift.coding.params import OmpParams
 from spectralift.cubes.cube import Floats
 from spectralift.kernels.pursuit import Indices, pursue_signals, tile_atoms
 from spectralift.kernels.simd import LANES, aligned, read_only
 from spectralift.kernels.threads import in_chunks
+from spectralift.methods.coders import OmpParams
 from spectralift.pair import Pair
 
 _CHUNK = 2048
@@ -49,6 +49,10 @@ def pursue(signals: Floats, atoms: Floats, sparsity: int, tolerance: float = 0.0
 class OmpCoder(Coder):
     """Every pixel is a block of its own."""
 
+    def __init__(self, pair: Pair, params: OmpParams, noise: Floats) -> None:
+        super().__init__(pair, params, noise)
+        self.tolerance = params.tolerance
+
     def code(self, values: Floats, use: Callable[[Piece], None]) -> None:
         pixels = values.reshape(-1, values.shape[2])
         tolerance = self.tolerance * self.noise * np.sqrt(values.shape[2])
@@ -65,5 +69,4 @@ class OmpCoder(Coder):
         in_chunks(code_pixels, len(pixels), _CHUNK)
 
 
-def prepare(pair: Pair, params: OmpParams, noise: Floats) -> Coder:
-    return OmpCoder(pair, params, noise)
+prepare = OmpCoder

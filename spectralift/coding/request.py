@@ -7,15 +7,15 @@ import numpy as np
 
 from spectralift.coding.bands import pick_bands
 from spectralift.coding.options import DEFAULT_OPTIONS, Options, OutputName
-from spectralift.coding.params import OmpParams, Params, common_params, parse_params, require_sparse
 from spectralift.cubes.bands import band_indices
 from spectralift.cubes.cube import Cube, CubeInfo
 from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput
+from spectralift.methods import CODERS, require_sparse
+from spectralift.methods.coders import Params, SparseParams, checked_sparsity
+from spectralift.methods.table import common_params
 from spectralift.models import Model
 from spectralift.pair import PairRecord
-
-DEFAULT_SPARSITY = 6
 
 
 class Request(Model):
@@ -37,7 +37,7 @@ class Request(Model):
 
     @property
     def parsed(self) -> Params:
-        return parse_params(self.method, self.params)
+        return CODERS.parse(self.method, self.params)
 
     @property
     def window(self) -> tuple[range, range]:
@@ -55,11 +55,10 @@ def check_request(
     reference: CubeInfo | None = None,
 ) -> Request:
     """Match a cube to a pair, a method and options, or raise `InvalidInput`."""
-    parsed = parse_params(method, params)
+    parsed = CODERS.parse(method, params)
     bands = pick_bands(info, record.low)
-    sparsity = checked_sparsity(common_params(params).sparsity, record.low.bands, record.atoms)
-    if isinstance(parsed, OmpParams):
-        parsed = parsed.replace(sparsity=sparsity)
+    checked_sparsity(common_params(params).sparsity, record.low.bands, record.atoms)
+    parsed = parsed.for_pair(record.low.bands, record.atoms)
     if parsed.noise is not None:
         parsed = parsed.replace(noise=_noise_by_band(parsed.noise, bands, info.shape[2]))
     if reference and reference.shape[:2] != info.shape[:2]:
@@ -82,33 +81,22 @@ def check_request(
         corner=(options.window[0], options.window[1]) if options.window else (0, 0),
         kept_bands=options.bands and tuple(band_indices(options.bands, high.bands, high.band_names)),
         reference_bands=pick_bands(reference, high, "The reference", "the result") if reference else None,
-        outputs=_outputs(whole, options, sparsity),
+        outputs=_outputs(whole, options, parsed),
         decisions=info.decisions,
     )
 
 
-def _outputs(whole: CubeInfo, options: Options, sparsity: int) -> dict[OutputName, CubeInfo]:
+def _outputs(whole: CubeInfo, options: Options, params: Params) -> dict[OutputName, CubeInfo]:
     """What the options ask for. The result comes last, so that it is the last to be published."""
     unread = Cube(np.broadcast_to(np.float32(0), whole.shape), whole)
     result = cut(unread, options.window, options.bands).info
     outputs: dict[OutputName, CubeInfo] = {}
     if options.expected_error:
         outputs["expected_error"] = result.with_bands(1, "float32")
-    if options.codes:
-        outputs["indices"] = result.with_bands(sparsity, "int32")
-        outputs["weights"] = result.with_bands(sparsity, "float32")
+    if options.codes and isinstance(params, SparseParams):
+        outputs["indices"] = result.with_bands(params.slots, "int32")
+        outputs["weights"] = result.with_bands(params.slots, "float32")
     return outputs | {"cube": result}
-
-
-def checked_sparsity(sparsity: int | None, bands: int, atoms: int) -> int:
-    """The given sparsity or the default. No more atoms than bands can be independent."""
-    most = min(bands, atoms)
-    if sparsity and sparsity > most:
-        raise InvalidInput(
-            f"sparsity is {sparsity}, but with {bands} bands and {atoms} atoms it can be at most {most}.",
-            "invalid_parameter",
-        )
-    return sparsity or min(DEFAULT_SPARSITY, most)
 
 
 def _noise_by_band(noise: float | tuple[float, ...], bands: tuple[int, ...], count: int) -> tuple[float, ...]:

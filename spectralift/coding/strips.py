@@ -1,12 +1,12 @@
 """The second step of a reconstruction: compute strips, each on its own, and sum up their reports."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from spectralift.coding import block, block_tv, linear, omp
+from spectralift.coding import linear
 from spectralift.coding.auto import run_auto
 from spectralift.coding.coder import Coder
 from spectralift.coding.dark import add_dark, without_dark
@@ -20,13 +20,8 @@ from spectralift.cubes.rasters import Array, as_slice
 from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput
 from spectralift.kernels.threads import one_blas_thread
+from spectralift.methods import CODERS
 from spectralift.pair import Pair
-
-_CODERS: dict[str, Callable[..., Coder]] = {
-    "omp": omp.prepare,
-    "block": block.prepare,
-    "block-tv": block_tv.prepare,
-}
 
 
 class Strip(NamedTuple):
@@ -117,13 +112,10 @@ def _run_coder(values: Floats, pair: Pair, plan: Plan, out: Floats) -> dict[Outp
         linear.prepare(pair, plan.statistics, plan.noisy)(without_dark(values, pair, plan.dark), out)
         add_dark(out, values, pair, plan.dark)
         return {}
-    coder = _CODERS[plan.request.method](pair, plan.request.parsed, plan.noise)
-    coder(values, out)
+    coder: Coder = CODERS[plan.request.method].prepare(pair, plan.request.parsed, plan.noise)
+    codes = coder(values, out, plan.request.options.codes)
     if plan.method == "auto" and not plan.noisy and "response" in pair.arrays:
         # A sparse code leaves a residual, but `auto` promises to give clean input back.
         with np.errstate(invalid="ignore"):
             out += (values - out @ pair.arrays["response"]) @ pair.arrays["linear"]
-    if not plan.request.options.codes:
-        return {}
-    indices, weights = coder.codes(values)
-    return {"indices": indices, "weights": weights}
+    return {"indices": codes[0], "weights": codes[1]} if codes else {}

@@ -5,25 +5,29 @@ Atoms are rows here, so each equation is the transpose of the poster's.
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csc_array
 
 from spectralift.cubes.cube import Floats
-from spectralift.learning.loop import unit_rows
+from spectralift.learning.loop import DAMPING, Learner, low_to_high, unit_rows, valid_pixels
+from spectralift.learning.pursuit import moments, pursuit_learner
+from spectralift.methods.learners import Core1Params, Core2Params
+from spectralift.rounding import ceil_div
 
 Doubles = NDArray[np.float64]
 
-DAMPING = 1e-4
-"""δ, relative to the mean code energy. It keeps an unused atom's equation regular."""
-_RIDGE = 1e-7
 _REPEATS = 3
 _STEP_LENGTHS = (1.0, 0.5, 0.25, 0.125)
 
 
-def low_to_high(signals: Floats, low_bands: int) -> Floats:
-    """The ridge map (few bands, many bands) between the two sides of stacked (signals, bands)."""
-    products = signals[:, -low_bands:].T @ signals.astype(np.float64)
-    cross, gram = np.split(products, [signals.shape[1] - low_bands], axis=1)
-    ridge = _RIDGE * np.trace(gram) / low_bands or 1.0
-    return np.linalg.solve(gram + ridge * np.eye(low_bands), cross).astype(np.float32)
+def prepare(patches: Floats, low_bands: int, noise: float, params: Core1Params) -> Learner:
+    signals = valid_pixels(patches)
+    mapping, within = low_to_high(signals, low_bands), isinstance(params, Core2Params)
+
+    def update(atoms: Floats, codes: csc_array, residual: Floats) -> None:
+        gram, cross = moments(codes, signals)
+        update_subsets(atoms, gram, cross, mapping, params.coherence_weight, params.subset_size, within)
+
+    return pursuit_learner(signals, params.sparsity_for(low_bands), update)
 
 
 def update_subsets(
@@ -49,7 +53,7 @@ def update_subsets(
         return
     rest, rest_cross = high - low @ mapping, high_cross - low_cross @ mapping
     frame = low.T.astype(np.float64) @ low
-    subset_size = subset_size or min(32, -(-len(atoms) // 8))
+    subset_size = subset_size or min(32, ceil_div(len(atoms), 8))
     for start in range(0, len(atoms), subset_size):
         subset = slice(start, start + subset_size)
         rows = gram[subset] * (lengths[subset] / energy) * lengths.T

@@ -9,9 +9,12 @@ from numpy.typing import NDArray
 
 from spectralift.cubes.cube import Floats
 from spectralift.kernels.threads import one_blas_thread
-from spectralift.learning.params import TrainingParams
+from spectralift.methods.learners import TrainingParams
 from spectralift.progress import OnProgress, Progress
 
+DAMPING = 1e-4
+"""δ, relative to the mean code energy. It keeps an unused atom's equation regular."""
+_RIDGE = 1e-7
 _PATIENCE = 3
 _BLOCK = 128
 
@@ -34,11 +37,28 @@ class Learner:
     """(samples, bands): what atoms start from, and what dead ones are replaced by."""
     advance: Callable[[Floats], Round]
     """Codes the data with the unit rows of (atoms, bands), then updates them in place."""
+    finish: Callable[[Floats], Floats] = np.asarray
+    """Makes the final atoms from those of the last round."""
 
 
 def unit_rows(rows: NDArray[Any]) -> NDArray[Any]:
     """Each row at unit length; zero rows stay zero."""
     return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.finfo(np.float32).tiny)
+
+
+def valid_pixels(patches: Floats) -> Floats:
+    """The pixels of (..., bands) that are not masked, as rows."""
+    pixels = patches.reshape(-1, patches.shape[-1])
+    masked = np.isnan(pixels[:, 0])
+    return pixels[~masked] if masked.any() else pixels
+
+
+def low_to_high(signals: Floats, low_bands: int) -> Floats:
+    """The ridge map (few bands, many bands) between the two sides of stacked (signals, bands)."""
+    products = signals[:, -low_bands:].T @ signals.astype(np.float64)
+    cross, gram = np.split(products, [signals.shape[1] - low_bands], axis=1)
+    ridge = _RIDGE * np.trace(gram) / low_bands or 1.0
+    return np.linalg.solve(gram + ridge * np.eye(low_bands), cross).astype(np.float32)
 
 
 def alternate(
@@ -57,7 +77,7 @@ def alternate(
             if done == params.iterations or _has_settled(objectives, params.tolerance):
                 break
             _replace_dead(atoms, found, learner.samples)
-    return atoms, objectives
+        return learner.finish(atoms), objectives
 
 
 def _first_atoms(samples: Floats, count: int, random: np.random.Generator) -> Floats:

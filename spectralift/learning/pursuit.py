@@ -1,4 +1,4 @@
-"""The learners that code by OMP: K-SVD, CORE-I and CORE-II."""
+"""What the learners that code by OMP share."""
 
 from collections.abc import Callable
 
@@ -7,10 +7,7 @@ from scipy.sparse import csc_array, csr_array
 
 from spectralift.coding.omp import pursue
 from spectralift.cubes.cube import Floats
-from spectralift.kernels.atom_updates import refit_rank_one
-from spectralift.learning.core import low_to_high, update_subsets
 from spectralift.learning.loop import Learner, Round
-from spectralift.learning.params import Core1Params, Core2Params, TrainingParams
 
 Update = Callable[[Floats, csc_array, Floats], None]
 """Changes (atoms, bands) in place, given the codes (signals, atoms) and the residual (signals, bands)."""
@@ -40,29 +37,3 @@ def pursuit_learner(signals: Floats, sparsity: int, update: Update) -> Learner:
         return Round(float(misfits.mean(dtype=np.float64)) / 2, energies, misfits)
 
     return Learner(signals, advance)
-
-
-def ksvd_update(atoms: Floats, codes: csc_array, residual: Floats) -> None:
-    """Refits the weights in `codes` as well as the atoms."""
-    refit_rank_one(atoms, codes.indptr, codes.indices, codes.data, residual)
-
-
-def ksvd_learner(signals: Floats, low_bands: int, sparsity: int, params: TrainingParams) -> Learner:
-    mapping = low_to_high(signals, low_bands)
-
-    def update(atoms: Floats, codes: csc_array, residual: Floats) -> None:
-        ksvd_update(atoms, codes, residual)
-        if params.coherence_weight:
-            update_subsets(atoms, *moments(codes, signals), mapping, params.coherence_weight)
-
-    return pursuit_learner(signals, sparsity, update)
-
-
-def core_learner(signals: Floats, low_bands: int, sparsity: int, params: Core1Params) -> Learner:
-    mapping, within = low_to_high(signals, low_bands), isinstance(params, Core2Params)
-
-    def update(atoms: Floats, codes: csc_array, residual: Floats) -> None:
-        gram, cross = moments(codes, signals)
-        update_subsets(atoms, gram, cross, mapping, params.coherence_weight, params.subset_size, within)
-
-    return pursuit_learner(signals, sparsity, update)

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from spectralift.coding.bands import pick_bands
-from spectralift.coding.request import checked_sparsity
 from spectralift.cubes.cube import CubeInfo
 from spectralift.cubes.sensors import Sensor, sensor_response
 from spectralift.errors import InvalidInput
-from spectralift.learning.params import TrainingParams, parse_training_params
+from spectralift.methods import LEARNERS
+from spectralift.methods.coders import checked_sparsity
+from spectralift.methods.learners import TrainingParams
 from spectralift.pair import Side
 
 
@@ -22,7 +23,7 @@ def check_training(
     params: Mapping[str, Any],
 ) -> TrainingParams:
     """The parsed parameters if the cubes fit together; otherwise raises `InvalidInput`."""
-    parsed = parse_training_params(method, params)
+    parsed = LEARNERS.parse(method, params)
     if not high:
         raise InvalidInput("Training needs at least one hyperspectral cube.")
     side, _ = common_bands(high, "Hyperspectral")

@@ -7,8 +7,7 @@ atom's many-band half has learned by heart, which costs several dB on new scenes
 import numpy as np
 
 from spectralift.cubes.cube import Floats
-from spectralift.learning.core import low_to_high
-from spectralift.learning.loop import unit_rows
+from spectralift.learning.loop import low_to_high, unit_rows
 from spectralift.learning.pursuit import encode
 
 _SAMPLES_A_BAND = 30

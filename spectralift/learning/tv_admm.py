@@ -4,10 +4,10 @@ import numpy as np
 
 from spectralift.cubes.cube import Floats
 from spectralift.kernels.atom_updates import descend
-from spectralift.learning.core import DAMPING, low_to_high, update_subsets
-from spectralift.learning.loop import Learner, Round
-from spectralift.learning.params import TvAdmmParams
+from spectralift.learning.core import update_subsets
+from spectralift.learning.loop import DAMPING, Learner, Round, low_to_high
 from spectralift.learning.patch_coder import PatchCoder, snake
+from spectralift.methods.learners import TvAdmmParams
 
 _PENALTY = 1.0
 """b1 = b2 = b3. Atoms are unit vectors, so it does not depend on the data's scale."""
@@ -20,7 +20,7 @@ _CLEAN_LEVEL = 0.05
 """The least unit of λ and μ, as a share of a typical pixel's norm."""
 
 
-def tv_admm_learner(patches: Floats, low_bands: int, noise: float, params: TvAdmmParams) -> Learner:
+def prepare(patches: Floats, low_bands: int, noise: float, params: TvAdmmParams) -> Learner:
     """`patches` is (patches, rows, columns, bands) with an RMS near 1, and `noise` is in the same units."""
     bands = patches.shape[3]
     level = max(noise, _CLEAN_LEVEL * bands**0.5)

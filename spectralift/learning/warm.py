@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from spectralift.coding.params import PARAMS
 from spectralift.coding.reconstruction import Reconstruction
 from spectralift.learning.training import train
+from spectralift.methods import CODERS
 
 
 def warm_up() -> None:
@@ -18,7 +18,7 @@ def warm_up() -> None:
     for method in ("ksvd", "tv-admm"):
         pair = train(high, low, method=method, atoms=8, iterations=2, network_steps=2)
     low[0, 0] = np.nan
-    runs: list[tuple[str, dict[str, Any]]] = [(method, {}) for method in PARAMS]
+    runs: list[tuple[str, dict[str, Any]]] = [(method, {}) for method in CODERS]
     for method, params in [*runs, ("block-tv", {"block_size": "adaptive"})]:
         for noise in (0.0, 0.1):
             np.asarray(

@@ -3,11 +3,8 @@
 import numpy as np
 from sklearn.linear_model import orthogonal_mp
 
-from spectralift.coding import block, block_tv, omp
-from spectralift.coding.params import parse_params
+from spectralift.methods import CODERS
 from spectralift.pair import Pair
-
-MODULES = {"omp": omp, "block": block, "block-tv": block_tv}
 
 
 def unit(atoms):
@@ -32,8 +29,8 @@ def patchwork(rows, columns, bands=8, noise=0.05, seed=0):
 
 def coder(pair, method, noise=0.0, **params):
     bands = len(pair.low_atoms)
-    parsed = parse_params(method, {"sparsity": min(4, *pair.low_atoms.shape)} | params)
-    return MODULES[method].prepare(pair, parsed, np.full(bands, noise, np.float32))
+    parsed = CODERS.parse(method, {"sparsity": min(4, *pair.low_atoms.shape)} | params)
+    return CODERS[method].prepare(pair, parsed, np.full(bands, noise, np.float32))
 
 
 def run(values, pair, method, noise=0.0, **params):

@@ -66,7 +66,9 @@ def test_the_methods_meet_at_their_limits():
 def test_a_block_takes_no_atoms_to_fit_the_noise_in_its_mean():
     pair = random_pair()
     values = pair.low_atoms[:, 7] + 1e-3 * np.random.default_rng(0).normal(size=(10, 10, 8))
-    indices, _ = coder(pair, "block", noise=1e-3, tolerance=2).codes(values)
+    indices, _ = coder(pair, "block", noise=1e-3, tolerance=2)(
+        values, np.empty((*values.shape[:2], 31), "f4"), True
+    )
     assert_array_equal(indices[0, 0], [7, -1, -1, -1])
 
 

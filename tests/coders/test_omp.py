@@ -78,5 +78,7 @@ def test_the_method_puts_the_few_band_codes_on_the_many_band_atoms():
 def test_the_methods_tolerance_leaves_the_noise_uncoded():
     pair = random_pair()
     values = 3 * unit(pair.low_atoms).T[None] + 0.01 * np.random.default_rng(5).normal(size=(1, 50, 8))
-    indices, _ = coder(pair, "omp", noise=0.01, tolerance=2).codes(values)
+    indices, _ = coder(pair, "omp", noise=0.01, tolerance=2)(
+        values, np.empty((*values.shape[:2], 31), "f4"), True
+    )
     assert_array_equal(indices[0], [[atom, -1, -1, -1] for atom in range(50)])

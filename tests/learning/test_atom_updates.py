@@ -6,8 +6,9 @@ from scipy.sparse import csc_array
 from benchmarks.papers import incoherent
 from spectralift.kernels.atom_updates import descend
 from spectralift.learning.core import solve_sylvester, update_subsets
+from spectralift.learning.ksvd import ksvd_update
 from spectralift.learning.loop import unit_rows
-from spectralift.learning.pursuit import encode, ksvd_update, moments
+from spectralift.learning.pursuit import encode, moments
 from spectralift.pair import coherence
 
 NO_HIGH_SIDE = np.zeros((10, 0), np.float32)

@@ -9,12 +9,13 @@ from benchmarks.papers import protocol
 from spectralift.errors import InvalidInput
 from spectralift.learning.dictionaries import learn_dictionary, learn_pair
 from spectralift.learning.loop import Learner, Round, alternate, unit_rows
-from spectralift.learning.params import TRAINING_PARAMS, TrainingParams, parse_training_params
 from spectralift.learning.pursuit import encode
+from spectralift.methods import LEARNERS
+from spectralift.methods.learners import TrainingParams
 from spectralift.pair import coherence
 from spectralift.progress import ignore_progress
 
-every_method = pytest.mark.parametrize("method", TRAINING_PARAMS)
+every_method = pytest.mark.parametrize("method", LEARNERS)
 
 
 def planted(count=32, used=2, patches=300, noise=0.02):
@@ -29,7 +30,7 @@ def planted(count=32, used=2, patches=300, noise=0.02):
 
 def learn(patches, method, noise=0.0, on_progress=ignore_progress, **params):
     """Stacked (atoms, bands), and the objectives."""
-    parsed = parse_training_params(method, {"atoms": 32, "sparsity": 2} | params)
+    parsed = LEARNERS.parse(method, {"atoms": 32, "sparsity": 2} | params)
     deviations = np.full(20, noise), np.full(12, noise)
     high, low, objectives = learn_pair(
         patches[..., :20], patches[..., 20:], method, parsed, deviations, on_progress

@@ -12,8 +12,7 @@ import pytest
 
 import spectralift
 from spectralift import Client, Pair, read
-from spectralift.coding.params import PARAMS
-from spectralift.learning.params import TRAINING_PARAMS
+from spectralift.methods import CODERS, LEARNERS
 from tests import servers
 
 QUICK = "--atoms 16 --patches 50 --network-steps 0"
@@ -38,7 +37,7 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"numba", "rasterio", "h5py", "scipy", "colour", "httpx", "redis"}
 
 
-@pytest.mark.parametrize(("command", "models"), [("reconstruct", PARAMS), ("train", TRAINING_PARAMS)])
+@pytest.mark.parametrize(("command", "models"), [("reconstruct", CODERS.models), ("train", LEARNERS.models)])
 def test_every_parameter_has_an_option(run, command, models):
     text = run(f"{command} --help").out
     assert all(

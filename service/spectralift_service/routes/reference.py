@@ -2,11 +2,10 @@
 
 from fastapi import APIRouter
 
-from spectralift.coding.params import PARAMS
 from spectralift.cubes.formats.registry import FORMATS
 from spectralift.cubes.options import ReadOptions
 from spectralift.cubes.sensors import BuiltInSensor, built_in_sensors
-from spectralift.learning.params import TRAINING_PARAMS
+from spectralift.methods import CODERS, LEARNERS
 from spectralift.store.records import Page
 from spectralift_service.context import Owner
 from spectralift_service.schemas import Identity, Methods
@@ -23,8 +22,8 @@ def list_sensors() -> Page[BuiltInSensor]:
 @router.get("/methods")
 def list_methods() -> Methods:
     return Methods(
-        reconstruction={name: params.model_json_schema() for name, params in PARAMS.items()},
-        training={name: params.model_json_schema() for name, params in TRAINING_PARAMS.items()},
+        reconstruction=CODERS.schemas(),
+        training=LEARNERS.schemas(),
         read=ReadOptions.model_json_schema(),
         formats={name: format.suffix for name, format in FORMATS.items()},
     )

@@ -1,0 +1,27 @@
+"""K-SVD (Aharon, Elad and Bruckstein, 2006): OMP codes the signals, then each atom gets a rank-one fit."""
+
+from scipy.sparse import csc_array
+
+from spectralift.cubes.cube import Floats
+from spectralift.kernels.atom_updates import refit_rank_one
+from spectralift.learning.core import update_subsets
+from spectralift.learning.loop import Learner, low_to_high, valid_pixels
+from spectralift.learning.pursuit import moments, pursuit_learner
+from spectralift.methods.learners import TrainingParams
+
+
+def ksvd_update(atoms: Floats, codes: csc_array, residual: Floats) -> None:
+    """Refits the weights in `codes` as well as the atoms."""
+    refit_rank_one(atoms, codes.indptr, codes.indices, codes.data, residual)
+
+
+def prepare(patches: Floats, low_bands: int, noise: float, params: TrainingParams) -> Learner:
+    signals = valid_pixels(patches)
+    mapping = low_to_high(signals, low_bands)
+
+    def update(atoms: Floats, codes: csc_array, residual: Floats) -> None:
+        ksvd_update(atoms, codes, residual)
+        if params.coherence_weight:
+            update_subsets(atoms, *moments(codes, signals), mapping, params.coherence_weight)
+
+    return pursuit_learner(signals, params.sparsity_for(low_bands), update)
