@@ -8,6 +8,7 @@ import numpy as np
 
 from spectralift.cubes.bands import band_indices
 from spectralift.cubes.cube import Cube, CubeInfo, Raster
+from spectralift.cubes.factored import Factored
 from spectralift.cubes.options import ExportOptions
 from spectralift.cubes.rasters import Lazy, as_slice, resampled
 from spectralift.errors import InvalidInput
@@ -45,7 +46,10 @@ def _windowed(cube: Cube, top: int, left: int, height: int, width: int) -> Cube:
         )
 
     mask = None if cube.mask is None else moved(cube.mask, (height, width), "bool")
-    return Cube(moved(cube.data, info.shape, info.dtype), info, mask)
+    if isinstance(data := cube.data, Factored):
+        coefficients = moved(data.coefficients, (height, width, len(data.basis)), "float32")
+        return Cube(replace(data, coefficients=coefficients), info, mask)
+    return Cube(moved(data, info.shape, info.dtype), info, mask)
 
 
 def _place_from(info: CubeInfo, top: int, left: int) -> dict[str, Any]:
@@ -71,6 +75,8 @@ def _with_bands(cube: Cube, bands: list[int]) -> Cube:
     bad = set(cube.info.bad_bands)
     per_band["bad_bands"] = tuple(place for place, band in enumerate(bands) if band in bad)
     info = cube.info.replace(shape=(*cube.shape[:2], len(bands)), **per_band)
+    if isinstance(cube.data, Factored):
+        return Cube(cube.data.with_bands(bands), info, cube.mask)
     data = Lazy(info.shape, info.dtype, lambda rows, columns: cube.data[rows, columns][..., bands])
     return Cube(data, info, cube.mask)
 

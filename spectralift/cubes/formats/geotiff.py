@@ -1,26 +1,34 @@
-"""Writing tiled GeoTIFF."""
+"""Writing tiled GeoTIFF. GDAL writes the tags of a file with no values, and the tiles are put behind it."""
 
-import errno
 import math
+import struct
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from rasterio.io import MemoryFile
 from rasterio.windows import Window
 
-from spectralift.cubes.cube import ALL, STRIP_BYTES, Cube, CubeInfo
+from spectralift.cubes.cube import ALL, Cube, CubeInfo
 from spectralift.cubes.formats import gdal
-from spectralift.cubes.rasters import stored_bytes
+from spectralift.cubes.formats.blocks import Blocks
+from spectralift.rounding import round_up
 
-_TILE = 256
+_TILE_OFFSETS, _TILE_BYTE_COUNTS = 324, 325
+_TYPES = {3: "<u2", 4: "<u4", 16: "<u8"}
+_CLASSIC_BYTES = 3 << 30
+"""Plain TIFF ends at 4 GiB. This leaves room for a mask."""
 
 
 def write(cube: Cube, path: Path) -> None:
-    info, (rows, columns, bands) = cube.info, cube.shape
-    dtype = np.dtype(info.dtype)
-    # A row of tiles is written at once, so a wide cube of many bands gets low, wide tiles.
-    height = _tile_side(min(STRIP_BYTES // (columns * bands * dtype.itemsize), _TILE), rows)
-    width = _tile_side(min(_TILE**2 // height, 4 * _TILE), columns)
+    tiles = Blocks.of_tiles(cube)
+    tiles.save(path, header(tiles))
+
+
+def header(tiles: Blocks) -> bytes:
+    """All of the file that comes before its tiles: the tags and any mask."""
+    cube, big = tiles.cube, tiles.size > _CLASSIC_BYTES
+    info, (rows, columns, bands), dtype = cube.info, cube.shape, tiles.dtype
     profile = {
         "height": rows,
         "width": columns,
@@ -28,34 +36,48 @@ def write(cube: Cube, path: Path) -> None:
         "dtype": dtype.name,
         "nodata": math.nan if info.nodata is None and dtype.kind == "f" else info.nodata,
         "tiled": True,
-        "blockysize": height,
-        "blockxsize": width,
+        "sparse_ok": True,
+        "endianness": "LITTLE",
+        "bigtiff": "YES" if big else "NO",
+        "blockysize": tiles.height,
+        "blockxsize": tiles.width,
         # A viewer can then show three bands without reading the others.
         "interleave": "band",
         # Otherwise GDAL takes a fourth 8-bit band for alpha.
         "photometric": "RGB" if info.encoding == "srgb" and bands == 3 else "MINISBLACK",
     }
-    with gdal.confined():
+    with gdal.confined(), MemoryFile(ext=".tif") as memory:
         profile |= gdal.position_options(info.crs, info.transform)
-        with gdal.open_dataset(path, "w", driver="GTiff", **profile) as dataset:
+        with gdal.open_dataset(memory.name, "w", driver="GTiff", **profile) as dataset:
             _describe(dataset, info)
-            for top in range(0, rows, height):
-                strip = slice(top, min(top + height, rows))
-                values = cube.data[strip, ALL]
-                for left in range(0, columns, width):
-                    tile = values[:, left : left + width]
-                    dataset.write(tile.transpose(2, 0, 1), window=Window(left, top, tile.shape[1], len(tile)))
-                if cube.mask is not None:
-                    dataset.write_mask(cube.mask[strip, ALL], window=Window(0, top, columns, len(values)))
-    # What fails while GDAL closes a file is only logged.
-    if path.stat().st_size < stored_bytes(info):
-        raise OSError(errno.ENOSPC, "The GeoTIFF could not be written in full")
+            if cube.mask is not None:
+                for top in range(0, rows, tiles.height):
+                    valid = cube.mask[slice(top, top + tiles.height), ALL]
+                    dataset.write_mask(valid, window=Window(0, top, columns, len(valid)))
+        tags = bytearray(memory.read())
+    # Whole pages are written faster.
+    tags = tags.ljust(round_up(len(tags), 4096), b"\0")
+    offsets, sizes = (_tag_values(tags, tag, big) for tag in (_TILE_OFFSETS, _TILE_BYTE_COUNTS))
+    sizes[:] = size = tiles.height * tiles.width * dtype.itemsize
+    # TIFF lists all tiles of one band, and then those of the next.
+    offsets[:] = len(tags) + size * np.arange(len(offsets), dtype=np.uint64).reshape(-1, bands).T.ravel()
+    return bytes(tags)
 
 
-def _tile_side(most: int, extent: int) -> int:
-    """A multiple of 16, as TIFF asks, that leaves little of the last tile empty."""
-    tiles = math.ceil(extent / max(16, most // 16 * 16))
-    return 16 * math.ceil(extent / tiles / 16)
+def _tag_values(tiff: bytearray, wanted: int, big: bool) -> np.ndarray:
+    """A view of the numbers that a tag of the first image holds (TIFF 6.0, section 2, and BigTIFF)."""
+    pointer, counter = ("Q", "Q") if big else ("I", "H")
+    word, entry = struct.calcsize(pointer), struct.Struct(f"<HH2{pointer}")
+    (directory,) = struct.unpack_from(f"<{pointer}", tiff, word)
+    (entries,) = struct.unpack_from(f"<{counter}", tiff, directory)
+    first = directory + struct.calcsize(counter)
+    for at in range(first, first + entries * entry.size, entry.size):
+        tag, kind, count, offset = entry.unpack_from(tiff, at)
+        if tag == wanted:
+            dtype = np.dtype(_TYPES[kind])
+            inline = count * dtype.itemsize <= word
+            return np.frombuffer(tiff, dtype, count, at + entry.size - word if inline else offset)
+    raise LookupError(f"GDAL wrote no tag {wanted}")
 
 
 def _describe(dataset: Any, info: CubeInfo) -> None:

@@ -4,22 +4,28 @@ import errno
 import math
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spectralift.cubes.cube import Cube, as_cube
+from spectralift.cubes import int16
+from spectralift.cubes.cube import ALL, STRIP_BYTES, Cube, as_cube
+from spectralift.cubes.factored import Factored, unpack
 from spectralift.cubes.formats import npy
+from spectralift.cubes.formats.blocks import Blocks
 from spectralift.cubes.formats.reading import PathLike
 from spectralift.cubes.formats.registry import FORMATS, Format, load
 from spectralift.cubes.options import ExportOptions
-from spectralift.cubes.rasters import Array, Lazy
+from spectralift.cubes.rasters import Array, Lazy, stored_bytes
+from spectralift.cubes.staging import staged
 from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput
 
-INT16_NODATA = -32768
 _SUFFIXES = {suffix: name for name, format in reversed(FORMATS.items()) for suffix in format.suffixes}
 
 
@@ -40,35 +46,70 @@ def write(source: Cube | ArrayLike, path: PathLike, format: str | None = None, *
     A file at `path` is replaced only when the new one is complete.
     """
     target, chosen = Path(path).absolute(), ExportOptions.parse(options)
-    format = format or format_of(target)
-    if format not in FORMATS:
+    kind = checked_format(format or format_of(target), chosen)
+    cube = cut(as_cube(source), chosen.window, chosen.bands)
+    _check_room(target.parent, math.prod(cube.shape) * np.dtype(chosen.dtype or cube.info.dtype).itemsize)
+    with staged(target) as file, ExitStack() as stack:
+        scale = chosen.scale
+        if chosen.dtype == "int16" and not scale:
+            cube = stack.enter_context(_spooled(cube, file.parent))
+            scale = int16.finest_scale(peak_of(cube))
+        load(kind.writer)(converted(cube, kind, chosen.dtype, scale), file)
+
+
+def checked_format(name: str, options: ExportOptions) -> Format:
+    if name not in FORMATS:
         raise InvalidInput(
-            f"There is no format {format[:40]!r}. Choose one of {', '.join(FORMATS)}.", "unknown_format"
+            f"There is no format {name[:40]!r}. Choose one of {', '.join(FORMATS)}.", "unknown_format"
         )
-    if format == "npy" and chosen.dtype == "int16" and chosen.scale is None:
+    if name == "npy" and options.dtype == "int16" and options.scale is None:
         raise InvalidInput(
             "An npy file cannot record its scale, so int16 needs a `scale`.", "invalid_parameter"
         )
-    cube = cut(as_cube(source), chosen.window, chosen.bands)
-    spooled = chosen.dtype == "int16" and chosen.scale is None and not isinstance(cube.data, np.ndarray)
-    _check_room(
-        target.parent,
-        math.prod(cube.shape) * (np.dtype(chosen.dtype or cube.info.dtype).itemsize + 4 * spooled),
-    )
-    with tempfile.TemporaryDirectory(prefix=".spectralift-", dir=target.parent) as work:
-        if chosen.dtype:
-            cube = _physical(cube)
-        if spooled:
-            # The scale depends on every value, and a lazy cube may be costly to read twice.
-            npy.write(cube, Path(work, "values.npy"))
-            cube = Cube(np.load(Path(work, "values.npy"), mmap_mode="r"), cube.info)
-        if chosen.dtype == "int16":
-            cube = _scaled(cube, chosen.scale or _finest_scale(cube))
-        (folder := Path(work, "out")).mkdir()
-        load(FORMATS[format].writer)(_storable(cube, FORMATS[format]), folder / target.name)
-        # An ENVI header goes last, since it is what makes its data a cube.
-        for file in sorted(folder.iterdir(), key=lambda file: file.suffix.lower() == ".hdr"):
-            file.replace(target.with_name(file.name))
+    if options.scale and not 1e-30 <= options.scale <= 1e30:
+        raise InvalidInput("Give a scale from 1e-30 to 1e30, or none.", "invalid_parameter")
+    return FORMATS[name]
+
+
+def converted(cube: Cube, format: Format, dtype: str | None, scale: float | None) -> Cube:
+    """The cube as a format's writer takes it: as stored, as physical values, or as multiples of `scale`."""
+    if dtype:
+        cube = _physical(cube)
+    return _storable(_scaled(cube, scale) if scale else cube, format)
+
+
+def peak_of(cube: Cube) -> float:
+    """The size of the largest finite physical value."""
+    data, peak = _physical(cube).data, 0.0
+    for rows in cube.strips(STRIP_BYTES if isinstance(data, Factored) else npy.WRITE_BYTES):
+        if isinstance(data, Factored):
+            peak = data.peak((rows, ALL), peak)
+        else:
+            peak = max(peak, int16.largest_size(data[rows, ALL]))
+    return peak
+
+
+@contextmanager
+def _spooled(cube: Cube, folder: Path) -> Iterator[Cube]:
+    """The cube from a temporary copy of its values or coefficients, if it may be costly to read twice."""
+    data = cube.data
+    if isinstance(data, np.ndarray):
+        yield cube
+        return
+    cube = kept = _physical(cube)
+    if factored := isinstance(data := cube.data, Factored) and data:
+        coefficients = Lazy(cube.shape, np.float32, lambda *window: unpack(factored.coefficients[window]))
+        kept = Cube(coefficients, cube.info.with_bands(len(factored.basis)))
+    _check_room(folder, stored_bytes(kept.info) + stored_bytes(cube.info) // 2)
+    with tempfile.NamedTemporaryFile(dir=folder) as file:
+        Blocks.of_pixels(kept).save(Path(file.name), b"")
+
+        def fetch(rows: slice, columns: slice) -> Array:
+            # A map for each window, so that the pages that have been read do not add up in memory.
+            return np.asarray(np.memmap(file.name, "<f4", "r", shape=kept.shape))[rows, columns]
+
+        copy = Lazy(kept.shape, np.float32, fetch)
+        yield replace(cube, data=replace(factored, coefficients=copy) if factored else copy)
 
 
 def _check_room(folder: Path, size: int) -> None:
@@ -78,35 +119,23 @@ def _check_room(folder: Path, size: int) -> None:
 
 def _physical(cube: Cube) -> Cube:
     info = cube.info.replace(dtype="float32", nodata=None, scale=1.0, offset=0.0, encoding="linear")
+    if info == cube.info and cube.mask is None:
+        return cube
     return Cube(Lazy(cube.shape, np.float32, cube.values), info)
 
 
-def _finest_scale(cube: Cube) -> float:
-    """The smallest of 1, 2 and 5 times a power of ten that brings every value within int16."""
-    sizes = (np.abs(cube.values(rows)) for rows in cube.strips(npy.WRITE_BYTES))
-    needed = max(float(size.max(where=size < np.inf, initial=0)) for size in sizes) / 32767 or 1.0
-    power = math.floor(math.log10(needed))
-    return next(step for digit in (1, 2, 5, 10) if (step := float(f"{digit}e{power}")) >= needed)
-
-
 def _scaled(cube: Cube, scale: float) -> Cube:
+    info = cube.info.replace(dtype="int16", scale=scale, nodata=int16.NODATA)
+    if isinstance(cube.data, Factored):
+        return Cube(replace(cube.data, scale=scale), info)
+
     def fetch(rows: slice, columns: slice) -> Array:
         values = cube.values(rows, columns)
-        valid = np.isfinite(values)
-        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-            steps = np.rint(values / np.float32(scale))
-        if not (np.abs(steps) <= 32767).all(where=valid):
-            raise InvalidInput(
-                f"With scale={scale:g}, int16 holds values up to {32767 * scale:g}, but the cube has one of "
-                f"{np.abs(values[valid]).max():g}. Give a larger scale, or none.",
-                "invalid_parameter",
-            )
-        steps[~valid] = INT16_NODATA
-        return steps.astype(np.int16)
+        int16.require_fit(int16.largest_size(values), scale)
+        int16.round_steps(values / np.float32(scale), scale, out := np.empty(values.shape, np.int16))
+        return out
 
-    return Cube(
-        Lazy(cube.shape, np.int16, fetch), cube.info.replace(dtype="int16", scale=scale, nodata=INT16_NODATA)
-    )
+    return Cube(Lazy(cube.shape, np.int16, fetch), info)
 
 
 def _storable(cube: Cube, format: Format) -> Cube:
@@ -125,6 +154,8 @@ def _storable(cube: Cube, format: Format) -> Cube:
         dtype = np.result_type(dtype, np.float32)
     dtype = np.dtype(format.widened.get(dtype.name, dtype))
     marker = math.nan if nodata is None or (format.name == "npy" and dtype.kind == "f") else nodata
+    if dtype == cube.info.dtype and mask is None and (nodata is None or dtype.kind != "f"):
+        return Cube(cube.data, cube.info.replace(nodata=nodata))
 
     def fetch(rows: slice, columns: slice) -> Array:
         values = cube.data[rows, columns].astype(dtype, copy=False)

@@ -1,0 +1,112 @@
+"""Spectra held as a few coefficients a pixel times one small basis, and expanded only where they are read."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectralift.cubes.int16 import largest_size, round_steps
+
+if TYPE_CHECKING:
+    from spectralift.cubes.cube import Floats, Raster
+
+_EXACT, _LEADING = 16, 4
+"""Up to the first number of coefficients are all stored as float32. Of more, only the second number is."""
+_CHUNK_PIXELS = 2048
+
+
+def packed_type(count: int) -> np.dtype[Any]:
+    """How a pixel's coefficients are stored.
+
+    The basis is orthonormal, and its first rows hold most of a spectrum. The other coefficients are 16-bit
+    multiples of a step that each pixel has to itself, so no pixel's precision depends on another pixel.
+    """
+    if count <= _EXACT:
+        return np.dtype([("leading", "<f4", (count,))])
+    return np.dtype([("leading", "<f4", (_LEADING,)), ("step", "<f4"), ("rest", "<i2", (count - _LEADING,))])
+
+
+def pack(coefficients: "Floats") -> NDArray[np.void]:
+    """(rows, columns, count) as (rows, columns, 1) of `packed_type`."""
+    *size, count = coefficients.shape
+    pixels = coefficients.reshape(-1, count)
+    if count <= _EXACT:
+        return np.ascontiguousarray(coefficients, "<f4").view(packed_type(count))
+    packed = np.empty(len(pixels), packed_type(count))
+    for start in range(0, len(pixels), _CHUNK_PIXELS):
+        part, out = pixels[start : start + _CHUNK_PIXELS], packed[start : start + _CHUNK_PIXELS]
+        rest = np.array(part[:, _LEADING:].T, order="C")
+        step = np.abs(rest).max(0) / np.float32(32767) + np.finfo(np.float32).tiny
+        out["leading"], out["step"] = part[:, :_LEADING], step
+        with np.errstate(invalid="ignore"):
+            rest /= step
+            out["rest"] = np.rint(rest, out=rest).astype(np.int16).T
+    return packed.reshape(*size, 1)
+
+
+def unpack(stored: NDArray[Any]) -> "Floats":
+    """The (rows, columns, count) coefficients of a window, whether it is packed or not."""
+    if not stored.dtype.names:
+        return stored
+    pixels = stored[..., 0]
+    if "rest" not in stored.dtype.names:
+        return pixels["leading"]
+    out = np.empty((*pixels.shape, _LEADING + pixels["rest"].shape[-1]), np.float32)
+    out[..., :_LEADING], out[..., _LEADING:] = pixels["leading"], pixels["rest"]
+    out[..., _LEADING:] *= pixels["step"][..., None]
+    return out
+
+
+@dataclass(frozen=True)
+class Factored:
+    """A raster whose values are `coefficients @ basis`."""
+
+    coefficients: "Raster"
+    """(rows, columns, count) with NaN at no-data, or what `pack` makes of that."""
+    basis: "Floats"
+    """(count, bands), with NaN in each band that has no values."""
+    nonnegative: bool = False
+    """Whether values below zero are raised to zero."""
+    scale: float | None = None
+    """If given, the values are int16 multiples of it."""
+
+    def __getitem__(self, window: tuple[slice, slice], /) -> NDArray[Any]:
+        stored = self.coefficients[window]
+        out = np.empty((*stored.shape[:2], self.basis.shape[1]), np.int16 if self.scale else np.float32)
+        step = max(1, _CHUNK_PIXELS // max(1, stored.shape[1]))
+        for top in range(0, len(stored), step):
+            pixels = unpack(stored[top : top + step]).reshape(-1, len(self.basis))
+            self.expand(pixels, out[top : top + step].reshape(len(pixels), out.shape[2]))
+        return out
+
+    def with_bands(self, bands: list[int] | slice) -> "Factored":
+        return replace(self, basis=self.basis[:, bands])
+
+    def expand(self, pixels: "Floats", out: NDArray[Any], planar: bool = False) -> None:
+        """Fill `out`, (pixels, bands) or if `planar` (bands, pixels), from (pixels, count) coefficients."""
+        basis = self.basis / np.float32(self.scale) if self.scale else self.basis
+        with np.errstate(invalid="ignore", over="ignore"):
+            operands = (basis.T, pixels.T) if planar else (pixels, basis)
+            values = np.matmul(*operands, out=None if self.scale else out)
+        if self.nonnegative:
+            # NumPy is four times as slow with a scalar here.
+            np.maximum(values, np.zeros(values.shape[1], np.float32), out=values)
+        if self.scale:
+            round_steps(values, self.scale, out)
+
+    def peak(self, window: tuple[slice, slice], known: float = 0.0) -> float:
+        """The size of a window's largest finite value, or `known` if that is more.
+
+        Only the few pixels whose coefficients are large enough to exceed the peak so far are expanded.
+        """
+        stored = self.coefficients[window]
+        reach = np.nan_to_num(np.abs(self.basis)).max(1)
+        step = max(1, 4 * _CHUNK_PIXELS // stored.shape[1])
+        for top in range(0, len(stored), step):
+            pixels = unpack(stored[top : top + step]).reshape(-1, len(self.basis))
+            with np.errstate(invalid="ignore", over="ignore"):
+                bright = pixels[np.abs(pixels) @ reach > known]
+            self.expand(bright, values := np.empty((len(bright), self.basis.shape[1]), np.float32))
+            known = max(known, largest_size(values))
+        return known
