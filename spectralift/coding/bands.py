@@ -1,76 +1,74 @@
-"""Find the bands of one side of a pair in a cube."""
+"""Find the bands of a pair in a cube, by the rule of `cubes.matching`."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from spectralift.cubes.bands import band_key, listed
-from spectralift.cubes.cube import CubeInfo
+from spectralift.cubes.cube import Cube, CubeInfo, Floats
+from spectralift.cubes.matching import BandLabels, BandMatch, MatchBy, is_finer, match_bands
+from spectralift.cubes.mixing import mixed, usable_bands
+from spectralift.cubes.sensors import LEAST_COVERED, Sensor, carried_over, sensor_response
 from spectralift.errors import InvalidInput
-from spectralift.pair import Side
+from spectralift.pair import Pair, PairRecord, Side
+
+
+def labels_of(side: Side, sensor: str | None = None) -> BandLabels:
+    unused = tuple(band.index for band in side.dropped)
+    return BandLabels(side.bands, side.wavelengths, side.fwhm, side.band_names, sensor, unused)
 
 
 def pick_bands(
     info: CubeInfo, side: Side, cube: str = "The cube", owner: str = "the pair"
 ) -> tuple[int, ...]:
-    """The cube's band for each of the side's: by wavelength, else by name, else by position.
-
-    `cube` and `owner` name the two in messages.
-    """
-    if info.wavelengths and side.wavelengths:
-        return _by_wavelength(info.wavelengths, side.wavelengths, side.fwhm, cube, owner)
-    if info.band_names and side.band_names:
-        names, wanted = ([band_key(name) for name in n] for n in (info.band_names, side.band_names))
-        # Names that share nothing come from different vocabularies, and say nothing about order.
-        if len(set(names)) == len(names) and len(set(wanted)) == len(wanted) and set(names) & set(wanted):
-            lacking = [name for name in side.band_names if band_key(name) not in names]
-            if lacking:
-                raise InvalidInput(
-                    f"{cube} has no band named {listed(lacking)}, which {owner} needs. "
-                    f"Its bands are {listed(info.band_names)}.",
-                    "band_mismatch",
-                )
-            return tuple(names.index(name) for name in wanted)
-    return _by_position(info, side, cube, owner)
+    """The cube's band for each of the side's. `cube` and `owner` name the two in messages."""
+    return match_bands(info, labels_of(side), cube, owner).bands
 
 
-def _by_wavelength(
-    found: tuple[float, ...], wanted: tuple[float, ...], fwhm: tuple[float, ...] | None, cube: str, owner: str
-) -> tuple[int, ...]:
-    # Nominal and measured centres of one band differ: Sentinel-2's B8 is quoted at both 833 and 842 nm.
-    tolerance = np.maximum(0.01 * np.array(wanted), np.array(fwhm or 0.0) / 4)
-    distance = np.abs(np.subtract.outer(wanted, found))
-    # Overlapping spectrometers put unrelated bands side by side, so an order that already fits is kept.
-    if len(found) == len(wanted) and (distance.diagonal() <= np.minimum(tolerance, _gaps(wanted))).all():
-        return tuple(range(len(wanted)))
-    picked: dict[int, int] = {}
-    near = np.argwhere(distance <= tolerance[:, None])
-    for want, have in near[np.argsort(distance[tuple(near.T)], kind="stable")].tolist():
-        if want not in picked and have not in picked.values():
-            picked[want] = have
-    lacking = [f"{centre:g}" for band, centre in enumerate(wanted) if band not in picked]
-    if lacking:
+def match_input(info: CubeInfo, record: PairRecord, by: MatchBy = "meaning") -> BandMatch:
+    """Where the pair's few bands are in what `as_seen` gives for a cube. No pixel is read."""
+    wanted = labels_of(record.low, record.sensor)
+    if by == "meaning" and is_finer(info, wanted):
+        _nominal_response(info, wanted, ~np.isin(np.arange(info.shape[2]), info.bad_bands))
+        decision = f"The cube's {info.shape[2]} bands were seen through the response of the pair's sensor."
+        return BandMatch(bands=tuple(range(wanted.count)), decisions=(decision,))
+    match = match_bands(info, wanted, by=by)
+    if bad := [band for band in match.bands if band in info.bad_bands]:
         raise InvalidInput(
-            f"{cube} has no band at {listed(lacking)} nm, which {owner} needs. "
-            f"Its bands are at {listed([f'{centre:g}' for centre in found])} nm.",
+            f"The cube flags its band {BandLabels.of(info).listing(bad)} as bad, and the pair needs it. "
+            "Train a pair without that band.",
             "band_mismatch",
         )
-    return tuple(picked[band] for band in range(len(wanted)))
+    return match
 
 
-def _gaps(wavelengths: tuple[float, ...]) -> float:
-    """Half the usual step between bands."""
-    return float(np.median(np.diff(np.sort(wavelengths)))) / 2 if len(wavelengths) > 1 else np.inf
+def as_seen(cube: Cube, pair: Pair, by: MatchBy = "meaning") -> Cube:
+    """What the pair's sensor would see of a cube of whole spectra. Any other cube is left as it is."""
+    info, low, high = cube.info, pair.record.low, pair.record.high
+    wanted = labels_of(low, pair.record.sensor)
+    if by != "meaning" or not is_finer(info, wanted):
+        return cube
+    usable, response = usable_bands(cube), pair.arrays.get("response")
+    if response is None or not high.wavelengths:
+        matrix = _nominal_response(info, wanted, usable)
+    else:
+        matrix, covered = carried_over(response, high.wavelengths, info.wavelengths or (), usable)
+        _check_covered(info, wanted, np.flatnonzero(covered < LEAST_COVERED).tolist())
+    seen = mixed(cube, matrix, wavelengths=low.wavelengths, fwhm=low.fwhm, band_names=low.band_names)
+    return replace(seen, info=seen.info.replace(decisions=info.decisions))
 
 
-def _by_position(info: CubeInfo, side: Side, cube: str, owner: str) -> tuple[int, ...]:
-    rows, _, bands = info.shape
-    dropped = {band.index for band in side.dropped}
-    if bands == side.bands:
-        return tuple(range(bands))
-    if bands == side.bands + len(dropped):
-        return tuple(band for band in range(bands) if band not in dropped)
-    fix = (
-        f"Its shape is {info.shape}: if the bands come first, read or upload it with layout=chw."
-        if rows in (side.bands, side.bands + len(dropped))
-        else "With wavelengths or band names on both, the bands that are needed would be picked from it."
-    )
-    raise InvalidInput(f"{cube} has {bands} bands, but {owner} has {side.bands}. {fix}", "band_mismatch")
+def _nominal_response(info: CubeInfo, wanted: BandLabels, usable: np.ndarray) -> Floats:
+    """Gaussian bands of the pair's centres and widths."""
+    sensor = Sensor(centres=wanted.wavelengths, fwhm=wanted.fwhm)
+    response = sensor_response(sensor, info.wavelengths, usable)
+    _check_covered(info, wanted, [index for index, _, _ in response.dropped])
+    return response.matrix
+
+
+def _check_covered(info: CubeInfo, wanted: BandLabels, lacking: list[int]) -> None:
+    if lacking and info.wavelengths:
+        raise InvalidInput(
+            f"The cube's bands, from {min(info.wavelengths):g} to {max(info.wavelengths):g} nm, do not cover "
+            f"{wanted.listing(lacking)}, which the pair needs.",
+            "band_mismatch",
+        )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from spectralift.cubes.labels import band_key
 from spectralift.errors import InvalidInput
 
 _NANOMETRES_IN = {
@@ -79,15 +80,6 @@ def name_fields(names: Sequence[str | None]) -> dict[str, Any]:
     if not all(rest in ("", f"band {number}") for number, rest in enumerate(rests, 1)):
         fields["band_names"] = given
     return fields
-
-
-def band_key(name: str) -> str:
-    """What spellings of a band's name share: `B02`, `SR_B2` and `T33UUU_B2_10m` give `b2`; `Red`, `r`."""
-    key = re.sub(r"(?<![0-9])0+(?=[0-9])", "", name.strip().casefold())
-    # Landsat's ST_B10 is a temperature, and not another spelling of B10.
-    if number := re.search(r"(?:^|(?<!st)[_. -])(b[0-9]{1,3}a?)(?:_[0-9]{1,3}m)?$", key):
-        return number[1]
-    return {"red": "r", "green": "g", "blue": "b"}.get(key, key)
 
 
 def band_indices(chosen: Sequence[int | str], count: int, names: Sequence[str] | None) -> list[int]:

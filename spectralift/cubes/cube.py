@@ -142,7 +142,7 @@ class Cube:
         return self.info.shape
 
     def values(self, rows: slice = ALL, columns: slice = ALL, bands: Sequence[int] | None = None) -> Floats:
-        """A window's physical values as contiguous float32, non-finite at no-data.
+        """A window's physical values as contiguous float32, non-finite at no-data and in bad bands.
 
         This is the one place where scale, offset and gamma are applied. The result may be a view of the
         stored values, so callers do not write to it.
@@ -160,6 +160,9 @@ class Cube:
                 values = _linear_light(values)
             if info.nodata is not None:
                 values = np.where(info.marks_nodata(stored), np.float32(np.nan), values)
+        if info.bad_bands:
+            bad = np.isin(range(info.shape[2]) if bands is None else bands, info.bad_bands)
+            values = np.where(bad, np.float32(np.nan), values) if bad.any() else values
         if self.mask is not None:
             values = np.where(self.mask[rows, columns][..., None], values, np.float32(np.nan))
         return values

@@ -8,9 +8,9 @@ from importlib.metadata import distribution
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from spectralift.cubes.bands import nanometres_per_unit
+from spectralift.cubes.bands import in_nanometres, nanometres_per_unit
 from spectralift.errors import InvalidInput
 
 
@@ -38,9 +38,16 @@ def cell_widths(wavelengths: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.gradient(wavelengths) if len(wavelengths) > 1 else np.ones(1)
 
 
-def gaussian(centre: float, fwhm: float) -> Curve:
-    widths = np.linspace(-2.5, 2.5, 501)
-    return Curve(None, centre + fwhm * widths, 0.5 ** (4 * widths**2))
+def gaussians(centres: ArrayLike, fwhm: ArrayLike) -> list[Curve]:
+    """Bands of these centres, in nm or µm, and of one width for all or one each, in the same unit."""
+    unit, steps = nanometres_per_unit(centres), np.linspace(-2.5, 2.5, 501)
+    centres, widths = np.broadcast_arrays(in_nanometres(centres, unit), in_nanometres(fwhm, unit))
+    if not (widths >= 0.1).all() or (widths > 2 * centres).any():
+        raise InvalidInput("Give the sensor's centres and fwhm both in nm.", "invalid_sensor")
+    return [
+        Curve(None, centre + width * steps, 0.5 ** (4 * steps**2))
+        for centre, width in zip(centres, widths, strict=True)
+    ]
 
 
 def _satellite(folder: str, bands: str) -> list[Curve]:
@@ -51,6 +58,24 @@ def _satellite(folder: str, bands: str) -> list[Curve]:
         wavelengths, response = np.loadtxt(f"{tables}/band_{band}", skiprows=1, unpack=True)
         curves.append(Curve(f"B{band}", wavelengths * nanometres_per_unit(wavelengths), response))
     return curves
+
+
+def _sentinel_2c() -> list[Curve]:
+    """Sentinel-2A's curves, each moved to the centre that ESA gives for Sentinel-2C."""
+    centres = (444.2, 489.0, 560.6, 666.5, 707.1, 741.1, 784.7, 834.6, 865.6, 947.2, 1372.2, 1612.0, 2191.3)
+    return [
+        curve._replace(wavelengths=curve.wavelengths + centre - curve.centre)
+        for curve, centre in zip(built_in_curves("sentinel-2a"), centres, strict=True)
+    ]
+
+
+def _filters(names: str, centres: tuple[float, ...], fwhm: tuple[float, ...]) -> list[Curve]:
+    """Bands from their published centres and widths, with the flat top of an interference filter."""
+    widths = np.linspace(-1, 1, 201)
+    return [
+        Curve(name, centre + width * widths, 0.5 ** ((2 * widths) ** 6))
+        for name, centre, width in zip(names.split(), centres, fwhm, strict=True)
+    ]
 
 
 def _colour() -> Any:
@@ -84,28 +109,97 @@ def _srgb() -> list[Curve]:
 
 class BuiltIn(NamedTuple):
     description: str
+    family: str
+    """Sensors of one family have nearly the same bands, so a pair for one serves the others."""
     curves: Callable[[], list[Curve]]
 
 
-_MSI, _OLI = "1 2 3 4 5 6 7 8 8A 9 10 11 12", "1 2 3 4 5 6 7 9"
+def _measured(description: str, family: str, folder: str, bands: str) -> BuiltIn:
+    return BuiltIn(description, family, partial(_satellite, folder, bands))
+
+
+def _published(
+    description: str, family: str, names: str, centres: tuple[float, ...], fwhm: tuple[float, ...]
+) -> BuiltIn:
+    return BuiltIn(description, family, partial(_filters, names, centres, fwhm))
+
+
+_MSI, _TM, _OLI = "1 2 3 4 5 6 7 8 8A 9 10 11 12", "1 2 3 4 5 7", "1 2 3 4 5 6 7 9"
+_WORLDVIEW = "coastal blue green yellow red rededge nir1 nir2"
+_FIVE, _FOUR = "blue green red rededge nir", "green red rededge nir"
+_ALTUM = (475, 560, 668, 717, 842), (32, 27, 14, 12, 57)
 BUILT_IN = {
-    "sentinel-2a": BuiltIn("Sentinel-2A MSI", partial(_satellite, "Sentinel-2A/MSI", _MSI)),
-    "sentinel-2b": BuiltIn("Sentinel-2B MSI", partial(_satellite, "Sentinel-2B/MSI", _MSI)),
-    "landsat-8": BuiltIn(
-        "Landsat 8 OLI, less the panchromatic band", partial(_satellite, "Landsat-8/OLI_TIRS", _OLI)
+    "sentinel-2a": _measured("Sentinel-2A MSI", "sentinel-2", "Sentinel-2A/MSI", _MSI),
+    "sentinel-2b": _measured("Sentinel-2B MSI", "sentinel-2", "Sentinel-2B/MSI", _MSI),
+    "sentinel-2c": BuiltIn("Sentinel-2C MSI", "sentinel-2", _sentinel_2c),
+    "landsat-4": _measured("Landsat 4 TM, less the thermal band", "landsat-tm", "Landsat-4/TM", _TM),
+    "landsat-5": _measured("Landsat 5 TM, less the thermal band", "landsat-tm", "Landsat-5/TM", _TM),
+    "landsat-7": _measured(
+        "Landsat 7 ETM+, less the thermal and panchromatic bands", "landsat-tm", "Landsat-7/ETM+", _TM
     ),
-    "landsat-9": BuiltIn(
-        "Landsat 9 OLI-2, less the panchromatic band", partial(_satellite, "Landsat-9/OLI_TIRS", _OLI)
+    "landsat-8": _measured(
+        "Landsat 8 OLI, less the panchromatic band", "landsat-oli", "Landsat-8/OLI_TIRS", _OLI
     ),
-    "cie-1931": BuiltIn("The CIE 1931 2° observer: X, Y and Z", _observer),
-    "nikon-d5100": BuiltIn("Raw RGB of a Nikon D5100, as measured by NPL", _nikon),
-    "srgb": BuiltIn("Ordinary photos: linear sRGB under daylight (D65)", _srgb),
+    "landsat-9": _measured(
+        "Landsat 9 OLI-2, less the panchromatic band", "landsat-oli", "Landsat-9/OLI_TIRS", _OLI
+    ),
+    "planetscope-superdove": _published(
+        "PlanetScope SuperDove (PSB.SD)",
+        "planetscope",
+        "coastal_blue blue green_i green yellow red rededge nir",
+        (441.5, 490, 531, 565, 610, 665, 705, 865),
+        (21, 50, 36, 36, 20, 30, 16, 40),
+    ),
+    "worldview-2": _published(
+        "WorldView-2, the eight multispectral bands",
+        "worldview",
+        _WORLDVIEW,
+        (427, 478, 546, 608, 659, 724, 831, 908),
+        (47.3, 54.3, 63, 37.4, 57.4, 39.3, 98.9, 99.6),
+    ),
+    "worldview-3": _published(
+        "WorldView-3, the eight visible and near-infrared bands",
+        "worldview",
+        _WORLDVIEW,
+        (427.4, 481.9, 547.1, 604.3, 660.1, 722.7, 824, 913.6),
+        (40.5, 54, 61.8, 38.1, 58.5, 38.7, 100.4, 88.9),
+    ),
+    "micasense-rededge": _published(
+        "MicaSense RedEdge-3, RedEdge-M and early RedEdge-MX",
+        "micasense",
+        _FIVE,
+        (475, 560, 668, 717, 840),
+        (20, 20, 10, 10, 40),
+    ),
+    "micasense-rededge-mx": _published(
+        "MicaSense RedEdge-MX from serial number RX02, and RedEdge-P", "micasense", _FIVE, *_ALTUM
+    ),
+    "micasense-altum": _published(
+        "MicaSense Altum and Altum-PT, less the thermal band", "micasense", _FIVE, *_ALTUM
+    ),
+    "dji-mavic-3m": _published(
+        "DJI Mavic 3 Multispectral", "dji-mavic-3m", _FOUR, (560, 650, 730, 860), (32, 32, 32, 52)
+    ),
+    "parrot-sequoia": _published(
+        "Parrot Sequoia", "parrot-sequoia", _FOUR, (550, 660, 735, 790), (40, 40, 10, 40)
+    ),
+    "cie-1931": BuiltIn("The CIE 1931 2° observer: X, Y and Z", "cie-1931", _observer),
+    "nikon-d5100": BuiltIn("Raw RGB of a Nikon D5100, as measured by NPL", "nikon-d5100", _nikon),
+    "srgb": BuiltIn("Ordinary photos: linear sRGB under daylight (D65)", "srgb", _srgb),
+}
+_SHORT_NAMES = {
+    "cie": "cie-1931",
+    "superdove": "planetscope-superdove",
+    "rededge": "micasense-rededge",
+    "altum": "micasense-altum",
+    "mavic3m": "dji-mavic-3m",
+    "sequoia": "parrot-sequoia",
 }
 
 
 def built_in_name(given: str) -> str:
     """The listed spelling of a name, whatever its letter case and punctuation."""
-    names = {name.replace("-", ""): name for name in BUILT_IN} | {"cie": "cie-1931"}
+    names = {name.replace("-", ""): name for name in BUILT_IN} | _SHORT_NAMES
     if (name := names.get(re.sub(r"[\s_-]", "", given.lower()))) is None:
         raise InvalidInput(
             f"There is no built-in sensor {given[:40]!r}. Choose one of {', '.join(BUILT_IN)}.",

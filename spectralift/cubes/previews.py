@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from rasterio.io import MemoryFile
 
-from spectralift.cubes.bands import band_indices, band_key
+from spectralift.cubes.bands import band_indices
 from spectralift.cubes.cube import Cube, CubeInfo, Floats
 from spectralift.cubes.formats import gdal
+from spectralift.cubes.labels import band_key
 from spectralift.cubes.sensors import Sensor, sensor_response
 from spectralift.errors import InvalidInput
 

@@ -9,9 +9,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, model_validator
 
-from spectralift.cubes.bands import band_indices, in_nanometres, nanometres_per_unit
+from spectralift.cubes.bands import band_indices
 from spectralift.cubes.cube import Floats
-from spectralift.cubes.curves import BUILT_IN, Curve, built_in_curves, built_in_name, cell_widths, gaussian
+from spectralift.cubes.curves import BUILT_IN, Curve, built_in_curves, built_in_name, cell_widths, gaussians
 from spectralift.cubes.options import Bands, Wavelengths
 from spectralift.cubes.response_table import MAX_BANDS, parse_table
 from spectralift.errors import InvalidInput
@@ -24,7 +24,7 @@ _SAME_NM = 0.05
 
 
 class Sensor(Model):
-    """One of `name`, `bands`, `centres` with `fwhm`, and `csv`."""
+    """One of `name`, `bands`, `centres` with `fwhm`, and `csv`. A name may stand alone, as text."""
 
     name: str | None = None
     """A built-in sensor, such as `sentinel-2a` or `srgb`."""
@@ -35,7 +35,12 @@ class Sensor(Model):
     fwhm: Wavelengths | None = None
     """Their full widths at half maximum, in the same unit: one for all, or one each."""
     csv: str | None = Field(None, max_length=2 << 20)
-    """A response table's text: a column of wavelengths, then a column a band."""
+    """A response table's text: a column of wavelengths and a column a band, or `wavelength,fwhm`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_alone(cls, given: Any) -> Any:
+        return {"name": given} if isinstance(given, str) else given
 
     @model_validator(mode="after")
     def _one_description(self) -> Self:
@@ -104,7 +109,7 @@ def sensor_response(sensor: Sensor, wavelengths: ArrayLike | None, usable: Array
     on_grid = (
         grid is not None and len(grid) == len(centres) and np.allclose(grid, np.sort(centres), 0, _SAME_NM)
     )
-    sampling = _Sampling(centres, usable)
+    sampling = Sampling(centres, usable)
     kept, columns, dropped = [], [], []
     for index, curve in enumerate(curves):
         weights, covered = sampling.row_by_row(curve) if on_grid else sampling.integrate(curve)
@@ -128,6 +133,20 @@ def sensor_response(sensor: Sensor, wavelengths: ArrayLike | None, usable: Array
     )
 
 
+def carried_over(
+    response: Floats, grid: ArrayLike, wavelengths: ArrayLike, usable: ArrayLike
+) -> tuple[Floats, NDArray[np.float64]]:
+    """A `response` for bands at `grid`, put on a cube's bands; and how much of each column they cover."""
+    sampling = Sampling(np.asarray(wavelengths, np.float64), np.asarray(usable, bool))
+    if np.shape(grid) == np.shape(wavelengths) and np.allclose(grid, wavelengths, 0, _SAME_NM):
+        parts = [sampling.masked(column) for column in response.T]
+    else:
+        parts = [sampling.spread(np.asarray(grid, np.float64), column) for column in response.T]
+    weights, covered = map(np.array, zip(*parts, strict=True))
+    totals = weights.sum(axis=1)
+    return (weights.T * response.sum(axis=0) / np.where(totals, totals, 1)).astype(np.float32), covered
+
+
 def _curves(sensor: Sensor) -> tuple[str, Sequence[Curve], NDArray[np.float64] | None]:
     """The sensor's label and curves, and the rows' wavelengths if it is a table."""
     grid = None
@@ -136,13 +155,7 @@ def _curves(sensor: Sensor) -> tuple[str, Sequence[Curve], NDArray[np.float64] |
         label = built_in_name(sensor.name)
         curves = built_in_curves(label)
     elif sensor.centres and sensor.fwhm:
-        unit = nanometres_per_unit(sensor.centres)
-        centres, widths = np.broadcast_arrays(
-            in_nanometres(sensor.centres, unit), in_nanometres(sensor.fwhm, unit)
-        )
-        if not (widths >= 0.1).all() or (widths > 2 * centres).any():
-            raise InvalidInput("Give the sensor's centres and fwhm both in nm.", "invalid_sensor")
-        label, curves = "centres and widths", list(map(gaussian, centres, widths))
+        label, curves = "centres and widths", gaussians(sensor.centres, sensor.fwhm)
     else:
         label, (grid, curves) = "response table", parse_table(sensor.csv or "")
     if sensor.bands:
@@ -184,7 +197,7 @@ def _own_bands(
     return Response(matrix, wavelengths, None, None, dropped, "band indices")
 
 
-class _Sampling:
+class Sampling:
     """Where a cube measures the spectrum, which is taken as linear between neighbouring wavelengths."""
 
     def __init__(self, wavelengths: NDArray[np.float64], usable: NDArray[np.bool_]) -> None:
@@ -207,7 +220,10 @@ class _Sampling:
         """
         inside = self.knots[(self.knots > curve.wavelengths[0]) & (self.knots < curve.wavelengths[-1])]
         nodes = np.union1d(curve.wavelengths, inside)
-        mass = np.interp(nodes, curve.wavelengths, curve.response) * cell_widths(nodes)
+        return self.spread(nodes, np.interp(nodes, curve.wavelengths, curve.response) * cell_widths(nodes))
+
+    def spread(self, nodes: NDArray[np.float64], mass: NDArray[Any]) -> tuple[NDArray[np.float64], float]:
+        """The same for a weighted sum of the spectrum's values at some wavelengths."""
         run = np.maximum(np.searchsorted(self.starts, nodes, "right") - 1, 0)
         covered = np.where((nodes >= self.starts[run]) & (nodes <= self.stops[run]), mass, 0)
         count = len(self.knots)
@@ -222,7 +238,9 @@ class _Sampling:
     def row_by_row(self, curve: Curve) -> tuple[NDArray[np.float64], float]:
         """The same for a table with one row for each of the cube's bands: its rows are the weights."""
         nearest = np.rint(np.interp(self.wavelengths, curve.wavelengths, np.arange(len(curve.wavelengths))))
-        rows = curve.response[nearest.astype(int)]
+        return self.masked(curve.response[nearest.astype(int)])
+
+    def masked(self, rows: NDArray[Any]) -> tuple[NDArray[np.float64], float]:
         weights = np.where(self.usable, rows, 0)
         return weights, float(np.abs(weights).sum() / np.abs(rows).sum())
 

@@ -188,3 +188,73 @@ def test_a_fuzzed_table_gives_a_sound_sensor_or_is_refused(edits):
         response = respond(csv=text)
         np.testing.assert_allclose(response.matrix.sum(axis=0), 1, rtol=1e-3)
         assert min(response.wavelengths) > 0
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("wavelength,fwhm\n475,32\n668,14\n560,27\n", None),
+        ("FWHM (µm);Centre wavelength (µm)\n0,032;0,475\n0,014;0,668\n0,027;0,56\n", None),
+        ("band,center,bandwidth\nblue,475,32\nred,668,14\ngreen,560,27\n", ("blue", "red", "green")),
+        ("Band,min (nm),max (nm)\n1,459,491\n3,661,675\n2,546.5,573.5\n", ("B1", "B3", "B2")),
+    ],
+)
+def test_a_list_of_centres_and_widths_gives_a_band_a_row(text, names):
+    response = respond(csv=text)
+    assert response.band_names == names
+    np.testing.assert_allclose(response.matrix, respond(centres=[475, 668, 560], fwhm=[32, 14, 27]).matrix)
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("wavelength,R,wavelength,G\n580,0,500,0\n600,1,530,1\n620,1,560,0\n640,0\n", ("R", "G")),
+        ("R,,G,\nnm,rsr,nm,rsr\n580,0,500,0\n600,1,530,1\n620,1,560,0\n640,0,,\n", ("R", "G")),
+        ("580,0,500,0\n600,1,530,1\n620,1,560,0\n640,0,,\n", None),
+        ("band,wl,rsr\nR,580,0\nR,600,1\nR,620,1\nR,640,0\nG,500,0\nG,530,1\nG,560,0\n", ("R", "G")),
+        ("wl,band,rsr\n580,1,0\n600,1,1\n620,1,1\n640,1,0\n500,2,0\n530,2,1\n560,2,0\n", ("B1", "B2")),
+    ],
+)
+def test_each_band_may_have_wavelengths_of_its_own(text, names):
+    response = respond(csv=text)
+    assert response.band_names == names
+    assert VISIBLE @ response.matrix == pytest.approx([610, 530], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "475,32\n560,27\n668,14\n",
+        "nm,size\n475,32\n560,27\n668,14\n",
+        "400,401,0\n500,501,1\n600,601,0\n",
+        "a,b,fwhm\n475,480,32\n560,565,27\n",
+    ],
+)
+def test_an_ambiguous_layout_is_refused_with_the_titles_to_use(text):
+    with pytest.raises(InvalidInput, match="Title its columns"):
+        respond(csv=text)
+
+
+@pytest.mark.parametrize(
+    ("name", "band", "centre", "fwhm"),
+    [
+        ("Sentinel-2C", "B5", 707.1, 14),
+        ("landsat-4", "B4", 840, 128),
+        ("landsat-5", "B4", 839, 128),
+        ("landsat-7", "B7", 2207, 281),
+        ("superdove", "green_i", 531, 36),
+        ("worldview-2", "yellow", 608, 37),
+        ("worldview-3", "nir1", 824, 100),
+        ("MicaSense RedEdge", "nir", 840, 40),
+        ("altum", "nir", 842, 57),
+        ("DJI Mavic 3M", "rededge", 730, 32),
+        ("parrot_sequoia", "rededge", 735, 10),
+    ],
+)
+def test_further_built_in_sensors_have_their_published_bands(name, band, centre, fwhm):
+    response = respond(np.arange(380.0, 2500, 5), name=name, bands=[band])
+    assert (*response.wavelengths, *response.fwhm) == pytest.approx((centre, fwhm), abs=2)
+
+
+def test_a_name_alone_is_a_sensor():
+    assert Sensor.parse("srgb") == Sensor(name="srgb")

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from spectralift.cubes.bands import band_indices, band_key, listed, name_fields
+from spectralift.cubes.bands import band_indices, listed, name_fields
 from spectralift.cubes.cube import ALL, Cube
 from spectralift.cubes.formats.source import Source, describe
+from spectralift.cubes.labels import band_key
 from spectralift.cubes.rasters import Array, Lazy, as_range, resampled
 from spectralift.cubes.views import all_of, check_same_ground, cut
 from spectralift.errors import InvalidInput
