@@ -30,7 +30,7 @@ def match_input(info: CubeInfo, record: PairRecord, by: MatchBy = "meaning") -> 
     if by == "meaning" and is_finer(info, wanted):
         _nominal_response(info, wanted, ~np.isin(np.arange(info.shape[2]), info.bad_bands))
         decision = f"The cube's {info.shape[2]} bands were seen through the response of the pair's sensor."
-        return BandMatch(bands=tuple(range(wanted.count)), decisions=(decision,))
+        return BandMatch(bands=tuple(range(wanted.count)), simulated=True, decisions=(decision,))
     match = match_bands(info, wanted, by=by)
     if bad := [band for band in match.bands if band in info.bad_bands]:
         raise InvalidInput(

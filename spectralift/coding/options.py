@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
+from spectralift.cubes.matching import MatchBy
 from spectralift.cubes.options import Bands, Window
 from spectralift.models import Model
 
@@ -19,6 +20,8 @@ class Options(Model):
     """The part to reconstruct, in pixels: top, left, height, width."""
     bands: Bands | None = None
     """The result's bands to keep, in order: names, or indices counted from 0."""
+    match: MatchBy = "meaning"
+    """`position` takes the input's bands in the order given, whatever their names and wavelengths say."""
     expected_error: bool = False
     """Also make a map of each pixel's expected error."""
     codes: bool = False

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from spectralift.coding.bands import as_seen
 from spectralift.coding.options import Options, OutputName
 from spectralift.coding.plan import make_plan
 from spectralift.coding.report import Report, StripReport
@@ -58,6 +59,7 @@ class Reconstruction:
         self._again = partial(Reconstruction, self._input, pair, method, on_progress=on_progress, **given)
         truth = self._reference.info if self._reference else None
         request = check_request(self._input.info, pair.record, method, params, options, truth)
+        self._input = as_seen(self._input, pair, options.match)
         self.plan = make_plan(self._input, pair, request)
         self._edges = [top - request.corner[0] for top, _ in self.plan.strips] + [len(request.window[0])]
         self._reports: dict[int, StripReport] = {}

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from spectralift.coding.bands import pick_bands
+from spectralift.coding.bands import match_input, pick_bands
 from spectralift.coding.options import DEFAULT_OPTIONS, Options, OutputName
 from spectralift.cubes.bands import band_indices
 from spectralift.cubes.cube import Cube, CubeInfo
@@ -56,11 +56,12 @@ def check_request(
 ) -> Request:
     """Match a cube to a pair, a method and options, or raise `InvalidInput`."""
     parsed = CODERS.parse(method, params)
-    bands = pick_bands(info, record.low)
+    match = match_input(info, record, options.match)
     checked_sparsity(common_params(params).sparsity, record.low.bands, record.atoms)
     parsed = parsed.for_pair(record.low.bands, record.atoms)
     if parsed.noise is not None:
-        parsed = parsed.replace(noise=_noise_by_band(parsed.noise, bands, info.shape[2]))
+        count = record.low.bands if match.simulated else info.shape[2]
+        parsed = parsed.replace(noise=_noise_by_band(parsed.noise, match.bands, count))
     if reference and reference.shape[:2] != info.shape[:2]:
         raise InvalidInput(
             f"The reference has {reference.shape[0]}×{reference.shape[1]} pixels, "
@@ -77,12 +78,12 @@ def check_request(
         method=method,
         params=parsed.model_dump(mode="json"),
         options=Options.parse({name: getattr(options, name) for name in Options.model_fields}),
-        bands=bands,
+        bands=match.bands,
         corner=(options.window[0], options.window[1]) if options.window else (0, 0),
         kept_bands=options.bands and tuple(band_indices(options.bands, high.bands, high.band_names)),
         reference_bands=pick_bands(reference, high, "The reference", "the result") if reference else None,
         outputs=_outputs(whole, options, parsed),
-        decisions=info.decisions,
+        decisions=(*info.decisions, *match.decisions),
     )
 
 

@@ -58,6 +58,8 @@ class BandLabels:
 class BandMatch(Model):
     bands: tuple[int, ...]
     """The cube's band for each wanted band."""
+    simulated: bool = False
+    """Whether the wanted bands are first simulated from the cube's. `bands` then counts those."""
     decisions: tuple[str, ...] = ()
     """What was decided for the user, in plain sentences."""
 

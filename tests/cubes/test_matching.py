@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from spectralift import Cube, CubeInfo, InvalidInput
+from spectralift import Cube, CubeInfo, InvalidInput, Reconstruction, reconstruct, simulate, train
 from spectralift.cubes.labels import common_name
 from spectralift.cubes.matching import BandLabels, bands_of_sensor, is_finer, match_bands
 from spectralift.cubes.sensors import Sensor, sensor_response
@@ -125,3 +125,43 @@ def test_bad_bands_are_no_data_but_keep_their_stored_values():
     flagged = Cube.from_array(np.ones((2, 2, 3)), bad_bands=[1])
     assert np.isnan(flagged.values(bands=[1, 2])[0, 0]).tolist() == [True, False]
     assert np.asarray(flagged).all()
+
+
+@pytest.fixture(scope="module")
+def camera():
+    """Smooth spectra at any wavelengths, and a pair for a camera with three lopsided broad bands."""
+    shares = np.random.default_rng(0).dirichlet(np.ones(4), (24, 24))
+
+    def scene(wavelengths, **known):
+        spectra = np.stack([0.3 + 0.25 * np.sin(wavelengths / k + k) for k in (25, 40, 60, 90)])
+        return Cube.from_array((shares @ spectra).astype("f4"), wavelengths=wavelengths, **known)
+
+    high = scene(np.arange(400.0, 701, 10))
+    pair = train(high, sensor="nikon-d5100", atoms=8, network_steps=0, patches=20, iterations=2)
+    return scene, pair, reconstruct(simulate(high, "nikon-d5100"), pair)
+
+
+@pytest.mark.parametrize(("start", "stop", "step", "error"), [(400, 701, 10, 1e-5), (382, 900, 3, 2e-3)])
+def test_whole_spectra_are_seen_through_the_pairs_response(camera, start, stop, step, error):
+    scene, pair, expected = camera
+    run = Reconstruction(scene(np.arange(start, stop, step, float)), pair)
+    np.testing.assert_allclose(run.cube, expected, atol=error)
+    assert "through the response" in run.report().decisions[0]
+
+
+def test_bad_bands_take_no_part_in_what_the_pair_sees(camera):
+    scene, pair, expected = camera
+    spoilt = scene(np.arange(382.0, 900, 3), bad_bands=[60])
+    spoilt.data[..., 60], spoilt.data[..., 70] = -9, np.nan
+    np.testing.assert_allclose(reconstruct(spoilt, pair), expected, atol=2e-3)
+    with pytest.raises(InvalidInput, match="do not cover B"):
+        reconstruct(scene(np.arange(500.0, 900, 5)), pair)
+
+
+def test_a_reconstruction_takes_position_only_when_asked(camera):
+    scene, pair, expected = camera
+    seen = np.asarray(simulate(scene(np.arange(400.0, 701, 10)), "nikon-d5100"))
+    mislabelled = Cube.from_array(seen, band_names=["one", "two", "three"])
+    with pytest.raises(InvalidInput, match="one, two, three"):
+        reconstruct(mislabelled, pair)
+    np.testing.assert_allclose(reconstruct(mislabelled, pair, match="position"), expected, atol=1e-6)

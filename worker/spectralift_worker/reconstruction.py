@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
+from spectralift.coding.bands import as_seen
 from spectralift.coding.plan import Plan, make_plan
 from spectralift.coding.report import StripReport
 from spectralift.coding.strips import run_strip, score, summarise
@@ -54,7 +55,7 @@ class Steps:
 
     @cached_property
     def _input(self) -> Cube:
-        return self._open(self._work.cube)
+        return as_seen(self._open(self._work.cube), self._pair, self._work.request.options.match)
 
     def _open(self, id: str) -> Cube:
         return self._cubes.open(self._cubes.get(self._job.owner, id))
