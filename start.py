@@ -13,6 +13,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 PYTHON = ROOT / ".venv" / "bin" / "python"
+# A tested version with no wheel for this Python would be compiled from source, for minutes and often in vain.
+SLOW_TO_BUILD = "h5py,llvmlite,matplotlib,numba,numpy,obstore,pandas,pydantic-core,py-rattler,rasterio,scipy"
 
 
 def install(extras: str = "") -> None:
@@ -22,8 +24,12 @@ def install(extras: str = "") -> None:
     # Debian's Python cannot put pip into an environment by itself. There the machine's pip does it.
     has_pip = PYTHON.with_name("pip").exists()
     pip = [str(PYTHON), "-m", "pip"] if has_pip else [sys.executable, "-m", "pip", "--python", str(PYTHON)]
-    options = ["--quiet", "--disable-pip-version-check"]
-    if subprocess.call([*pip, "install", *options, "pip", "--editable", f".{extras}"], cwd=ROOT):
+    command = [*pip, "install", "--quiet", "--disable-pip-version-check", "pip", "--editable", f".{extras}"]
+    tested = ["--constraint", "constraints.txt", "--only-binary", SLOW_TO_BUILD]
+    if not subprocess.call([*command, *tested], cwd=ROOT, stderr=subprocess.DEVNULL):
+        return
+    print("The versions in constraints.txt do not fit this machine. Trying the newest that do.", flush=True)
+    if subprocess.call(command, cwd=ROOT):
         sys.exit("The installation failed. pip's message above says why.")
 
 

@@ -11,13 +11,14 @@ from typing import TypeVar
 import numpy  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
 from threadpoolctl import ThreadpoolController
 
+from spectralift.cores import usable_cores
+
 T = TypeVar("T")
 
 
 def thread_count() -> int:
     """`SPECTRALIFT_THREADS`, or else the cores that this process may use."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, int(os.environ.get("SPECTRALIFT_THREADS") or cores or 1))
+    return max(1, int(os.environ.get("SPECTRALIFT_THREADS") or usable_cores()))
 
 
 @cache
