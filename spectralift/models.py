@@ -24,7 +24,8 @@ class Model(BaseModel):
             ]
             if any(fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1 for fault in error.errors()):
                 faults.append(f"the known names are {', '.join(cls.model_fields)}")
-            raise InvalidInput("; ".join(faults), "invalid_parameter") from None
+            field = _place(error.errors()[0]["loc"])[:80] or None
+            raise InvalidInput("; ".join(faults), "invalid_parameter", field) from None
 
     def replace(self, **changes: Any) -> Self:
         """A validated copy with some fields changed."""

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
@@ -22,6 +22,7 @@ from spectralift_service.housekeeping import keep_house
 from spectralift_service.openapi import add_schemas
 from spectralift_service.pool import ParserPool
 from spectralift_service.problems import Forbidden, Unauthorised, documented, problem_response
+from spectralift_service.queries import refuse_unknown_parameters
 from spectralift_service.routes import (
     cubes,
     dictionaries,
@@ -74,8 +75,9 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.add_middleware(Guard, settings=settings, timer=timer)
     errors = documented(Unauthorised, Forbidden, NotFound, InvalidInput, Unavailable)
+    checks = [BEARER, Depends(refuse_unknown_parameters)]
     for resource in (cubes, submissions, jobs, dictionaries, reference, examples):
-        app.include_router(resource.router, prefix="/v1", dependencies=[BEARER], responses=errors)
+        app.include_router(resource.router, prefix="/v1", dependencies=checks, responses=errors)
     app.include_router(cubes.links, responses=documented(Forbidden, NotFound, InvalidInput, Unavailable))
     app.include_router(operations.router)
     page.mount(app)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import Depends, Header, Query, Request
+from fastapi import Depends, Header, Request
 from fastapi.security import HTTPBearer
 
 from spectralift.settings import Settings
@@ -48,5 +48,3 @@ IdempotencyKey = Annotated[
         max_length=255, description="Sending a request again with the same key creates nothing new, for 24 h."
     ),
 ]
-Limit = Annotated[int, Query(ge=1, le=1000, description="The most items on a page.")]
-Cursor = Annotated[str | None, Query(pattern="^[0-9a-f]{32}$", description="The `next` of the page before.")]

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -12,16 +13,19 @@ from starlette.concurrency import run_in_threadpool
 from spectralift.errors import SpectraliftError
 from spectralift.store.catalog import Catalog
 from spectralift.store.disk import clear_abandoned
-from spectralift.store.errors import Conflict
+from spectralift.store.errors import Conflict, NotFound
 from spectralift.store.records import id_prefix
 from spectralift_service.context import Parts
 
 log = logging.getLogger(__name__)
 _EXPORT_SECONDS = 3600
+_LABEL_SECONDS = 300
 
 
 def delete(context: Parts, catalog: Catalog[Any], owner: str, id: str) -> None:
     """Delete a cube or a pair, unless a job needs it."""
+    if not catalog.exists(owner, id):
+        raise catalog.missing()
     with context.stores.jobs.deleting(id):
         catalog.delete(owner, id)
     for path in context.exports.glob(f"{id}-*"):
@@ -30,18 +34,32 @@ def delete(context: Parts, catalog: Catalog[Any], owner: str, id: str) -> None:
 
 async def keep_house(context: Parts) -> None:
     """Any number of API processes may do this at once."""
-    chores = [_clear_local_files, _clear_store]
+    often = min(10, context.settings.leftover_seconds)
+    chores = {_clear_local_files: often, _clear_store: often, _learn_labels: _LABEL_SECONDS}
     if context.settings.retention_days:
-        chores.append(_expire)
+        chores[_expire] = often
+    await asyncio.gather(*(_repeat(chore, context, seconds) for chore, seconds in chores.items()))
+
+
+async def _repeat(chore: Callable[[Parts], None], context: Parts, seconds: float) -> None:
     while True:
-        for chore in chores:
-            try:
-                await run_in_threadpool(chore, context)
-            except (SpectraliftError, RedisError, OSError) as error:
-                log.warning("housekeeping will be tried again: %s", error)
-            except Exception:
-                log.exception("housekeeping failed")
-        await asyncio.sleep(min(10, context.settings.leftover_seconds))
+        try:
+            await run_in_threadpool(chore, context)
+        except (SpectraliftError, RedisError, OSError) as error:
+            log.warning("housekeeping will be tried again: %s", error)
+        except Exception:
+            log.exception("housekeeping failed")
+        await asyncio.sleep(seconds)
+
+
+def _learn_labels(context: Parts) -> None:
+    """Read new records ahead of the search that would have to."""
+    stores = context.stores
+    for catalog in (stores.cubes, stores.registry):
+        for owner in catalog.owners():
+            catalog.refresh(owner)
+    for owner in stores.jobs.owners():
+        stores.jobs.labels(owner)
 
 
 def _clear_local_files(context: Parts) -> None:
@@ -64,8 +82,8 @@ def _expire(context: Parts) -> None:
     oldest = id_prefix(time.time() - 86400 * (context.settings.retention_days or 0))
     for owner, id in stores.cubes.everything():
         if id < oldest:
-            with suppress(Conflict):
+            with suppress(Conflict, NotFound):
                 delete(context, stores.cubes, owner, id)
     for job in stores.jobs.older_than(oldest):
         if job.ended:
-            stores.jobs.delete(job)
+            stores.jobs.delete(job.owner, job.id)

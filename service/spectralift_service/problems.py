@@ -1,8 +1,9 @@
 """The one table from errors to statuses, and the RFC 9457 document that carries them."""
 
 import logging
+from collections.abc import Sequence
 from http import HTTPStatus
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastapi.exceptions import RequestValidationError
 from redis import RedisError
@@ -36,7 +37,7 @@ STATUSES: dict[type[SpectraliftError], tuple[int, str]] = {
     Unauthorised: (401, "The key is missing or wrong."),
     Forbidden: (403, "The Host or Origin is foreign."),
     NotFound: (404, "There is no such thing, or it is another owner's."),
-    Conflict: (409, "The thing is in use, or the job has no result."),
+    Conflict: (409, "The thing is in use or damaged, or the job has no result."),
     TooLarge: (413, "The body is past the size limit."),
     InvalidInput: (422, "A file or parameter is wrong, or past a limit."),
     QueueFull: (429, "The queue is full. See Retry-After."),
@@ -64,18 +65,35 @@ class Problem(Model, json_schema_extra={"examples": [_EXAMPLE]}):
     """Stable, for programs."""
     detail: str
     """The cause and the fix, for people."""
+    field: str | None = None
+    """The option or request field that would mend it, such as `variable` or `sensor.centres`."""
+    choices: tuple[str, ...] = ()
+    """The values that this field could take, where they are known."""
     request_id: str | None
     """Finds the request in the service's log."""
 
 
-def explain(error: Exception) -> tuple[int, str, str]:
-    """An error's status, code and detail. Nothing of an unexpected error reaches the user."""
+class Explanation(NamedTuple):
+    status: int
+    code: str
+    detail: str
+    field: str | None = None
+    choices: tuple[str, ...] = ()
+
+
+def explain(error: Exception) -> Explanation:
+    """What to tell the user of an error. Nothing of an unexpected error reaches them."""
     if isinstance(error, SpectraliftError):
         statuses = (status for kind, (status, _) in STATUSES.items() if isinstance(error, kind))
-        return next(statuses, 500), error.code, error.detail
+        return Explanation(next(statuses, 500), error.code, error.detail, error.field, error.choices)
     if isinstance(error, RequestValidationError):
-        faults = (f"{'.'.join(map(str, f['loc'][1:]))[:80]}: {f['msg']}" for f in error.errors()[:5])
-        return 422, "invalid_parameter", "; ".join(fault.removeprefix(": ") for fault in faults)
+        faults = [(".".join(map(str, fault["loc"][1:]))[:80], fault["msg"]) for fault in error.errors()[:5]]
+        detail = "; ".join(f"{field}: {message}".removeprefix(": ") for field, message in faults)
+        return Explanation(422, "invalid_parameter", detail, faults[0][0] or None)
+    return Explanation(*_explain_foreign(error))
+
+
+def _explain_foreign(error: Exception) -> tuple[int, str, str]:
     if isinstance(error, HTTPException):
         status = HTTPStatus(error.status_code)
         return status, status.name.lower(), f"{status.description}. The routes are listed at /docs."
@@ -90,16 +108,18 @@ def explain(error: Exception) -> tuple[int, str, str]:
     return 500, "internal_error", "Spectralift failed. Its log has the details under this request's id."
 
 
-def error_for(status: int, code: str, detail: str) -> SpectraliftError:
+def error_for(
+    status: int, code: str, detail: str, field: str | None, choices: Sequence[str]
+) -> SpectraliftError:
     """The inverse of `explain`, for errors that arose in another process."""
     kinds = (kind for kind, (known, _) in STATUSES.items() if known == status)
-    return next(kinds, SpectraliftError)(detail, code)
+    return next(kinds, SpectraliftError)(detail, code, field, choices)
 
 
 def problem_response(error: Exception) -> Response:
-    status, code, detail = explain(error)
-    title = HTTPStatus(status).phrase
-    problem = Problem(title=title, status=status, code=code, detail=detail, request_id=request_id.get())
+    explained = explain(error)
+    status = explained.status
+    problem = Problem(title=HTTPStatus(status).phrase, request_id=request_id.get(), **explained._asdict())
     headers = error.headers if isinstance(error, HTTPException) else _HEADERS.get(status)
     return Response(problem.model_dump_json(), status, headers, MEDIA_TYPE)
 

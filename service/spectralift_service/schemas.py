@@ -1,8 +1,10 @@
 """The bodies and queries of requests, and the answers that are not stored records."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
+from pydantic_core import PydanticCustomError
 
 from spectralift.coding.options import Options
 from spectralift.cubes.formats.registry import FormatName
@@ -14,9 +16,18 @@ from spectralift.models import Model
 MOST_TRAINING_CUBES = 2000
 _ID = "0658e0b4a1c3f27d9e41b6a05c88f1d2"
 Reference = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=128)]
+
+
+def _check_name(name: str) -> str:
+    if re.search(r"[@\x00-\x1f\x7f]", name):
+        raise PydanticCustomError(
+            "name", "A name cannot contain @, which comes before a version, or a control character"
+        )
+    return name
+
+
 Name = Annotated[
-    str,
-    StringConstraints(strip_whitespace=True, min_length=1, max_length=100, pattern=r"^[^@\x00-\x1f\x7f]*$"),
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100), AfterValidator(_check_name)
 ]
 
 
@@ -88,6 +99,8 @@ class UploadQuery(ReadOptions):
 class ImportQuery(Model):
     name: Name | None = None
     """Any text without `@`. Each import under a name adds a version."""
+    filename: str | None = Field(None, max_length=255)
+    """Gives the name if there is none: `nikon@1 (1).npz` is stored as `nikon`."""
 
 
 class DownloadQuery(ExportOptions):

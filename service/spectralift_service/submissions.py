@@ -9,7 +9,7 @@ from spectralift.learning.request import check_training
 from spectralift.models import Model
 from spectralift.serving import logs
 from spectralift.store.jobs import StoredJob
-from spectralift.store.records import new_id
+from spectralift.store.records import CubeRecord, DictionaryRecord, new_id
 from spectralift.store.stores import Stores
 from spectralift.store.work import Output, ReconstructionWork, TrainingWork
 from spectralift_service.filenames import without_suffix
@@ -21,7 +21,8 @@ log = logging.getLogger(__name__)
 def submit_training(stores: Stores, owner: str, id: str, request: TrainingRequest) -> StoredJob:
     high = request.cubes or tuple(pair.high for pair in request.pairs or ())
     low = tuple(pair.low for pair in request.pairs or ())
-    infos = {cube: stores.cubes.get(owner, cube).info for cube in (*high, *low)}
+    cubes = {cube: stores.cubes.get(owner, cube) for cube in (*high, *low)}
+    infos = {id: cube.info for id, cube in cubes.items()}
     given = request.params or {}
     params = check_training(
         [infos[cube] for cube in high],
@@ -43,17 +44,15 @@ def submit_training(stores: Stores, owner: str, id: str, request: TrainingReques
     )
     # A response table can be megabytes, and the record is rewritten at each step of progress.
     asked = request.model_dump(mode="json", exclude_none=True, exclude={"sensor": {"csv"}})
-    return _submit(
-        stores,
-        StoredJob(id=id, owner=owner, kind="training", request=asked, needs=tuple(infos)),
-        "train",
-        work,
-    )
+    names = _names(*cubes.values()) | ({work.id: request.name} if request.name else {})
+    job = StoredJob(id=id, owner=owner, kind="training", request=asked, needs=tuple(cubes), names=names)
+    return _submit(stores, job, "train", work)
 
 
 def submit_reconstruction(stores: Stores, owner: str, id: str, request: ReconstructionRequest) -> StoredJob:
     cube, pair = stores.cubes.get(owner, request.cube), stores.registry.resolve(owner, request.dictionary)
-    reference = stores.cubes.get(owner, request.reference).info if request.reference else None
+    truth = stores.cubes.get(owner, request.reference) if request.reference else None
+    reference = truth.info if truth else None
     checked = check_request(cube.info, pair, request.method, request.params or {}, request, reference)
     _require_at_most("iterations", checked.params.get("iterations", 0), stores.settings.max_iterations)
     work = ReconstructionWork(
@@ -74,9 +73,14 @@ def submit_reconstruction(stores: Stores, owner: str, id: str, request: Reconstr
         kind="reconstruction",
         request=request.model_dump(mode="json", exclude_none=True) | {"dictionary": pair.id},
         needs=tuple(filter(None, (cube.id, pair.id, request.reference))),
+        names=_names(cube, pair, truth),
         size=work.size,
     )
     return _submit(stores, job, "whole" if computed <= stores.settings.small_job_bytes else "plan", work)
+
+
+def _names(*records: CubeRecord | DictionaryRecord | None) -> dict[str, str]:
+    return {record.id: record.title for record in records if record and record.title}
 
 
 def _named_after(filename: str | None, output: OutputName) -> str | None:

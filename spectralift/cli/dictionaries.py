@@ -11,6 +11,8 @@ from spectralift.cli.options import AsJson, Overwrite, ServiceUrl, Url, pass_dow
 from spectralift.cli.words import pair_name, print_pair, side_text
 from spectralift.cubes.paths import holds_pair, prepare_targets
 from spectralift.pair import Pair, PairRecord
+from spectralift.store.index import Label, Query, searchable
+from spectralift.store.records import name_from_file
 
 app = typer.Typer()
 Reference = Annotated[str, typer.Argument(help="An id, a name or name@version.")]
@@ -25,6 +27,7 @@ def dictionaries(
             exists=True, file_okay=False, help="Where to look for .npz pairs when there is no --url."
         ),
     ] = Path(),
+    search: Annotated[str, typer.Option(help="Words in the name.")] = "",
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
@@ -32,17 +35,24 @@ def dictionaries(
     if context.invoked_subcommand:
         return pass_down(context, url=url, as_json=as_json)
     if url:
-        stored = list(connect(url).dictionaries())
+        stored = list(connect(url).dictionaries(search))
         outcome, first = [dict(record) for record in stored], ["Name", "Id"]
         rows = [[pair_name(record), record.id, *_cells(record)] for record in stored]
     else:
-        saved = {file: Pair.load(file).record for file in sorted(folder.glob("*.npz")) if holds_pair(file)}
+        files = [
+            file
+            for file in sorted(folder.glob("*.npz"))
+            if Query(search=search).accepts("", Label(searchable(file.name)))
+        ]
+        saved = {file: Pair.load(file).record for file in files if holds_pair(file)}
         outcome, first = [{"file": file} | dict(record) for file, record in saved.items()], ["File"]
         rows = [[file, *_cells(record)] for file, record in saved.items()]
     if as_json:
         print_json(outcome)
     elif rows:
         print_rows([[*first, "Takes", "Gives", "Sensor", "Method"], *rows])
+    elif search:
+        print("No pair matches.")
     else:
         print("The service has no pairs." if url else "The folder has no pairs. For a service's, add --url.")
 
@@ -54,12 +64,14 @@ def _cells(record: PairRecord) -> list[object]:
 @app.command("import")
 def import_(
     file: Annotated[Path, typer.Argument(help="A pair's .npz file.")],
-    name: Annotated[str | None, typer.Option(help="By default the file's name without its suffix.")] = None,
+    name: Annotated[
+        str | None, typer.Option(help="By default the file's name without its version and suffix.")
+    ] = None,
     url: ServiceUrl = None,
     as_json: AsJson = False,
 ) -> None:
     """Put a pair's file into a service."""
-    record = connect(url).import_dictionary(file, name or file.stem)
+    record = connect(url).import_dictionary(file, name or name_from_file(file.name))
     (print_json if as_json else print_pair)(record)
 
 

@@ -19,19 +19,22 @@ Id = Annotated[str, typer.Argument(help="The job's id.")]
 def jobs(
     context: typer.Context,
     limit: Annotated[int, typer.Option(min=1, help="How many of the newest to list.")] = 50,
+    search: Annotated[str, typer.Option(help="Words in the names of a job's cubes and pair.")] = "",
+    kind: Annotated[str | None, typer.Option(help="training or reconstruction.")] = None,
+    state: Annotated[str | None, typer.Option(help="One or more states, such as queued,running.")] = None,
     url: ServiceUrl = None,
     as_json: AsJson = False,
 ) -> None:
     """List a service's jobs; show, wait for or cancel one."""
     if context.invoked_subcommand:
         return pass_down(context, url=url, as_json=as_json)
-    newest = list(islice(connect(url).jobs(), limit))
+    newest = list(islice(connect(url).jobs(search, kind=kind, state=state), limit))
     if as_json:
         print_json(newest)
     elif newest:
         print_rows([_summary(newest[0]), *(_summary(job).values() for job in newest)])
     else:
-        print("The service has no jobs.")
+        print("No job matches." if search or kind or state else "The service has no jobs.")
 
 
 @app.command()
@@ -59,6 +62,7 @@ def _summary(job: JobRecord) -> dict[str, object]:
     return {
         "Id": job.id,
         "Kind": job.kind,
+        "Name": job.title,
         "State": job.state + step * (job.state == "running"),
         "Submitted": f"{job.timings.submitted.astimezone():%Y-%m-%d %H:%M:%S}",
         "Seconds": figure(job.timings.running_seconds),

@@ -148,14 +148,20 @@ class Resources:
         """The job as it is now, or as soon as it ends within `wait` seconds."""
         return self._one(JobRecord, job, wait=wait)
 
-    def cubes(self) -> Iterator[CubeRecord]:
-        return self._all(CubeRecord)
+    def cubes(
+        self, search: str = "", *, origin: str | None = None, kind: str | None = None
+    ) -> Iterator[CubeRecord]:
+        """Those named with every word of `search`. `origin` is uploaded or made, `kind` image or table."""
+        return self._all(CubeRecord, {"search": search, "origin": origin, "kind": kind})
 
-    def dictionaries(self) -> Iterator[DictionaryRecord]:
-        return self._all(DictionaryRecord)
+    def dictionaries(self, search: str = "", *, origin: str | None = None) -> Iterator[DictionaryRecord]:
+        return self._all(DictionaryRecord, {"search": search, "origin": origin})
 
-    def jobs(self) -> Iterator[JobRecord]:
-        return self._all(JobRecord)
+    def jobs(
+        self, search: str = "", *, kind: str | None = None, state: str | None = None
+    ) -> Iterator[JobRecord]:
+        """`search` looks at the names of a job's cubes and pair. `state` may list several, with commas."""
+        return self._all(JobRecord, {"search": search, "kind": kind, "state": state})
 
     def cancel(self, job: JobRecord | str) -> JobRecord:
         return JobRecord.model_validate(self._transport.json("POST", f"{_path(JobRecord, job)}/cancel"))
@@ -170,15 +176,15 @@ class Resources:
     def _one(self, kind: type[R], which: R | str, **query: Any) -> R:
         return kind.model_validate(self._transport.json("GET", _path(kind, which), params=query))
 
-    def _all(self, kind: type[R]) -> Iterator[R]:
+    def _all(self, kind: type[R], filters: Mapping[str, str | None]) -> Iterator[R]:
         """Newest first. Pages are fetched as they are reached."""
-        query: dict[str, str] = {}
+        query = {name: value for name, value in filters.items() if value}
         while True:
             page = self._transport.json("GET", f"v1/{_COLLECTIONS[kind]}", params=query)
             yield from map(kind.model_validate, page["items"])
             if not page["next"]:
                 return
-            query = {"cursor": page["next"]}
+            query["cursor"] = page["next"]
 
 
 def id_of(record: Record | str) -> str:

@@ -18,8 +18,9 @@ _LONGEST_PAUSE = 30.0
 class ServiceError(SpectraliftError):
     """The service refused a call, did not answer, or ran a job that did not succeed."""
 
-    def __init__(self, detail: str, code: str, status: int | None = None) -> None:
-        super().__init__(detail, code)
+    def __init__(self, detail: str, code: str, status: int | None = None, **mend: Any) -> None:
+        """`mend` is `field` and `choices`."""
+        super().__init__(detail, code, **mend)
         self.status = status
 
 
@@ -89,7 +90,11 @@ class Transport:
         problem = self._parse(response)
         hint = " The client takes its key from SPECTRALIFT_API_KEY." * (response.status_code == 401)
         return ServiceError(
-            problem.get("detail", "") + hint, problem.get("code", "error"), response.status_code
+            problem.get("detail", "") + hint,
+            problem.get("code", "error"),
+            response.status_code,
+            field=problem.get("field"),
+            choices=problem.get("choices", ()),
         )
 
     def _foreign(self, response: httpx.Response) -> ServiceError:

@@ -3,59 +3,81 @@
 pending/<kind>.<owner>.<id>.<job>    written first and removed last: it leads a sweep to leftovers
 data/<id>/…                          the contents
 records/<kind>/<owner>/<id>.json     written once the contents are whole: the thing now exists
+index/<kind>/<owner>/…               the labels of many records, so that a new process need not read them all
 """
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, TypeVar
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from spectralift.errors import SpectraliftError
-from spectralift.store.errors import Conflict, NotFound
+from spectralift.store.errors import NotFound, StorageFull, Unreadable
+from spectralift.store.index import Index, Label, searchable
 from spectralift.store.objects import Objects
-from spectralift.store.records import FORMAT_VERSION, Asset, Page, is_id
+from spectralift.store.records import FORMAT_VERSION, Asset, id_prefix, is_id, new_id
 
 A = TypeVar("A", bound=Asset)
+_LABELS_WORTH_SAVING = 500
+_FIRST_SPAN_SECONDS = 600
 
 
-class Catalog(Generic[A]):
+class Catalog(Index[A]):
     kind: ClassVar[str]
     model: type[A]
 
     def __init__(self, objects: Objects) -> None:
+        super().__init__()
         self.objects = objects
+        self._saved: dict[str, set[str]] = {}
 
     def find(self, owner: str, id: str) -> A | None:
-        if not is_id(id):
-            return None
-        try:
-            fields = from_json(self.objects.get(self._key(owner, id)))
-        except NotFound:
-            return None
-        if fields["format_version"] > FORMAT_VERSION:
-            raise Conflict(
-                f"A later release of Spectralift stored this {self.kind}. Upgrade.", "newer_format"
-            )
-        return self.model.model_validate(fields)
+        found = self._read(owner, [id])[0] if is_id(id) else None
+        if isinstance(found, Unreadable):
+            raise found
+        return found
 
     def get(self, owner: str, id: str) -> A:
         if record := self.find(owner, id):
             return record
-        raise NotFound(f"There is no such {self.kind}. It may have been deleted.", f"{self.kind}_not_found")
+        raise self.missing()
 
-    def page(self, owner: str, limit: int, cursor: str | None) -> Page[A]:
-        names = self.objects.list(f"records/{self.kind}/{owner}")
-        ids = sorted((name.removesuffix(".json") for name in names), reverse=True)
-        ids = [id for id in ids if is_id(id) and (not cursor or id < cursor)]
-        records = [record for id in ids[:limit] if (record := self.find(owner, id))]
-        return Page(items=records, next=ids[limit - 1] if len(ids) > limit else None)
+    def missing(self) -> NotFound:
+        return NotFound(f"There is no such {self.kind}. It may have been deleted.", f"{self.kind}_not_found")
+
+    def exists(self, owner: str, id: str) -> bool:
+        """Whether there is a record, even one that cannot be read."""
+        return is_id(id) and self._read(owner, [id])[0] is not None
 
     def everything(self) -> list[tuple[str, str]]:
         """Each record's owner and id."""
-        names = self.objects.list(f"records/{self.kind}")
-        return [(owner, id) for owner, _, id in (name.removesuffix(".json").partition("/") for name in names)]
+        return [(owner, id) for owner in self.owners() for id in self._ids(owner)]
+
+    def owners(self) -> list[str]:
+        return self.objects.folders(f"records/{self.kind}")
+
+    def stored_bytes(self, owner: str) -> int:
+        return sum(label.size for label in self.labels(owner).values())
+
+    def refresh(self, owner: str) -> None:
+        """Update the labels, starting from those saved in the store, and save them if many changed."""
+        folder = f"index/{self.kind}/{owner}"
+        older = self.objects.names(folder)
+        if owner not in self._saved:
+            saved = {}
+            with suppress(NotFound, ValueError, TypeError):  # they are learned again from the records
+                rows = from_json(self.objects.get(f"{folder}/{max(older)}"))
+                saved = {id: Label(*label) for id, *label in rows}
+            self._labels[owner].update(saved)
+            self._saved[owner] = set(saved)
+        labels = self.labels(owner)
+        if len(self._saved[owner].symmetric_difference(labels)) >= _LABELS_WORTH_SAVING:
+            self.objects.create(f"{folder}/{new_id()}", to_json([(id, *row) for id, row in labels.items()]))
+            self._saved[owner] = set(labels)
+            for name in older:
+                self.objects.delete(f"{folder}/{name}")
 
     def begin(self, owner: str, id: str, job: str | None = None) -> None:
         """Announce that contents will be written."""
@@ -74,18 +96,20 @@ class Catalog(Generic[A]):
 
     def publish(self, record: A) -> A:
         """Make a thing visible, once: a second call gives the first one's record."""
+        record = record.model_copy(update={"stored_bytes": self.objects.size(f"data/{record.id}")})
         written = self.objects.create(self._key(record.owner, record.id), record.model_dump_json().encode())
         self.objects.delete(self._marker(record.owner, record.id, record.job))
         return record if written else self.get(record.owner, record.id)
 
     def delete(self, owner: str, id: str) -> None:
-        self.begin(owner, id)
+        with suppress(StorageFull):  # deleting is what makes room
+            self.begin(owner, id)
         self.objects.delete(self._key(owner, id))
         self.settle(owner, id)
 
     def settle(self, owner: str, id: str, job: str | None = None) -> None:
         """End a write or a deletion: contents stay only if they have a record."""
-        if not self.find(owner, id):
+        if not self.exists(owner, id):
             self.objects.delete_under(f"data/{id}")
         self.objects.delete(self._marker(owner, id, job))
 
@@ -100,6 +124,36 @@ class Catalog(Generic[A]):
                 continue
             if max(self.objects.list(f"data/{id}").values(), default=begun) <= before:
                 self.settle(owner, id, job)
+
+    def _ids(self, owner: str, before: str | None = None) -> Iterator[str]:
+        """S3 lists oldest first, and slowly. So it is asked for recent ids, then for ever longer spans."""
+        end = time.time() if before is None else int(before[:14], 16) / 1e6
+        span = _FIRST_SPAN_SECONDS if self.objects.remote else end
+        while before != id_prefix(0):
+            after = id_prefix(end - span)
+            names = self.objects.names(f"records/{self.kind}/{owner}", after, before)
+            yield from (name[:-5] for name in sorted(names, reverse=True) if name[32:] == ".json")
+            before, span = after, 16 * span
+
+    def _read(self, owner: str, ids: Sequence[str]) -> list[A | Unreadable | None]:
+        texts = self.objects.get_many([self._key(owner, id) for id in ids])
+        return [None if text is None else self._parse(text) for text in texts]
+
+    def _parse(self, text: bytes) -> A | Unreadable:
+        try:
+            fields = from_json(text)
+            if fields["format_version"] <= FORMAT_VERSION:
+                return self.model.model_validate(fields)
+        except (ValueError, KeyError, TypeError):
+            return Unreadable(
+                f"This {self.kind}'s record is damaged. Restore it from a backup, or delete it."
+            )
+        return Unreadable(f"A later release of Spectralift stored this {self.kind}. Upgrade.", "newer_format")
+
+    def _label(self, record: Any) -> Label:
+        size = self.objects.size(f"data/{record.id}") if record.stored_bytes is None else record.stored_bytes
+        kind = "table" if getattr(record, "table", False) else "image"
+        return Label(searchable(record.title or ""), kind, record.origin, size=size)
 
     def _key(self, owner: str, id: str) -> str:
         return f"records/{self.kind}/{owner}/{id}.json"

@@ -15,6 +15,12 @@ class Conflict(SpectraliftError):
     code = "conflict"
 
 
+class Unreadable(Conflict):
+    """A record is damaged, or a later release wrote it. It can still be deleted."""
+
+    code = "damaged_record"
+
+
 class QueueFull(SpectraliftError):
     code = "queue_full"
 

@@ -2,20 +2,21 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
+from pydantic import ValidationError
 from redis import Redis
 
 from spectralift.models import Model
 from spectralift.progress import Progress
 from spectralift.settings import Settings
-from spectralift.store.errors import Conflict, NotFound, QueueFull
+from spectralift.store.errors import Conflict, NotFound, QueueFull, Unreadable
+from spectralift.store.index import Index, Label, searchable
 from spectralift.store.queue import Task, TaskQueue, pending_key, redis_key
 from spectralift.store.records import (
     Failure,
     JobRecord,
-    Page,
     ReconstructionResult,
     State,
     TrainingResult,
@@ -30,6 +31,8 @@ STATISTICS = redis_key("statistics")
 BUCKETS = (0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000, float("inf"))
 _ACTIVE = redis_key("active")
 """A hash of the jobs that have not ended, each with the bytes that it has yet to store."""
+# One string comes back ten times faster than a list of them.
+_IDS = "return table.concat(redis.call('zrevrangebylex', KEYS[1], ARGV[1], '-', 'limit', 0, ARGV[2]), ' ')"
 
 
 class StoredJob(JobRecord):
@@ -55,37 +58,61 @@ def _notes(id: str) -> str:
     return redis_key("job", id, "notes")
 
 
-class Jobs:
+def _parse(text: bytes | None) -> StoredJob | Unreadable | None:
+    try:
+        return None if text is None else StoredJob.model_validate_json(text)
+    except ValidationError:
+        return Unreadable("This job's record is damaged. Delete it.")
+
+
+def _in_use(some: Sequence[StoredJob], count: int) -> str:
+    listed = "; ".join(
+        f"the {job.state} {job.kind} {job.id}{job.title and f' ({job.title})'}" for job in some
+    )
+    more = f"; and {count - len(some)} more" if count > len(some) else ""
+    return f"This is in use by {listed}{more}. Cancel {'it' if count == 1 else 'them'} first, or wait."
+
+
+class Jobs(Index[StoredJob]):
     def __init__(self, redis: Redis, settings: Settings) -> None:
+        super().__init__()
         self._redis: Any = redis
         self._most = settings.max_queued_jobs
         self._admission = threading.Lock()
         self.queue = TaskQueue(redis, settings)
 
     def find(self, id: str) -> StoredJob | None:
-        text = self._redis.get(_key(id)) if id.isalnum() else None
-        return StoredJob.model_validate_json(text) if text else None
+        job = _parse(self._redis.get(_key(id))) if id.isalnum() else None
+        return job if isinstance(job, StoredJob) else None
 
     def get(self, owner: str, id: str) -> StoredJob:
-        job = self.find(id)
-        if not job or job.owner != owner:
-            raise NotFound("There is no such job. It may have been deleted.", "job_not_found")
-        return job
+        job = _parse(self._redis.get(_key(id))) if id.isalnum() else None
+        if isinstance(job, StoredJob) and job.owner == owner:
+            return job
+        if isinstance(job, Unreadable) and self._redis.zscore(redis_key("jobs", owner), id) is not None:
+            raise job
+        raise NotFound("There is no such job. It may have been deleted.", "job_not_found")
 
-    def page(self, owner: str, limit: int, cursor: str | None) -> Page[StoredJob]:
-        start = f"({cursor}" if cursor else "+"
-        ids = [
-            id.decode()
-            for id in self._redis.zrevrangebylex(redis_key("jobs", owner), start, "-", 0, limit + 1)
-        ]
-        texts = self._redis.mget(map(_key, ids[:limit])) if ids else []
-        jobs = [StoredJob.model_validate_json(text) for text in texts if text]
-        return Page(items=jobs, next=ids[limit - 1] if len(ids) > limit else None)
+    def owners(self) -> list[str]:
+        return [owner.decode() for owner in self._redis.smembers(redis_key("owners"))]
 
     def older_than(self, id: str) -> Iterator[StoredJob]:
-        for owner in self._redis.smembers(redis_key("owners")):
-            ids = self._redis.zrangebylex(redis_key("jobs", owner.decode()), "-", f"({id}")
-            yield from filter(None, (self.find(id.decode()) for id in ids))
+        for owner in self.owners():
+            yield from filter(None, map(self.find, self._ids(owner, id)))
+
+    def _ids(self, owner: str, before: str | None = None) -> Iterator[str]:
+        count = 128
+        while ids := self._redis.eval(
+            _IDS, 1, redis_key("jobs", owner), f"({before}" if before else "+", count
+        ):
+            yield from (batch := ids.decode().split())
+            before, count = batch[-1], 4 * count
+
+    def _read(self, owner: str, ids: Sequence[str]) -> list[StoredJob | Unreadable | None]:
+        return [_parse(text) for text in self._redis.mget(map(_key, ids))]
+
+    def _label(self, record: StoredJob) -> Label:
+        return Label(searchable("\n".join(record.names.values())), record.kind, state=record.state)
 
     def active(self) -> dict[str, int]:
         """The jobs that have not ended, each with the bytes that it has yet to store."""
@@ -133,10 +160,10 @@ class Jobs:
         needed, deleted = redis_key("needed", id), redis_key("deleted", id)
 
         def attempt(pipe: Any) -> None:
-            if job := pipe.srandmember(needed):
-                raise Conflict(
-                    f"Job {job.decode()} needs this. Cancel the job or wait for its end.", "in_use"
-                )
+            if users := [
+                job for job in map(self.find, map(bytes.decode, pipe.srandmember(needed, 3))) if job
+            ]:
+                raise Conflict(_in_use(users, pipe.scard(needed)), "in_use")
             pipe.multi()
             pipe.set(deleted, 1, ex=600)
 
@@ -147,14 +174,12 @@ class Jobs:
             self._redis.delete(deleted)
             raise
 
-    def forget_deletion(self, id: str) -> None:
-        """For a cube that a repeated request stores again under its old id."""
-        self._redis.delete(redis_key("deleted", id))
-
-    def delete(self, job: StoredJob) -> None:
-        if not job.ended:
-            raise Conflict("The job has not ended. Cancel it first.", "job_not_ended")
-        self._redis.pipeline().delete(_key(job.id)).zrem(redis_key("jobs", job.owner), job.id).execute()
+    def delete(self, owner: str, id: str) -> None:
+        with suppress(Unreadable):
+            if not self.get(owner, id).ended:
+                raise Conflict("The job has not ended. Cancel it first.", "job_not_ended")
+        pipe = self._redis.pipeline().delete(_key(id), _notes(id), pending_key(id))
+        pipe.zrem(redis_key("jobs", owner), id).hdel(_ACTIVE, id).execute()
 
     def cancel(self, id: str) -> None:
         """End a job. Its workers stop when they next try to renew their leases."""
@@ -224,8 +249,7 @@ class Jobs:
 
         self._change(id, edit)
 
-    def fail(self, id: str, code: str, detail: str) -> None:
-        error = Failure(code=code, detail=detail)
+    def fail(self, id: str, error: Failure) -> None:
         self._change(id, lambda job, pipe: self._ended(job, pipe, "failed", error=error))
 
     def statistics(self) -> Mapping[str, float]:
@@ -259,9 +283,8 @@ class Jobs:
         """Apply an edit to a job that has not ended, and announce it."""
 
         def attempt(pipe: Any) -> StoredJob | None:
-            text = pipe.get(_key(id))
-            job = StoredJob.model_validate_json(text) if text else None
-            changed = edit(job, pipe) if job and not job.ended else None
+            job = _parse(pipe.get(_key(id)))
+            changed = edit(job, pipe) if isinstance(job, StoredJob) and not job.ended else None
             if changed:
                 pipe.set(_key(id), changed.model_dump_json())
                 pipe.publish(EVENTS, id)

@@ -7,9 +7,11 @@ import logging
 import mmap
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import unquote, urlsplit
@@ -26,6 +28,9 @@ from spectralift.store.errors import NotFound, StorageFull, Unavailable
 
 log = logging.getLogger(__name__)
 Shape = tuple[int, int, int]
+Names = list[str]
+Texts = list[bytes | None]
+_PARALLEL_READS = 16
 
 
 @contextmanager
@@ -42,6 +47,8 @@ def _translated() -> Iterator[None]:
 
 
 class Objects:
+    remote = True
+
     def __init__(self, store: S3Store | LocalStore, patient: S3Store | LocalStore) -> None:
         """`patient` is the same store, with time for the upload of a large object."""
         self._store, self._patient = store, patient
@@ -49,6 +56,19 @@ class Objects:
     def get(self, key: str) -> bytes:
         with _translated():
             return bytes(self._store.get(key).bytes())
+
+    def get_many(self, keys: Sequence[str]) -> Texts:
+        """None for an object that is not there."""
+        if len(keys) < 2 or not self.remote:
+            return [self._find(key) for key in keys]
+        with ThreadPoolExecutor(_PARALLEL_READS) as threads:
+            return [*threads.map(self._find, keys)]
+
+    def _find(self, key: str) -> bytes | None:
+        try:
+            return self.get(key)
+        except NotFound:
+            return None
 
     def create(self, key: str, data: bytes) -> bool:
         """Write an object unless the key is taken, and tell whether it was written."""
@@ -64,6 +84,23 @@ class Objects:
         with _translated():
             found = self._store.list(prefix).collect()
         return {entry["path"][len(prefix) + 1 :]: entry["last_modified"].timestamp() for entry in found}
+
+    def names(self, prefix: str, after: str = "", before: str | None = None) -> Names:
+        """The names under a prefix that sort between two others."""
+        with _translated():
+            pages = self._store.list(prefix, offset=f"{prefix}/{after}" if after else None, chunk_size=1000)
+            names = (entry["path"][len(prefix) + 1 :] for entry in chain.from_iterable(pages))
+            return [*takewhile(lambda name: before is None or name < before, names)]
+
+    def folders(self, prefix: str) -> Names:
+        with _translated():
+            found = self._store.list_with_delimiter(prefix)["common_prefixes"]
+        return [path.rstrip("/").rpartition("/")[2] for path in found]
+
+    def size(self, prefix: str) -> int:
+        """The bytes of all objects under a prefix."""
+        with _translated():
+            return sum(entry["size"] for entry in self._store.list(prefix).collect())
 
     def delete(self, key: str) -> None:
         with suppress(NotFound), _translated():
@@ -118,6 +155,8 @@ class Folder(Objects):
     Writing through a map would save a copy, but its page faults cost more.
     """
 
+    remote = False
+
     def __init__(self, root: Path) -> None:
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
         store = LocalStore(root)
@@ -141,6 +180,21 @@ class Folder(Objects):
             os.fsync(parent)
         finally:
             os.close(parent)
+
+    def get(self, key: str) -> bytes:
+        with _translated(), open(f"{self._root}/{key}", "rb", buffering=0) as file:  # noqa: PTH123  (3× quicker)
+            return file.read()
+
+    def names(self, prefix: str, after: str = "", before: str | None = None) -> Names:
+        with suppress(NotFound), _translated():
+            found = os.listdir(f"{self._root}/{prefix}")  # noqa: PTH208
+            return [name for name in found if after < name and (before is None or name < before)]
+        return []
+
+    def size(self, prefix: str) -> int:
+        with suppress(NotFound), _translated(), os.scandir(f"{self._root}/{prefix}") as entries:
+            return sum(entry.stat().st_size for entry in entries)
+        return 0
 
     def create(self, key: str, data: bytes | memoryview) -> bool:
         with _translated():

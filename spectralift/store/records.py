@@ -14,7 +14,8 @@ from spectralift.models import Model
 from spectralift.pair import PairRecord
 from spectralift.progress import Progress
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The latest. A record says 2 only if release 0.1 could not read it."""
 T = TypeVar("T")
 
 
@@ -41,7 +42,10 @@ class Record(Model):
 
     id: str
     owner: str
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 1
+
+
+Origin = Literal["uploaded", "made"]
 
 
 class Asset(Record):
@@ -50,12 +54,20 @@ class Asset(Record):
     created: datetime = Field(default_factory=now)
     job: str | None = None
     """The job that made it; null for an upload."""
+    origin: Origin = Field(default_factory=lambda fields: "made" if fields.get("job") else "uploaded")
+    """`made` if the service computed it: a result, a trained pair, a simulation or an example."""
+    stored_bytes: int | None = None
+    """What it takes in the store; null if release 0.1 stored it."""
 
 
 class CubeRecord(CubeInfo, Asset):
     filename: str | None = None
     masked: bool = False
     """Whether an alpha band or a cloud mask marks further pixels as no-data."""
+
+    @property
+    def title(self) -> str | None:
+        return self.filename
 
 
 class DictionaryRecord(PairRecord, Asset):
@@ -64,6 +76,18 @@ class DictionaryRecord(PairRecord, Asset):
     """Counts the pairs of one name from 1. A number is never used twice."""
     cubes: tuple[str, ...] = ()
     """The cubes that it was trained on."""
+    names: dict[str, str] = Field(default_factory=dict)
+    """The file names of those cubes, by id."""
+
+    @property
+    def title(self) -> str | None:
+        return self.name and f"{self.name}@{self.version}"
+
+
+def name_from_file(filename: str) -> str | None:
+    """A pair's name from its file's, without the version and the number that a browser gives a copy."""
+    stem = re.sub(r"(?i)(@\d+)?( ?\(\d+\))?(\.npz)?$", "", re.split(r"[/\\]", filename)[-1], count=1)
+    return re.sub(r"[@\x00-\x1f\x7f]+", "-", stem)[:100].strip() or None
 
 
 class TrainingResult(Model):
@@ -85,6 +109,10 @@ class ReconstructionResult(Report):
 class Failure(Model):
     code: str
     detail: str
+    field: str | None = None
+    """The request field that would mend it, if one would."""
+    choices: tuple[str, ...] = ()
+    """The values that this field could take, where they are known."""
 
 
 class Timings(Model):
@@ -104,10 +132,18 @@ class JobRecord(Record):
     state: State = "queued"
     request: dict[str, Any]
     """What was asked, with a dictionary's name replaced by its id."""
+    names: dict[str, str] = Field(default_factory=dict)
+    """The names of its cubes and its pair, by id. A training's pair is the one that it makes."""
     progress: Progress = Progress(stage="queued", done=0, total=1)
     result: TrainingResult | ReconstructionResult | None = None
     error: Failure | None = None
     timings: Timings = Field(default_factory=Timings)
+
+    @property
+    def title(self) -> str:
+        """Such as `scene.tif, nikon@2`."""
+        names = list(self.names.values())
+        return ", ".join(names if len(names) <= 3 else [names[0], f"{len(names) - 2} more", names[-1]])
 
     @property
     def ended(self) -> bool:
@@ -119,3 +155,5 @@ class Page(Model, Generic[T]):
     """Newest first."""
     next: str | None = None
     """The `cursor` for the next page; null on the last."""
+    damaged: list[str] = Field(default_factory=list)
+    """The ids of records on this page that cannot be read. They can still be deleted."""

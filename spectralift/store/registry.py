@@ -1,10 +1,12 @@
 """The registry of dictionary pairs. A stored pair never changes, and `name@version` never moves."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from hashlib import sha256
 from io import BytesIO
 
-from spectralift.pair import Pair
+from spectralift.pair import Pair, PairRecord
 from spectralift.store.catalog import Catalog
 from spectralift.store.errors import NotFound
 from spectralift.store.records import DictionaryRecord
@@ -19,9 +21,10 @@ class Registry(Catalog[DictionaryRecord]):
         if record := self.find(owner, reference):
             return record
         name, pinned, version = reference.partition("@")
-        for record in self.named(owner, name):
-            if not pinned or version == str(record.version):
-                return record
+        numbered = re.fullmatch("[0-9]{1,9}", version)
+        versions = ([int(version)] if numbered else []) if pinned else self._versions(owner, name)
+        if record := next(self._existing(owner, name, versions), None):
+            return record
         raise NotFound(
             "There is no such dictionary. Give an id, a name or name@version from GET /v1/dictionaries.",
             "dictionary_not_found",
@@ -29,8 +32,14 @@ class Registry(Catalog[DictionaryRecord]):
 
     def named(self, owner: str, name: str) -> Iterator[DictionaryRecord]:
         """The versions of a name that still exist, newest first."""
-        ids = (self._holder(owner, name, number) for number in self._versions(owner, name))
-        return filter(None, (self.find(owner, id) for id in ids))
+        return self._existing(owner, name, self._versions(owner, name))
+
+    def _existing(self, owner: str, name: str, versions: Sequence[int]) -> Iterator[DictionaryRecord]:
+        for version in versions:
+            with suppress(NotFound):
+                # A pair that was deleted and imported again has its old id, and may have a later version.
+                if (record := self.get(owner, self._holder(owner, name, version))).version == version:
+                    yield record
 
     def file(self, id: str) -> bytes:
         """The `.npz` of a pair whose record the caller has got."""
@@ -47,14 +56,17 @@ class Registry(Catalog[DictionaryRecord]):
         name: str | None = None,
         job: str | None = None,
         cubes: Sequence[str] = (),
+        names: Mapping[str, str] | None = None,
     ) -> DictionaryRecord:
         """Store a pair. Calling again with the same id, as a retry does, makes no second version."""
-        packed = BytesIO()
+        if earlier := self.find(owner, id):
+            return earlier
+        name, packed = name or _describe(pair.record), BytesIO()
         pair.save(packed)
         self.objects.require_room(packed.tell())
         with self.writing(owner, id, job):
             self.objects.create(f"data/{id}/pair.npz", packed.getvalue())
-            version = None if name is None else self._claim(owner, name, id)
+            version = self._claim(owner, name, id)
             return self.publish(
                 DictionaryRecord(
                     **dict(pair.record),
@@ -64,6 +76,7 @@ class Registry(Catalog[DictionaryRecord]):
                     name=name,
                     version=version,
                     cubes=tuple(cubes),
+                    names={cube: names[cube] for cube in cubes if cube in names} if names else {},
                 )
             )
 
@@ -77,10 +90,16 @@ class Registry(Catalog[DictionaryRecord]):
         return number
 
     def _versions(self, owner: str, name: str) -> list[int]:
-        return sorted(map(int, filter(str.isdigit, self.objects.list(_claims(owner, name)))), reverse=True)
+        return sorted(map(int, filter(str.isdigit, self.objects.names(_claims(owner, name)))), reverse=True)
 
     def _holder(self, owner: str, name: str, version: int) -> str:
-        return self.objects.get(f"{_claims(owner, name)}/{version}").decode()
+        return self.objects.get(f"{_claims(owner, name)}/{version}").decode(errors="replace")
+
+
+def _describe(pair: PairRecord) -> str:
+    """A name for a pair that was given none, such as `sentinel-2a-to-173-bands` or `8-to-31-bands`."""
+    built_in = re.fullmatch(r"[a-z0-9-]{1,40}", pair.sensor or "")
+    return f"{pair.sensor if built_in else pair.low.bands}-to-{pair.high.bands}-bands"
 
 
 def _claims(owner: str, name: str) -> str:

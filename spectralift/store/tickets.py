@@ -37,6 +37,8 @@ class Tickets:
                 "This Idempotency-Key was used for another request. Give each request its own.",
                 "idempotency_conflict",
             )
+        # What was made under this id may have been deleted since, and is now made again.
+        self._redis.delete(redis_key("deleted", id))
         return id
 
     def link(self, owner: str, cube: str) -> str:

@@ -168,11 +168,10 @@ def test_a_full_queue_says_when_to_retry_and_waiting_jobs_keep_their_inputs(keye
 
 def test_an_unexpected_error_shows_no_internals(keyed):
     cube = keyed.upload(THE_CUBE)
-    record = keyed.folder / "store" / "records" / "cube" / "ann" / f"{cube}.json"
-    record.write_text("not JSON")
-    problem = refused(keyed.http.get(f"/v1/cubes/{cube}"), 500, code="internal_error")
-    record.unlink()
-    assert "JSON" not in problem["detail"]
+    (strip,) = (keyed.folder / "store" / "data" / cube).iterdir()
+    strip.write_bytes(b"cut")
+    problem = refused(keyed.http.get(f"/v1/cubes/{cube}/spectrum?row=0&column=0"), 500, code="internal_error")
+    assert "buffer" not in problem["detail"]
     assert any(
         "traceback" in entry for entry in keyed.logs() if entry.get("request_id") == problem["request_id"]
     )

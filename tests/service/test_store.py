@@ -11,6 +11,7 @@ from obstore.store import LocalStore
 from spectralift import Cube, Pair
 from spectralift.store.cubes import Cubes, StoredCube
 from spectralift.store.errors import Conflict, NotFound
+from spectralift.store.index import Query
 from spectralift.store.objects import Folder, Objects
 from spectralift.store.records import new_id
 from spectralift.store.registry import Registry
@@ -53,7 +54,7 @@ def test_a_cube_that_lacks_a_strip_is_not_published(tmp_path):
     fill(cubes, record, list(record.strips())[:2])
     with pytest.raises(Conflict):
         cubes.commit(record)
-    assert cubes.page("ann", 10, None).items == []
+    assert cubes.page("ann", Query()).items == []
 
 
 def test_a_retry_after_publishing_changes_nothing(tmp_path):
@@ -62,7 +63,7 @@ def test_a_retry_after_publishing_changes_nothing(tmp_path):
     for attempt in (record, record_of().replace(id=record.id)):
         fill(cubes, attempt, attempt.strips())
         published.append(cubes.commit(attempt))
-    assert published == [record, record]
+    assert published == [record.replace(stored_bytes=VALUES.nbytes)] * 2
     registry, id, pair = Registry(Folder(tmp_path)), new_id(), Pair.from_atoms(np.eye(3), np.eye(3)[:2])
     assert [registry.add("ann", each, pair, "name").version for each in (id, id, new_id())] == [1, 1, 2]
 
@@ -90,6 +91,6 @@ def test_ids_cannot_reach_other_paths_and_a_later_format_is_named(tmp_path):
     with pytest.raises(NotFound):
         cubes.get("bob", f"../ann/{id}")
     path = tmp_path / "records" / "cube" / "ann" / f"{id}.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 3}))
     with pytest.raises(Conflict, match="later release"):
         cubes.get("ann", id)

@@ -15,7 +15,7 @@ from spectralift.serving import logs
 from spectralift.store.errors import Unavailable
 from spectralift.store.jobs import StoredJob
 from spectralift.store.queue import Task
-from spectralift.store.records import TrainingResult
+from spectralift.store.records import Failure, TrainingResult
 from spectralift.store.stores import Stores
 from spectralift.store.work import TrainingWork
 from spectralift_worker.reconstruction import Steps
@@ -44,29 +44,26 @@ def _run(stores: Stores, job: StoredJob, step: str) -> None:
         log.warning("the task will be tried again: %s", error)
         stores.jobs.queue.excuse(Task(job.id, step), pause_seconds=2)
     except Exception as error:
-        code, detail = _failure(error, stores.settings.task_seconds)
-        log.warning("the task failed: %s", detail, exc_info=code == "internal_error")
-        stores.jobs.fail(job.id, code, detail)
+        failure = _failure(error, stores.settings.task_seconds)
+        log.warning("the task failed: %s", failure.detail, exc_info=failure.code == "internal_error")
+        stores.jobs.fail(job.id, failure)
     else:
         log.info(
             "task done", extra={"fields": {"step": step, "seconds": round(time.monotonic() - started, 4)}}
         )
 
 
-def _failure(error: Exception, limit: int) -> tuple[str, str]:
+def _failure(error: Exception, limit: int) -> Failure:
     if isinstance(error, SpectraliftError):
-        return error.code, error.detail
+        return Failure(code=error.code, detail=error.detail, field=error.field, choices=error.choices)
     if isinstance(error, JobTimeoutException):
-        return "timed_out", f"The job ran past the limit of {limit} s. Ask for fewer atoms or iterations."
+        detail = f"The job ran past the limit of {limit} s. Ask for fewer atoms or iterations."
+        return Failure(code="timed_out", detail=detail)
     if isinstance(error, MemoryError):
-        return (
-            "out_of_memory",
-            "The worker has too little memory for this job. Ask for fewer atoms or patches.",
-        )
-    return (
-        "internal_error",
-        "The job failed through a fault in Spectralift. The worker's log has the details.",
-    )
+        detail = "The worker has too little memory for this job. Ask for fewer atoms or patches."
+        return Failure(code="out_of_memory", detail=detail)
+    detail = "The job failed through a fault in Spectralift. The worker's log has the details."
+    return Failure(code="internal_error", detail=detail)
 
 
 def _train(stores: Stores, job: StoredJob) -> None:
@@ -91,5 +88,5 @@ def _train(stores: Stores, job: StoredJob) -> None:
         )
         if not stores.jobs.begin_publishing(job.id):
             return
-        stores.registry.add(job.owner, work.id, pair, work.name, job.id, job.needs)
+        stores.registry.add(job.owner, work.id, pair, work.name, job.id, job.needs, job.names)
     stores.jobs.succeed(job.id, TrainingResult(dictionary=work.id))

@@ -9,11 +9,12 @@ from spectralift.cubes.options import ReadOptions
 from spectralift.errors import InvalidInput
 from spectralift.store.cubes import StoredCube
 from spectralift.store.errors import Conflict, StorageFull
+from spectralift.store.index import CubeQuery
 from spectralift.store.records import CubeRecord, Page
 from spectralift.store.tickets import LINK_SECONDS
 from spectralift_service import housekeeping
 from spectralift_service.bodies import Upload, receive, scratch
-from spectralift_service.context import Context, Cursor, IdempotencyKey, Limit, Owner, Parts
+from spectralift_service.context import Context, IdempotencyKey, Owner, Parts
 from spectralift_service.downloads import BINARY, MadeFile, cube_response
 from spectralift_service.openapi import form_body, raw_body, takes
 from spectralift_service.problems import TooLarge, documented
@@ -36,10 +37,7 @@ async def store_upload(
 
     def identify() -> tuple[str, StoredCube | None]:
         id = stores.tickets.id_for(owner, "cube", key, key and upload.fingerprint(), options)
-        earlier = stores.cubes.find(owner, id) if key else None
-        if key and not earlier:
-            stores.jobs.forget_deletion(id)
-        return id, earlier
+        return id, stores.cubes.find(owner, id) if key else None
 
     id, earlier = await run_in_threadpool(identify)
     task = StoreUpload(owner=owner, id=id, files=upload.files, filename=filename, options=options)
@@ -70,8 +68,8 @@ async def upload_cube(
 
 
 @router.get("", response_model=Page[CubeRecord])
-def list_cubes(context: Context, owner: Owner, limit: Limit = 100, cursor: Cursor = None) -> object:
-    return dict(context.stores.cubes.page(owner, limit, cursor))
+def list_cubes(context: Context, owner: Owner, query: Annotated[CubeQuery, Query()]) -> object:
+    return dict(context.stores.cubes.page(owner, query))
 
 
 @router.get("/{id}")
@@ -82,7 +80,7 @@ def get_cube(context: Context, owner: Owner, id: str) -> CubeRecord:
 @router.delete("/{id}", status_code=204, responses=documented(Conflict))
 def delete_cube(context: Context, owner: Owner, id: str) -> None:
     """Refused while a waiting or running job needs the cube."""
-    housekeeping.delete(context, context.stores.cubes, owner, context.stores.cubes.get(owner, id).id)
+    housekeeping.delete(context, context.stores.cubes, owner, id)
 
 
 @router.get("/{id}/data", response_class=Response, responses=BINARY | documented(StorageFull))

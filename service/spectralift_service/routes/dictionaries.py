@@ -7,10 +7,11 @@ from starlette.concurrency import run_in_threadpool
 
 from spectralift.errors import InvalidInput
 from spectralift.store.errors import Conflict, StorageFull
-from spectralift.store.records import DictionaryRecord, Page
+from spectralift.store.index import AssetQuery
+from spectralift.store.records import DictionaryRecord, Page, name_from_file
 from spectralift_service import housekeeping
 from spectralift_service.bodies import receive, scratch
-from spectralift_service.context import Context, Cursor, IdempotencyKey, Limit, Owner
+from spectralift_service.context import Context, IdempotencyKey, Owner
 from spectralift_service.filenames import attachment
 from spectralift_service.openapi import form_body, raw_body, takes
 from spectralift_service.problems import TooLarge, documented
@@ -38,7 +39,10 @@ async def import_dictionary(
     """Store an exported pair, or a bare `.npz` of `high_atoms` (P, K) and `low_atoms` (M, K)."""
     async with scratch(context) as folder:
         upload = await receive(request, folder)
-        name, key = ImportQuery.parse(dict(query) | upload.fields).name, idempotency_key
+        query, key = ImportQuery.parse(dict(query) | upload.fields), idempotency_key
+        filename = query.filename or upload.filename or ""
+        # Programs give a form's file such names as "upload" and "blob".
+        name = query.name or (name_from_file(filename) if query.filename or "." in filename else None)
         id = await run_in_threadpool(
             lambda: context.stores.tickets.id_for(
                 owner, "dictionary", key, key and upload.fingerprint(), name
@@ -50,8 +54,8 @@ async def import_dictionary(
 
 
 @router.get("", response_model=Page[DictionaryRecord])
-def list_dictionaries(context: Context, owner: Owner, limit: Limit = 100, cursor: Cursor = None) -> object:
-    return dict(context.stores.registry.page(owner, limit, cursor))
+def list_dictionaries(context: Context, owner: Owner, query: Annotated[AssetQuery, Query()]) -> object:
+    return dict(context.stores.registry.page(owner, query))
 
 
 @router.get("/{id}")
@@ -64,6 +68,8 @@ def get_dictionary(context: Context, owner: Owner, id: str) -> DictionaryRecord:
 def delete_dictionary(context: Context, owner: Owner, id: str) -> None:
     """Deletes one version. Refused while a waiting or running job needs it."""
     registry = context.stores.registry
+    if registry.exists(owner, id):
+        return housekeeping.delete(context, registry, owner, id)
     record = registry.resolve(owner, id)
     # Repeating the call would otherwise delete one version after another.
     if id == record.name and sum(1 for _ in registry.named(owner, id)) > 1:
@@ -75,7 +81,7 @@ def delete_dictionary(context: Context, owner: Owner, id: str) -> None:
 def download_dictionary(context: Context, owner: Owner, id: str) -> Response:
     """The pair's `.npz`, for `spectralift.Pair.load` or for import elsewhere."""
     record = context.stores.registry.resolve(owner, id)
-    headers = attachment(record.name and f"{record.name}@{record.version}", record.id, ".npz")
+    headers = attachment(record.title, record.id, ".npz")
     return Response(context.stores.registry.file(record.id), headers=headers, media_type=_NPZ)
 
 

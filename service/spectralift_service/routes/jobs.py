@@ -9,8 +9,9 @@ from starlette.concurrency import run_in_threadpool
 
 from spectralift.errors import InvalidInput
 from spectralift.store.errors import Conflict, NotFound, StorageFull
+from spectralift.store.index import JobQuery
 from spectralift.store.records import JobRecord, Page, ReconstructionResult, TrainingResult
-from spectralift_service.context import Context, Cursor, Limit, Owner, Parts
+from spectralift_service.context import Context, Owner, Parts
 from spectralift_service.downloads import BINARY, MadeFile, cube_response
 from spectralift_service.filenames import attachment
 from spectralift_service.problems import documented
@@ -32,8 +33,8 @@ _FILE = BINARY | documented(Conflict, StorageFull)
 
 
 @router.get("", response_model=Page[JobRecord])
-def list_jobs(context: Context, owner: Owner, limit: Limit = 100, cursor: Cursor = None) -> object:
-    return dict(context.stores.jobs.page(owner, limit, cursor))
+def list_jobs(context: Context, owner: Owner, query: Annotated[JobQuery, Query()]) -> object:
+    return dict(context.stores.jobs.page(owner, query))
 
 
 @router.get("/{id}")
@@ -46,7 +47,7 @@ async def get_job(context: Context, owner: Owner, id: str, wait: Wait = 0) -> Jo
 @router.delete("/{id}", status_code=204, responses=documented(Conflict))
 def delete_job(context: Context, owner: Owner, id: str) -> None:
     """Forget a job that has ended. What it made stays."""
-    context.stores.jobs.delete(context.stores.jobs.get(owner, id))
+    context.stores.jobs.delete(owner, id)
 
 
 @router.post("/{id}/cancel")
