@@ -66,7 +66,8 @@ def _clear_local_files(context: Parts) -> None:
     clear_abandoned(context.scratch)
     for path in context.exports.glob("*"):
         with suppress(FileNotFoundError):
-            if time.time() - path.stat().st_mtime > _EXPORT_SECONDS:
+            # Each download makes a link to the file, which sets this time.
+            if time.time() - path.stat().st_ctime > _EXPORT_SECONDS:
                 path.unlink()
 
 

@@ -15,8 +15,11 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from spectralift.coding.code_files import write_codes
+from spectralift.cubes import int16
 from spectralift.cubes.formats import read, write
-from spectralift.cubes.formats.registry import FormatName
+from spectralift.cubes.formats.blocks import Blocks
+from spectralift.cubes.formats.registry import FORMATS, FormatName
+from spectralift.cubes.formats.writing import checked_format, converted, peak_of
 from spectralift.cubes.options import ExportOptions, Limits, ReadOptions
 from spectralift.cubes.views import cut
 from spectralift.errors import LimitExceeded
@@ -99,6 +102,38 @@ class Export(FileTask):
         width = np.dtype(options.dtype or self.record.dtype).itemsize
         require_room(self.path.parent, width * math.prod(cut(cube, options.window, options.bands).shape))
         write(cube, self.path, self.format, **options.model_dump(exclude_none=True))
+
+
+class BeginStream(Task[ExportOptions]):
+    """Writes the header of an npy or GeoTIFF download, whose values the API makes as it sends them.
+
+    It settles the options, so that nothing is left to fail once the first byte has gone.
+    """
+
+    record: StoredCube
+    format: FormatName
+    options: ExportOptions
+    path: Path = Path()
+
+    def run(self, stores: Stores) -> ExportOptions:
+        from spectralift.cubes.formats import geotiff
+
+        options = self.options
+        checked_format(self.format, options)
+        if options.dtype == "int16":
+            peak = peak_of(cut(stores.cubes.open(self.record), options.window, options.bands))
+            options = options.replace(scale=options.scale or int16.finest_scale(peak))
+            int16.require_fit(peak, options.scale or 1)
+        blocks = self.replace(options=options).blocks(stores)
+        self.path.write_bytes(geotiff.header(blocks) if blocks.planar else b"")
+        return options
+
+    def blocks(self, stores: Stores) -> Blocks:
+        """The values behind the header, once the options are settled."""
+        options = self.options
+        cube = cut(stores.cubes.open(self.record), options.window, options.bands)
+        cube = converted(cube, FORMATS[self.format], options.dtype, options.scale)
+        return Blocks.of_tiles(cube) if self.format == "tif" else Blocks.of_pixels(cube)
 
 
 class Preview(FileTask):

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from spectralift.cubes.factored import Factored
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
 
@@ -147,10 +148,16 @@ class Cube:
         This is the one place where scale, offset and gamma are applied. The result may be a view of the
         stored values, so callers do not write to it.
         """
-        info, stored = self.info, self.data[rows, columns]
+        info, data = self.info, self.data
         scale, offset = (np.broadcast_to(term, info.shape[2]) for term in (info.scale, info.offset))
         if bands is not None and list(bands) != list(range(info.shape[2])):
-            stored, scale, offset = (np.take(term, bands, axis=-1) for term in (stored, scale, offset))
+            scale, offset = scale.take(bands), offset.take(bands)
+            if isinstance(data, Factored):
+                stored = data.with_bands(list(bands))[rows, columns]
+            else:
+                stored = data[rows, columns].take(bands, axis=-1)
+        else:
+            stored = data[rows, columns]
         with np.errstate(over="ignore", invalid="ignore"):
             values = np.ascontiguousarray(stored, dtype=np.float32)
             if (scale != 1).any() or offset.any():

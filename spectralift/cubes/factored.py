@@ -86,9 +86,9 @@ class Factored:
     def expand(self, pixels: "Floats", out: NDArray[Any], planar: bool = False) -> None:
         """Fill `out`, (pixels, bands) or if `planar` (bands, pixels), from (pixels, count) coefficients."""
         basis = self.basis / np.float32(self.scale) if self.scale else self.basis
+        values = np.empty(out.shape, np.float32) if self.scale else out
         with np.errstate(invalid="ignore", over="ignore"):
-            operands = (basis.T, pixels.T) if planar else (pixels, basis)
-            values = np.matmul(*operands, out=None if self.scale else out)
+            np.matmul(basis.T, pixels.T, out=values) if planar else np.matmul(pixels, basis, out=values)
         if self.nonnegative:
             # NumPy is four times as slow with a scalar here.
             np.maximum(values, np.zeros(values.shape[1], np.float32), out=values)

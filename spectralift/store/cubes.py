@@ -1,4 +1,7 @@
-"""Stored cubes. Each is a record and strips of raw little-endian values, (rows, columns, bands)."""
+"""Stored cubes. Each is a record and strips of raw little-endian values, (rows, columns, bands).
+
+From format 2 on, a result may be factored: its strips hold packed coefficients, beside one float32 basis.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,9 +10,12 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import PositiveInt
 
-from spectralift.cubes.cube import ALL, Cube, CubeInfo
-from spectralift.cubes.rasters import npy_header, stored_bytes
+from spectralift.cubes.cube import ALL, Cube, CubeInfo, Floats, Raster
+from spectralift.cubes.factored import Factored, pack, packed_type
+from spectralift.cubes.rasters import stored_bytes
+from spectralift.models import Model
 from spectralift.store.catalog import Catalog
 from spectralift.store.errors import Conflict
 from spectralift.store.objects import Objects
@@ -18,25 +24,25 @@ from spectralift.store.records import CubeRecord
 Layer = Literal["values", "mask"]
 
 
+class Factors(Model):
+    count: PositiveInt
+    """Coefficients a pixel."""
+    nonnegative: bool
+
+
 class StoredCube(CubeRecord):
     tops: tuple[int, ...]
     """Each strip's first row."""
+    factors: Factors | None = None
 
     @property
     def info(self) -> CubeInfo:
         return CubeInfo(**{name: getattr(self, name) for name in CubeInfo.model_fields})
 
     @property
-    def row_bytes(self) -> int:
-        return self.shape[1] * self.shape[2] * np.dtype(self.dtype).itemsize
-
-    @property
     def size(self) -> int:
-        return self.shape[0] * self.row_bytes
-
-    def npy_header(self) -> bytes:
-        """What makes an `.npy` file of the strips when it is put before them."""
-        return npy_header(self.shape, _stored_type(self.dtype))
+        """The bytes of its values, once they are expanded."""
+        return stored_bytes(self)
 
     def strips(self, layer: Layer = "values") -> Iterator[tuple[str, int, int]]:
         """Each strip's key, first row and the row after its last."""
@@ -46,6 +52,10 @@ class StoredCube(CubeRecord):
 
 def _key(id: str, layer: Layer, top: int) -> str:
     return f"data/{id}/{layer}-{top}.raw"
+
+
+def _basis_key(id: str) -> str:
+    return f"data/{id}/basis.raw"
 
 
 def _stored_type(name: str) -> np.dtype[Any]:
@@ -62,6 +72,8 @@ class _Raster:
         height, width, bands = self.record.shape
         values = self.layer == "values"
         bands, dtype = (bands, _stored_type(self.record.dtype)) if values else (1, np.dtype(bool))
+        if values and self.record.factors:
+            bands, dtype = 1, packed_type(self.record.factors.count)
         rows, columns = range(height)[window[0]], range(width)[window[1]]
         parts = []
         for key, top, bottom in self.record.strips(self.layer):
@@ -81,7 +93,11 @@ class Cubes(Catalog[StoredCube]):
     def open(self, record: StoredCube) -> Cube:
         """A cube that reads only the windows that are asked of it."""
         mask = _Raster(self.objects, record, "mask") if record.masked else None
-        return Cube(_Raster(self.objects, record, "values"), record.info, mask)
+        data: Raster = _Raster(self.objects, record, "values")
+        if factors := record.factors:
+            basis = np.frombuffer(self.objects.get(_basis_key(record.id)), "<f4").reshape(factors.count, -1)
+            data = Factored(data, basis, factors.nonnegative)
+        return Cube(data, record.info, mask)
 
     def add(self, owner: str, id: str, cube: Cube, filename: str | None = None) -> StoredCube:
         """Copy a cube into the store, strip by strip."""
@@ -103,10 +119,18 @@ class Cubes(Catalog[StoredCube]):
         stored = np.ascontiguousarray(values, _stored_type(values.dtype.name))
         self.objects.put_array(_key(id, layer, top), stored)
 
+    def put_coefficients(self, id: str, top: int, coefficients: Floats) -> None:
+        """Store one strip of a factored cube."""
+        self.objects.put_array(_key(id, "values", top), pack(coefficients))
+
+    def put_basis(self, id: str, basis: Floats) -> None:
+        self.objects.put_array(_basis_key(id), np.ascontiguousarray(basis, "<f4"))
+
     def commit(self, record: StoredCube) -> StoredCube:
         """Publish a cube if all its strips are there. A writer that stalled may have lost some to a sweep."""
         prefix = f"data/{record.id}"
         stored = {f"{prefix}/{name}" for name in self.objects.list(prefix)}
-        if not stored >= {key for key, _, _ in record.strips()}:
+        needed = [key for key, _, _ in record.strips()] + [_basis_key(record.id)] * bool(record.factors)
+        if not stored.issuperset(needed):
             raise Conflict("Part of the cube was lost while it was stored. Send it again.", "incomplete")
         return self.publish(record)

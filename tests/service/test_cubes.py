@@ -196,8 +196,11 @@ def test_a_large_cube_spans_strips_and_keeps_its_exports_until_it_is_deleted(ser
     cube, exports = service.upload(values), service.folder / "exports"
     assert len(list((service.folder / "store" / "data" / cube).iterdir())) == 2
     np.testing.assert_array_equal(service.download(cube), values)
-    for _ in range(2):
-        np.testing.assert_array_equal(service.download(cube, window="1040,7,20,9"), values[1040:1060, 7:16])
+    np.testing.assert_array_equal(service.download(cube, window="1040,7,20,9"), values[1040:1060, 7:16])
+    path = f"/v1/cubes/{cube}/data?format=h5&window=1040,7,20,9"
+    whole = service.http.get(path)
+    rest = service.http.get(path, headers={"range": "bytes=100-", "if-range": whole.headers["etag"]})
+    assert (rest.status_code, rest.content) == (206, whole.content[100:])
     assert len(list(exports.glob(f"{cube}*"))) == 1
     assert service.http.delete(f"/v1/cubes/{cube}").status_code == 204
     assert not list(service.folder.rglob(f"*{cube}*"))

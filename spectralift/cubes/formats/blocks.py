@@ -20,7 +20,8 @@ from spectralift.cubes.rasters import Array, reserve
 from spectralift.kernels.threads import in_chunks, one_blas_thread
 from spectralift.rounding import ceil_div, round_up
 
-T, U = TypeVar("T"), TypeVar("U")
+T = TypeVar("T")
+U = TypeVar("U")
 _TILE_SIDE = 128
 _PIECE_BYTES = 2 << 20
 """A block is made in pieces of about this size, which are still in the cache when they are written."""
