@@ -2,21 +2,26 @@
 
 import json
 import zipfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Annotated, Any, Literal, Self
+from typing import IO, Annotated, Any, Literal, Self, get_args, get_type_hints
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from spectralift.basics import fit_basics
 from spectralift.cubes.cube import Floats
 from spectralift.errors import InvalidInput, LimitExceeded
-from spectralift.kernels.sizes import WIDTH, network_shape
 from spectralift.models import Model
+from spectralift.parts.calibration import ErrorCalibration, fit_linear_error
+from spectralift.parts.dark import DarkLevel
+from spectralift.parts.dictionaries import Dictionaries
+from spectralift.parts.familiarity import Familiarity, fit_familiarity
+from spectralift.parts.linear import LinearMap, fit_linear
+from spectralift.parts.networks import Corrector, Denoiser, network_sizes
+from spectralift.parts.part import Part, require
 
 CLEAN_BELOW = 3e-4
 """Noise this weak, 35 dB below the signal, is never worth removing."""
@@ -92,7 +97,7 @@ class Choice(Model):
 
 
 class PairRecord(Model):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     atoms: PositiveInt
     low: Side
     high: Side
@@ -114,6 +119,8 @@ class PairRecord(Model):
     """The objective after each iteration, by training stage."""
     validation: tuple[Score, ...] = ()
     """Each method's score on the cubes or regions held out of training."""
+    decisions: tuple[str, ...] = ()
+    """What training decided for the user, such as a shift, a gain or what it left out, in plain sentences."""
 
     def choice(self, noisy: bool) -> Choice:
         return self.noisy if noisy else self.clean
@@ -121,13 +128,38 @@ class PairRecord(Model):
 
 @dataclass(frozen=True, eq=False)
 class Pair:
-    high_atoms: Floats
-    """(many bands, atoms), in the units of the many-band training cubes."""
-    low_atoms: Floats
-    """(few bands, atoms), in the units of the few-band cubes."""
+    """A record and the parts that training made. Every field but the record is a `Part`."""
+
     record: PairRecord
-    arrays: dict[str, Floats] = field(default_factory=dict, repr=False)
-    """What `linear` and `auto` learned beside the atoms."""
+    dictionaries: Dictionaries
+    linear: LinearMap
+    familiarity: Familiarity
+    calibration: ErrorCalibration
+    corrector: Corrector | None = None
+    denoiser: Denoiser | None = None
+    dark: DarkLevel | None = None
+
+    @property
+    def high_atoms(self) -> Floats:
+        """(many bands, atoms), in the units of the many-band training cubes."""
+        return self.dictionaries.high
+
+    @property
+    def low_atoms(self) -> Floats:
+        """(few bands, atoms), in the units of the few-band cubes."""
+        return self.dictionaries.low
+
+    @property
+    def parts(self) -> dict[str, Part]:
+        return {name: part for name in _PARTS if (part := getattr(self, name)) is not None}
+
+    @property
+    def arrays(self) -> dict[str, Floats]:
+        """What the pair's file holds beside the record."""
+        return {name: array for part in self.parts.values() for name, array in part.arrays().items()}
+
+    def with_record(self, **changes: Any) -> "Pair":
+        return replace(self, record=self.record.replace(**changes))
 
     @classmethod
     def from_atoms(cls, high_atoms: ArrayLike, low_atoms: ArrayLike) -> "Pair":
@@ -144,7 +176,10 @@ class Pair:
         record = PairRecord(
             atoms=low.shape[1], low=Side(bands=len(low)), high=Side(bands=len(high)), coherence=coherence(low)
         )
-        return cls(high, low, record, fit_basics(high.T, low.T, ridge=1e-6))
+        with np.errstate(over="ignore", invalid="ignore"):  # what overflows is refused below
+            linear, familiarity = fit_linear(high.T, low.T, ridge=1e-6), fit_familiarity(low.T)
+            calibration = fit_linear_error(high.T, low.T, linear, familiarity)
+        return cls(record, Dictionaries(high, low), linear, familiarity, calibration)._checked()
 
     def save(self, target: str | PathLike[str] | IO[bytes]) -> None:
         """Write an `.npz` of the arrays and, as JSON text under `record`, the record."""
@@ -155,8 +190,7 @@ class Pair:
                     self.save(file)
                 Path(folder, "pair").replace(target)
             return
-        atoms = {"high_atoms": self.high_atoms, "low_atoms": self.low_atoms}
-        np.savez(target, allow_pickle=False, record=self.record.model_dump_json(), **atoms, **self.arrays)
+        np.savez(target, allow_pickle=False, record=self.record.model_dump_json(), **self.arrays)
 
     @classmethod
     def load(cls, source: str | PathLike[str] | IO[bytes]) -> "Pair":
@@ -173,8 +207,40 @@ class Pair:
         except (ValueError, RecursionError) as error:
             raise InvalidInput(f"The pair's record cannot be read: {error}", "invalid_dictionary") from None
         arrays = {name: _numbers(name, values) for name, values in stored.items()}
-        _check_arrays(arrays, record)
-        return cls(arrays.pop("high_atoms"), arrays.pop("low_atoms"), record, arrays)
+        sizes = {"few": record.low.bands, "many": record.high.bands, "atoms": record.atoms}
+        sizes |= network_sizes(record.low.bands, record.clean.networks, record.noisy.networks)
+        parts = {
+            name: kind.load(arrays, sizes)
+            for name, (kind, *optional) in _PARTS.items()
+            if not optional or arrays.keys() & kind.names()
+        }
+        pair = cls(record, **parts)
+        unknown = sorted(name[:40] for name in arrays.keys() - pair.arrays.keys())
+        require(not unknown, f"these arrays belong to none of its parts: {', '.join(unknown[:8])}")
+        return pair._checked()
+
+    def _checked(self) -> Self:
+        """Refuse a pair that would give non-finite results, or fail every job."""
+        record = self.record
+        inputs = self.low_atoms.T.astype(np.float64)
+        for part in self.parts.values():
+            part.check(inputs)
+        for choice, networks, kind in (
+            (record.clean, self.corrector, Corrector),
+            (record.noisy, self.denoiser, Denoiser),
+        ):
+            require(networks or not choice.networks, f"the arrays {' and '.join(kind.names())} are missing")
+        require(len(set(record.high.missing)) < record.high.bands, "every band of its results is missing")
+        sparsity, most = record.params.get("sparsity"), min(record.low.bands, record.atoms, 32)
+        require(
+            sparsity is None or (isinstance(sparsity, int) and 0 < sparsity <= most),
+            f"the sparsity in its record is not a whole number from 1 to {most}",
+        )
+        return self
+
+
+_PARTS = {name: get_args(hint) or (hint,) for name, hint in get_type_hints(Pair).items() if name != "record"}
+"""Each part's class and, after it, `NoneType` if a pair may lack the part."""
 
 
 def _unpack(source: str | PathLike[str] | IO[bytes]) -> dict[str, NDArray[Any]]:
@@ -199,38 +265,6 @@ def _numbers(name: str, values: ArrayLike) -> Floats:
     if array.dtype.kind not in "iuf" or not (np.abs(array) <= np.finfo(np.float32).max).all():
         raise InvalidInput(f"{name[:40]} must hold finite real numbers.", "invalid_dictionary")
     return np.ascontiguousarray(array, np.float32)
-
-
-def _check_arrays(arrays: dict[str, Floats], record: PairRecord) -> None:
-    """Kernels do not check bounds, so every array must fit the record."""
-    few, many = record.low.bands, record.high.bands
-    shapes = {
-        "high_atoms": (many, record.atoms),
-        "low_atoms": (few, record.atoms),
-        "linear": (few, many),
-        "whitening": (few, few),
-        "prototypes": (max(1, np.size(arrays.get("prototypes", ())) // few), few),
-        "reach": (1,),
-    }
-    for condition, choice in (("clean", record.clean), ("noisy", record.noisy)):
-        shapes[f"{condition}_trust"] = (2,)
-        if choice.networks:
-            shapes[f"{condition}_networks"] = (choice.networks, *network_shape(few, condition))
-            shapes[f"{condition}_basis"] = (WIDTH - 1, few if condition == "noisy" else many)
-    if "dark_gauge" in arrays:
-        shapes |= {"dark_gauge": (few,), "low_dark": (few,), "high_dark": (many,)}
-    if "response" in arrays:
-        shapes["response"] = (many, few)
-    found = {name: array.shape for name, array in arrays.items()}
-    if wrong := sorted(
-        name[:40] for name in shapes.keys() | found.keys() if shapes.get(name) != found.get(name)
-    ):
-        raise InvalidInput(
-            f"These arrays are missing or do not fit the pair's record: {', '.join(wrong[:8])}.",
-            "invalid_dictionary",
-        )
-    if not np.linalg.cond(arrays["whitening"].astype(np.float64)) < 1e30:
-        raise InvalidInput("The pair's whitening matrix has no inverse.", "invalid_dictionary")
 
 
 def coherence(atoms: Floats) -> Coherence:

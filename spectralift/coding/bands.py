@@ -47,7 +47,7 @@ def as_seen(cube: Cube, pair: Pair, by: MatchBy = "meaning") -> Cube:
     wanted = labels_of(low, pair.record.sensor)
     if by != "meaning" or not is_finer(info, wanted):
         return cube
-    usable, response = usable_bands(cube), pair.arrays.get("response")
+    usable, response = usable_bands(cube), pair.linear.response
     if response is None or not high.wavelengths:
         matrix = _nominal_response(info, wanted, usable)
     else:

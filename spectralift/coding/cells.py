@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from spectralift.cubes.cube import ALL, Cube, Floats
 from spectralift.errors import InvalidInput
+from spectralift.rounding import ceil_div
 
 SIDE = 4
 """A cell's side in pixels."""
@@ -25,7 +26,7 @@ def sample_cells(cube: Cube, bands: Sequence[int]) -> Floats:
     Masked pixels are NaN. Raises `InvalidInput` if one of the bands is wholly no-data.
     """
     rows, columns, _ = cube.shape
-    across, down = -(-columns // SIDE), -(-rows // SIDE)
+    across, down = ceil_div(columns, SIDE), ceil_div(rows, SIDE)
     if across * down > _MOST_CELLS:
         cells = typical(cut_cells(_mosaic(cube, across, down).values(bands=bands)))
         if len(cells) >= _FEWEST_CELLS:
@@ -54,10 +55,10 @@ def evenly(count: int, most: int) -> NDArray[np.intp]:
 def _mosaic(cube: Cube, across: int, down: int) -> Cube:
     """The cube's stored values on a sparse grid of whole cells."""
     chosen = evenly(across, _MOST_CELLS // min(down, 4 * _READS))
-    run = -(-min(down, _MOST_CELLS // len(chosen)) // _READS)
+    run = ceil_div(min(down, _MOST_CELLS // len(chosen)), _READS)
     columns = (SIDE * chosen[:, None] + np.arange(SIDE)).ravel()
     columns = columns[columns < cube.shape[1]]
-    tops = SIDE * run * evenly(-(-down // run), _READS)
+    tops = SIDE * run * evenly(ceil_div(down, run), _READS)
 
     def gather(raster: Any) -> NDArray[Any]:
         return np.concatenate([raster[top : top + SIDE * run, ALL].take(columns, 1) for top in tops.tolist()])

@@ -1,22 +1,18 @@
-"""How much of a cube is unlike the data that a pair learned from.
-
-A spectrum is familiar if its direction is close to that of a prototype from training. Directions are taken
-after whitening, because real spectra all point much the same way and differ in their minor components.
-"""
+"""How much of a cube is unlike the data that a pair learned from."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spectralift.basics import directions
 from spectralift.cubes.cube import Floats
 from spectralift.pair import Pair
+from spectralift.parts.familiarity import directions
 
 
 def unfamiliar_share(cells: Floats, deviation: NDArray[np.float64], pair: Pair) -> float:
     """The share of (cells, 16, bands) further from every prototype than the pair's reach and noise allow."""
     if not len(cells):
         return 0.0
-    whitening, prototypes = pair.arrays["whitening"], pair.arrays["prototypes"]
+    whitening, prototypes = pair.familiarity.whitening, pair.familiarity.prototypes
     counts = np.isfinite(cells[..., 0]).sum(1)
     means = (np.nansum(cells, 1) if counts.min() < cells.shape[1] else np.einsum("cpb->cb", cells)) / counts[
         :, None
@@ -25,5 +21,5 @@ def unfamiliar_share(cells: Floats, deviation: NDArray[np.float64], pair: Pair) 
     energy = np.maximum(np.square(means @ whitening).sum(1), 1e-30)
     noise = np.square(deviation[:, None] * whitening).sum() / (counts * energy)
     distance = 2 - 2 * (directions(means, whitening) @ prototypes.T).max(1)
-    far = distance > pair.arrays["reach"][0] + 3 * noise
+    far = distance > pair.familiarity.reach[0] + 3 * noise
     return float(np.average(far & means.any(1), weights=counts))

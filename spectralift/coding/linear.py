@@ -1,29 +1,42 @@
 """`linear`: one matrix for every pixel, with a Wiener filter in front of it under noise."""
 
-from collections.abc import Callable
-
 import numpy as np
 
+from spectralift.coding.basis import split_rows
+from spectralift.coding.dark import add_dark, without_dark
 from spectralift.coding.noise import Statistics
-from spectralift.cubes.cube import Floats
+from spectralift.coding.plan import Plan
+from spectralift.cubes.cube import Cube, Floats
 from spectralift.kernels.dense import map_pixels, padded
 from spectralift.kernels.simd import read_only
 from spectralift.kernels.threads import in_chunks
 from spectralift.pair import Pair
+from spectralift.parts.part import Doubles
 
 
-def prepare(pair: Pair, statistics: Statistics, noisy: bool) -> Callable[[Floats, Floats], None]:
-    matrix = pair.arrays["linear"].astype(np.float64)
-    if noisy:
-        moments = np.array(statistics.moments)
-        deviation = np.sqrt(np.maximum(statistics.variance, 1e-12 * moments.diagonal() + 1e-60))
-        energies, axes = np.linalg.eigh(moments / np.outer(deviation, deviation))
-        wiener = (axes * (1 - 1 / np.maximum(energies, 1))) @ axes.T
-        matrix = wiener * (deviation / deviation[:, None]) @ matrix
-    weights = padded(matrix)
+def run_linear(
+    cube: Cube,
+    pair: Pair,
+    plan: Plan,
+    rows: range,
+    out: Floats,
+    columns: range | None = None,
+    matrix: Floats | None = None,
+) -> None:
+    """Fill `out` with a window's coefficients times `matrix`, as `run_auto` does."""
+    columns = columns or range(cube.shape[1])
+    outputs = split_rows(pair, matrix)
+    values = cube.values(slice(rows.start, rows.stop), slice(columns.start, columns.stop), plan.request.bands)
+    mapping = outputs.linear.astype(np.float64)
+    weights = padded(_wiener_filter(plan.statistics) @ mapping if plan.noisy else mapping)
+    pixels = read_only(without_dark(values, pair, plan.dark)).reshape(-1, values.shape[2])
+    spectra = out.reshape(-1, out.shape[2])
+    in_chunks(lambda a, b: map_pixels(pixels[a:b], weights, spectra[a:b]), len(pixels), 1 << 15)
+    add_dark(out, values, plan.dark, outputs.dark)
 
-    def code(values: Floats, out: Floats) -> None:
-        pixels, spectra = read_only(values).reshape(-1, values.shape[2]), out.reshape(-1, out.shape[2])
-        in_chunks(lambda a, b: map_pixels(pixels[a:b], weights, spectra[a:b]), len(pixels), 1 << 15)
 
-    return code
+def _wiener_filter(statistics: Statistics) -> Doubles:
+    moments = np.array(statistics.moments)
+    deviation = np.sqrt(np.maximum(statistics.variance, 1e-12 * moments.diagonal() + 1e-60))
+    energies, axes = np.linalg.eigh(moments / np.outer(deviation, deviation))
+    return (axes * (1 - 1 / np.maximum(energies, 1))) @ axes.T * (deviation / deviation[:, None])

@@ -1,18 +1,17 @@
 """Estimate a cube's noise band by band, and how it grows with the signal.
 
 Noise is white in space and independent between bands, while texture is mostly coarse and shared by the bands.
-So the estimate takes the finest cosines of the flattest cells, and removes what the bands have in common.
+So the estimate takes the finest DCT coefficients of the flattest cells, and removes what the bands share.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spectralift.basics import band_gains
 from spectralift.coding.cells import SIDE
 from spectralift.cubes.cube import Floats
 from spectralift.models import Model
-
-Doubles = NDArray[np.float64]
+from spectralift.parts.linear import band_gains
+from spectralift.parts.part import Doubles
 
 _LEVELS = 6
 """Classes of brightness, each with an estimate of its own."""
@@ -21,16 +20,18 @@ _GROWTH = 1.3
 """The least ratio of variances, bright to dark, that counts as noise growing with the signal."""
 
 
-def cosines(side: int) -> Doubles:
+def _dct_matrix(side: int) -> Doubles:
     """The orthonormal DCT-II, a frequency a row."""
     basis = np.cos(np.pi * np.outer(np.arange(side), np.arange(side) + 0.5) / side)
     return basis / np.linalg.norm(basis, axis=1, keepdims=True)
 
 
 _ORDER = np.add.outer(np.arange(SIDE), np.arange(SIDE)).ravel()
-_TRANSFORM = np.kron(cosines(SIDE), cosines(SIDE))[np.argsort(_ORDER, kind="stable")].astype(np.float32)
+_TRANSFORM = np.kron(_dct_matrix(SIDE), _dct_matrix(SIDE))[np.argsort(_ORDER, kind="stable")].astype(
+    np.float32
+)
 _FINE = int((_ORDER < SIDE).sum())
-"""Where the finest cosines start among `_TRANSFORM`'s rows."""
+"""Where the finest frequencies start among `_TRANSFORM`'s rows."""
 
 
 class Statistics(Model):
@@ -131,10 +132,10 @@ def _bright(cells: Floats, unit: np.float32) -> float:
 
 
 def _fit_noise(spectrum: Floats, energy: Doubles) -> tuple[Doubles, Doubles, Doubles]:
-    """Floor, slope and mean of each band's variance, from the cells' (cells, cosines, bands)."""
+    """Floor, slope and mean of each band's variance, from the cells' DCT, (cells, frequencies, bands)."""
     bands = spectrum.shape[2]
     weights = (1 / np.maximum(energy, 1e-20)).astype(np.float32)
-    # The coarse cosines choose the cells, so the choice does not bias the noise in the fine ones.
+    # The coarse frequencies choose the cells, so the choice does not bias the noise in the fine ones.
     texture = np.einsum("ckb,ckb->cb", spectrum[:, 1:_FINE], spectrum[:, 1:_FINE]) @ weights
     means = spectrum[:, 0] / SIDE
     brightness = means @ np.sqrt(weights)

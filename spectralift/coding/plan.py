@@ -58,7 +58,7 @@ def make_plan(cube: Cube, pair: Pair, request: Request) -> Plan:
     method, choice = request.method, pair.record.choice(noisy)
     if method == "auto" and choice.coder:
         settings = {"sparsity": pair.record.params.get("sparsity")}
-        coded = check_request(cube.info, pair.record, choice.coder, settings)
+        coded = check_request(cube.info, pair.record, choice.coder, settings, request.options)
         request = request.replace(method=coded.method, params=coded.params)
     widest = max(pair.record.high.bands, cube.shape[2])
     deviation = np.sqrt(statistics.variance) * noisy

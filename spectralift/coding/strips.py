@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectralift.coding import linear
 from spectralift.coding.auto import run_auto
 from spectralift.coding.coder import Coder
-from spectralift.coding.dark import add_dark, without_dark
+from spectralift.coding.linear import run_linear
 from spectralift.coding.options import OutputName
 from spectralift.coding.plan import Plan
 from spectralift.coding.report import Report, StripReport
@@ -89,7 +88,10 @@ def _compute(cube: Cube, pair: Pair, plan: Plan, rows: range, out: Floats) -> di
     if request.method == "auto":
         run_auto(cube, pair, plan, rows, out, errors)
     else:
-        made |= _run_coder(cube.values(as_slice(rows), bands=request.bands), pair, plan, out)
+        if request.method == "linear":
+            run_linear(cube, pair, plan, rows, out)
+        else:
+            made |= _run_coder(cube.values(as_slice(rows), bands=request.bands), pair, plan, out)
         if errors is not None:
             # The truth is expected around `auto`'s result, so another method adds its distance from that.
             best = np.empty_like(out)
@@ -108,14 +110,10 @@ def _compute(cube: Cube, pair: Pair, plan: Plan, rows: range, out: Floats) -> di
 
 def _run_coder(values: Floats, pair: Pair, plan: Plan, out: Floats) -> dict[OutputName, Array]:
     """Fill `out`, and give the sparse codes if they were asked for."""
-    if plan.request.method == "linear":
-        linear.prepare(pair, plan.statistics, plan.noisy)(without_dark(values, pair, plan.dark), out)
-        add_dark(out, values, pair, plan.dark)
-        return {}
     coder: Coder = CODERS[plan.request.method].prepare(pair, plan.request.parsed, plan.noise)
     codes = coder(values, out, plan.request.options.codes)
-    if plan.method == "auto" and not plan.noisy and "response" in pair.arrays:
+    if plan.method == "auto" and not plan.noisy and pair.linear.response is not None:
         # A sparse code leaves a residual, but `auto` promises to give clean input back.
         with np.errstate(invalid="ignore"):
-            out += (values - out @ pair.arrays["response"]) @ pair.arrays["linear"]
+            out += (values - out @ pair.linear.response) @ pair.linear.matrix
     return {"indices": codes[0], "weights": codes[1]} if codes else {}

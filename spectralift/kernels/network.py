@@ -73,7 +73,7 @@ def _describe(
             share = _CONTRAST / sqrt(energy + other)
             for j in range(lane, block, RUN):
                 store(out, layer * block + j, (load(out, layer * block + j) - load(out, j)) * share)
-        # Slopes across and down, from which a network undoes small shifts between bands or sensors.
+        # Gradients across and down, from which a network undoes small shifts between bands or sensors.
         for axis in range(2):
             step, here = 1 + axis * (pitch - 1), (layers + axis) * block
             after, before = load(valid, at + step), load(valid, at - step)
@@ -82,8 +82,8 @@ def _describe(
             share = _CONTRAST / (sqrt(energy + other) * maximum(after + before, 1.0))
             for j in range(lane, block, RUN):
                 centre = load(out, j)
-                slope = (load(out, here + j) - centre) * after + (centre - load(out, rest + j)) * before
-                store(out, here + j, slope * share)
+                gradient = (load(out, here + j) - centre) * after + (centre - load(out, rest + j)) * before
+                store(out, here + j, gradient * share)
         length = sqrt(energy)
         share = 1.0 / length
         for j in range(lane, block, RUN):
@@ -137,8 +137,8 @@ def predict_tile(
     noise: Any,
     networks: Any,
     mapping: Any,
-    doubt: float,
-    trust: Any,
+    disagreement_penalty: float,
+    error_weights: Any,
     prototypes: Any,
     reach: float,
     out: Any,
@@ -149,8 +149,8 @@ def predict_tile(
     """Write spectra into some columns of `out`, (rows, all columns, bands), and of `errors` if it has rows.
 
     `corner` is the flat index of the first pixel. `mapping` takes the networks' mean output, and then the
-    best estimate's planes, to a spectrum. A network's last output is the logarithm of its error; `trust`
-    weighs that and the networks' disagreement.
+    best estimate's planes, to a spectrum. A network's last output is the logarithm of its error.
+    `error_weights` weigh that and the networks' disagreement.
     """
     _, bands, rows, pitch = stack.shape
     count, joint = networks.shape[1] - DEPTH * WIDTH, WIDTH + bands
@@ -165,16 +165,16 @@ def predict_tile(
             for number in range(len(networks)):
                 forward(run, np.int64(1), np.int64(RUN), pixels, networks[number], hidden, outputs[number])
             _familiarity(run, pixels, prototypes, reach, lengths, weights)
-            _average(outputs, weights[:pixels], np.float32(doubt), joined, variances)
+            _average(outputs, weights[:pixels], np.float32(disagreement_penalty), joined, variances)
             for band in range(bands):
                 for pixel in range(pixels):
                     value = take(stack, band * rows * pitch + start + pixel) * take(valid, start + pixel)
                     put(joined, pixel * joint + WIDTH + band, value)
             multiply(joined, joint, 1, pixels, joint, mapping, 0, out[row], left + column, PLAIN)
             for pixel in range(pixels if len(errors) else 0):
-                own = trust[0] * np.exp(min(outputs[:, pixel, -1].sum() / max(1, len(outputs)), 5.0))
+                own = error_weights[0] * np.exp(min(outputs[:, pixel, -1].sum() / max(1, len(outputs)), 5.0))
                 errors[row, left + column + pixel] = lengths[pixel] * np.sqrt(
-                    own**2 + trust[1] ** 2 * variances[pixel]
+                    own**2 + error_weights[1] ** 2 * variances[pixel]
                 )
 
 
@@ -193,7 +193,9 @@ def _familiarity(run: Any, pixels: int, prototypes: Any, reach: float, lengths: 
 
 
 @kernel
-def _average(outputs: Any, weights: Any, doubt: np.float32, joined: Any, variances: Any) -> None:
+def _average(
+    outputs: Any, weights: Any, disagreement_penalty: np.float32, joined: Any, variances: Any
+) -> None:
     """Each pixel's mean output times its weight, held back as far as the networks disagree about it.
 
     They disagree on spectra unlike those they learned from, where the linear map is the safer guess.
@@ -206,7 +208,7 @@ def _average(outputs: Any, weights: Any, doubt: np.float32, joined: Any, varianc
             first, second, squares = first + low, second + high, squares + low * low + high * high
         first, second = first * share, second * share
         variance = max(total(squares * share - first * first - second * second), np.float32(0))
-        weight = take(weights, pixel) / (np.float32(1) + doubt * variance)
+        weight = take(weights, pixel) / (np.float32(1) + disagreement_penalty * variance)
         store(joined, pixel * joined.shape[1], first * weight)
         store(joined, pixel * joined.shape[1] + LANES, second * weight)
         put(variances, pixel, variance)

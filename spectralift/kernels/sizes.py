@@ -6,14 +6,15 @@ DEPTH = 3
 """Hidden layers."""
 COMPONENTS = 16
 """The most whitened components of a pixel that a network sees."""
-LAYERS = {"clean": 4, "noisy": 6}
-"""Views of a pixel's surroundings, by the input's condition."""
+CORRECTOR_VIEWS, DENOISER_VIEWS = 4, 6
+"""How many versions of a pixel a network sees: the best estimate, and means of ever wider surroundings."""
 
 
-def input_count(bands: int, condition: str) -> int:
-    """Each view and two slopes by component; then a constant, the noise level and the brightness."""
-    return (LAYERS[condition] + 2) * min(bands, COMPONENTS) + 3
+def input_count(bands: int, views: int) -> int:
+    """Each view and two gradients by component; then a constant, the noise level and the brightness."""
+    return (views + 2) * min(bands, COMPONENTS) + 3
 
 
-def network_shape(bands: int, condition: str) -> tuple[int, int]:
-    return input_count(bands, condition) + DEPTH * WIDTH, WIDTH
+def weight_rows(bands: int, views: int) -> int:
+    """Of a network's one matrix of weights: a row for each input, and then the other layers."""
+    return input_count(bands, views) + DEPTH * WIDTH

@@ -1,9 +1,12 @@
 """Find the noise in training cubes, and take it out of them."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
+from spectralift.coding.auto.context import Workspace
+from spectralift.coding.auto.denoiser import DenoiserFrame
 from spectralift.coding.cells import cut_cells, evenly, typical
-from spectralift.coding.context import Frame, Workspace
 from spectralift.coding.noise import Statistics, measure
 from spectralift.cubes.cube import Floats
 from spectralift.kernels.sizes import COMPONENTS
@@ -35,32 +38,51 @@ def _is_noisy(statistics: Statistics) -> bool:
     return bool(_NOISY_ABOVE < np.median(shares) < 0.5)
 
 
-def denoise_noisy_cubes(examples: Examples, known: float | None) -> tuple[int, tuple[Floats, Floats]]:
-    """Denoise the examples in place. Gives how many sources were noisy, and the noise that each side had.
+@dataclass(frozen=True)
+class Noise:
+    """The statistics of each side's noisy sources."""
 
-    `known` is the many-band side's standard deviation, if the user gave it.
-    """
-    noisy, found = set(), []
-    for tiles in (examples.high, examples.low):
-        variance = np.zeros(tiles.shape[3])
+    high: dict[int, Statistics]
+    low: dict[int, Statistics]
+    deviations: tuple[Floats, Floats]
+    """Each side's standard deviation by band, over all of its tiles."""
+
+    @property
+    def sources(self) -> set[int]:
+        return self.high.keys() | self.low.keys()
+
+
+def find_noise(examples: Examples, known: float | None) -> Noise:
+    """`known` is the many-band side's standard deviation, if the user gave it."""
+
+    def side(tiles: Floats, known: float | None) -> tuple[dict[int, Statistics], Floats]:
+        variance, noisy = np.zeros(tiles.shape[3]), {}
         for source, statistics in survey(tiles, examples).items():
-            own = np.flatnonzero(examples.source == source)
-            given = tiles is examples.high and known is not None
-            if given:
-                statistics = statistics.with_noise(np.full(len(variance), known))
-            if known if given else _is_noisy(statistics):
-                variance += statistics.noise**2 * len(own) / len(tiles)
-                noisy.add(source)
-                if tiles is examples.high or examples.response is None:
-                    _denoise(tiles, own.tolist(), statistics)
-        found.append(np.sqrt(variance).astype(np.float32))
-    if noisy and examples.response is not None:
-        np.matmul(examples.high, examples.response, out=examples.low)
-    return len(noisy), (found[0], found[1])
+            if known or (known is None and _is_noisy(statistics)):
+                noisy[source] = statistics.with_noise(np.full(len(variance), known)) if known else statistics
+                variance += noisy[source].noise ** 2 * np.mean(examples.source == source)
+        return noisy, np.sqrt(variance).astype(np.float32)
+
+    (high, high_deviation), (low, low_deviation) = side(examples.high, known), side(examples.low, None)
+    return Noise(high, low, (high_deviation, low_deviation))
+
+
+def denoised(examples: Examples, noise: Noise) -> Examples:
+    def side(tiles: Floats, noisy: dict[int, Statistics]) -> Floats:
+        tiles = tiles.copy() if noisy else tiles
+        for source, statistics in noisy.items():
+            _denoise(tiles, np.flatnonzero(examples.source == source).tolist(), statistics)
+        return tiles
+
+    if not noise.sources:
+        return examples
+    high = side(examples.high, noise.high)
+    low = side(examples.low, noise.low) if examples.response is None else high @ examples.response
+    return replace(examples, high=high, low=low)
 
 
 def _denoise(tiles: Floats, own: list[int], statistics: Statistics) -> None:
-    """Keep the principal components that rise above the noise, and denoise those as `auto` does."""
+    """Keep the principal components that rise above the noise, and denoise those in place as `auto` does."""
     deviation = np.sqrt(np.maximum(statistics.variance, statistics.least_variance))
     energies, axes = np.linalg.eigh(statistics.moments / np.outer(deviation, deviation))
     kept = int(np.clip((energies > 1.2).sum(), min(len(axes), COMPONENTS // 2), 2 * COMPONENTS))
@@ -70,15 +92,14 @@ def _denoise(tiles: Floats, own: list[int], statistics: Statistics) -> None:
         (axes.T * deviation).astype(np.float32),
     )
     sample = cut_cells(np.stack([tiles[own[index]] @ forward for index in evenly(len(own), 8)]))
-    frame = Frame(measure(sample).with_noise(np.ones(kept)), True, np.eye(kept, dtype=np.float32))
-    rows, columns = tiles.shape[1:3]
+    frame = DenoiserFrame(measure(sample).with_noise(np.ones(kept)), np.eye(kept, dtype=np.float32))
 
     def some(start: int, stop: int) -> None:
         workspace = Workspace()
         for index in own[start:stop]:
             components = tiles[index] @ forward
-            tile = workspace.build(components, frame, range(rows), range(columns))
+            tile = workspace.build(components, frame)
             seen = np.abs(components).sum(2) > 0
-            tiles[index][seen] = tile.estimate(frame, rows, columns)[seen] @ backward
+            tiles[index][seen] = tile.estimate(frame)[seen] @ backward
 
     in_chunks(some, len(own), 4)

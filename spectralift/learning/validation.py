@@ -1,34 +1,64 @@
 """Score every method on pixels that a pair has not learned from."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
-from spectralift.basics import RIDGES, fit_linear
 from spectralift.coding.cells import evenly
-from spectralift.coding.params import PARAMS
 from spectralift.coding.reconstruction import reconstruct
 from spectralift.cubes.cube import Floats
 from spectralift.cubes.metrics import ErrorSums
 from spectralift.cubes.simulation import with_white_noise
+from spectralift.learning.auto.config import AutoConfig
 from spectralift.learning.examples import Examples
 from spectralift.learning.folds import cross_errors
+from spectralift.methods import SCORED
 from spectralift.pair import Pair, Score
+from spectralift.parts.dictionaries import Dictionaries
+from spectralift.parts.linear import LinearMap, fit_linear
 
 SNRS = (None, 20.0, 10.0)
 _MOST_VALUES = 3 << 20
 _MOST_SOURCES = 8
-_CLEARLY_BETTER = 1.0
-"""In dB. The scores are of one fold, and of one of `auto`'s networks, so a smaller lead may be chance."""
 
 
-def choose_ridge(examples: Examples, folds: NDArray[np.int8], random: np.random.Generator) -> float:
+def choose_ridge(
+    examples: Examples, folds: NDArray[np.int8], config: AutoConfig, random: np.random.Generator
+) -> float:
     """The ridge whose linear maps do best on the folds that they were not fitted to."""
 
     def predict(high: Floats, low: Floats, unseen: Floats) -> list[Floats]:
-        return [unseen @ fit_linear(high, low, ridge, examples.response) for ridge in RIDGES]
+        return [unseen @ fit_linear(high, low, ridge, examples.response).matrix for ridge in config.ridges]
 
     errors = cross_errors(examples, folds, predict, random)
-    return RIDGES[int(errors.argmin()) if len(errors) else 1]
+    return config.ridges[int(errors.argmin()) if len(errors) else 1]
+
+
+def validated(
+    pair: Pair,
+    dictionaries: Dictionaries,
+    linear: LinearMap,
+    held: Examples,
+    config: AutoConfig,
+    random: np.random.Generator,
+) -> Pair:
+    """The pair with each method's scores on the first fold, and with any coder that beats `auto` there.
+
+    They are a trial pair's, whose atoms, linear map and one network were fitted without that fold. The fold
+    did have a say in the ridge, the dark level and the networks' weights, so the scores flatter a little.
+    """
+    clean, noisy = pair.record.clean, pair.record.noisy
+    first = pair.corrector and replace(pair.corrector, networks=pair.corrector.networks[:1])
+    trial = replace(pair, dictionaries=dictionaries, linear=linear, corrector=first)
+    scores = score_methods(
+        trial.with_record(clean=clean.replace(networks=min(clean.networks, 1))), held, random
+    )
+    return pair.with_record(
+        validation=scores,
+        clean=clean.replace(coder=_better_coder(scores, False, config.coder_lead)),
+        noisy=noisy.replace(coder=_better_coder(scores, True, config.coder_lead)),
+    )
 
 
 def score_methods(pair: Pair, held: Examples, random: np.random.Generator) -> list[Score]:
@@ -40,7 +70,7 @@ def score_methods(pair: Pair, held: Examples, random: np.random.Generator) -> li
     scores, sparsity = [], pair.record.params["sparsity"]
     for snr in SNRS:
         inputs = [low if snr is None else with_white_noise(low, snr, random) for _, low in scenes]
-        for method in PARAMS:
+        for method in SCORED:
             metrics = [
                 ErrorSums.of(reconstruct(low, pair, method, sparsity=sparsity)[::2], high[::2]).metrics(peak)
                 for (high, _), low in zip(scenes, inputs, strict=True)
@@ -56,7 +86,7 @@ def score_methods(pair: Pair, held: Examples, random: np.random.Generator) -> li
     return scores
 
 
-def better_coder(scores: list[Score], noisy: bool) -> str | None:
+def _better_coder(scores: list[Score], noisy: bool, lead: float) -> str | None:
     """A sparse coder that clearly beat `auto`, as one does on data that is truly sparse in few atoms."""
     means = {
         method: np.mean(found)
@@ -64,7 +94,7 @@ def better_coder(scores: list[Score], noisy: bool) -> str | None:
         if (found := [s.psnr for s in scores if s.method == method and (s.snr is not None) == noisy])
     }
     best = max(means, key=means.__getitem__, default=None)
-    return best if best and means[best] > means.get("auto", np.inf) + _CLEARLY_BETTER else None
+    return best if best and means[best] > means.get("auto", np.inf) + lead else None
 
 
 def _scene(held: Examples, source: int, most: int) -> tuple[Floats, Floats]:

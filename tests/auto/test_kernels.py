@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spectralift.kernels.backpropagation import adam_steps, predict
+from spectralift.kernels.dct_denoising import denoise_blocks
 from spectralift.kernels.dense import map_pixels, padded
-from spectralift.kernels.descent import descend, predict
 from spectralift.kernels.network import RUN
-from spectralift.kernels.shrinkage import shrink_blocks
 from spectralift.kernels.simd import aligned, read_only
 from spectralift.kernels.sizes import DEPTH, WIDTH
 from spectralift.kernels.threads import in_chunks
@@ -49,7 +49,7 @@ def test_backpropagation_agrees_with_finite_differences():
 
     predict(inputs, runs, state[0], outputs)
     np.testing.assert_allclose(outputs.reshape(-1, WIDTH), reference_network(weights, inputs), atol=1e-4)
-    descend(inputs, targets, importance, runs[None], np.zeros(1), 0.0, 0, state)
+    adam_steps(inputs, targets, importance, runs[None], np.zeros(1), 0.0, 0, state)
     for _ in range(5):
         step = 1e-6 * random.normal(size=weights.shape)
         assert (state[1] * step).sum() == pytest.approx(
@@ -62,7 +62,7 @@ def test_without_noise_the_overlapping_blocks_add_up_to_the_input(first_pass):
     planes, out, noise = aligned(3, 30, 80), aligned(3, 30, 80), np.zeros((4, 3), np.float32)
     planes[..., :40] = np.random.default_rng(0).normal(size=(3, 30, 40))
     noise[0] = 1e-12
-    shrink_blocks(planes, planes, first_pass, noise, 0, 40, out)
+    denoise_blocks(planes, planes, first_pass, noise, 0, 40, out)
     np.testing.assert_allclose(out[..., :40], planes[..., :40], atol=1e-4)
 
 

@@ -5,6 +5,8 @@ from scipy.stats import spearmanr
 import spectralift
 from spectralift import Cube, InvalidInput, Pair, Reconstruction, reconstruct
 from spectralift.coding import plan
+from spectralift.coding.auto.corrector import CorrectorFrame
+from spectralift.coding.auto.denoiser import DenoiserFrame
 from tests.auto.scenes import WAVELENGTHS, error, noisy, scene, seen, trained
 
 TRUTH = scene(100, 150, 170)
@@ -62,7 +64,8 @@ def test_strips_tiles_and_threads_leave_no_seams(low, monkeypatch):
     expected = np.asarray(whole.cube), np.asarray(whole.expected_error)
     monkeypatch.setenv("SPECTRALIFT_THREADS", "3")
     monkeypatch.setattr(plan, "STRIP_BYTES", 43 * 340 * 21 * 4)
-    monkeypatch.setattr("spectralift.coding.auto._TILE_VALUES", {False: 1, True: 1})
+    monkeypatch.setattr(CorrectorFrame, "tile_values", 1)
+    monkeypatch.setattr(DenoiserFrame, "tile_values", 1)
     cut = Reconstruction(low, trained())
     assert (len(whole.plan.strips), len(cut.plan.strips)) == (1, 7)
     np.testing.assert_allclose(np.asarray(cut.cube), expected[0], atol=1e-5)
@@ -96,7 +99,8 @@ def test_odd_and_empty_cubes_give_sound_results(method, noise, shape):
     assert np.isfinite(run(np.resize(CLEAN, (*shape, 5)))).all()
     assert np.isfinite(run(np.ones((*shape, 5), np.uint8))).all()
     assert not run(np.zeros((*shape, 5))).any()
-    assert np.isnan(run(np.full((*shape, 5), np.nan))).all()
+    with pytest.raises(InvalidInput, match="no-data"):
+        run(np.full((*shape, 5), np.nan))
 
 
 @each_input

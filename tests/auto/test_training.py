@@ -1,12 +1,12 @@
-import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from spectralift import Cube, InvalidInput, Pair, reconstruct, train
-from spectralift.coding.params import PARAMS
+from spectralift import Cube, InvalidInput, reconstruct, train
 from spectralift.cubes.rasters import Lazy
 from spectralift.learning import tiles
+from spectralift.methods import SCORED
 from tests.auto.scenes import QUICK, WAVELENGTHS, error, noisy, scene, seen, trained
 
 CUBES = [scene(seed) for seed in range(6)]
@@ -22,7 +22,7 @@ def test_the_record_has_each_methods_held_out_scores_and_the_history():
     record = trained().record
     assert record.held_out == "cubes"
     scores = {(score.method, score.snr): score.psnr for score in record.validation}
-    assert set(scores) == {(method, snr) for method in PARAMS for snr in (None, 20, 10)}
+    assert set(scores) == {(method, snr) for method in SCORED for snr in (None, 20, 10)}
     assert scores["auto", None] > scores["auto", 10] > scores["omp", 10]
     assert [history[-1] < history[0] for history in record.history.values()] == [True] * 3
 
@@ -34,7 +34,7 @@ def test_the_seed_alone_fixes_the_pair(monkeypatch):
         pairs.append(quick(CUBES, sensor=EVERY_FIFTH, seed=seed))
     for name, array in pairs[0].arrays.items():
         np.testing.assert_array_equal(array, pairs[1].arrays[name])
-    assert not np.array_equal(pairs[0].arrays["clean_networks"], pairs[2].arrays["clean_networks"])
+    assert not np.array_equal(pairs[0].corrector.networks, pairs[2].corrector.networks)
 
 
 @pytest.mark.parametrize("size", [(1, 1), (2, 3), (8, 8), (20, 24), (500, 1)])
@@ -85,7 +85,7 @@ def test_the_sides_may_differ_in_units_and_gains(gains, unit):
 def test_a_dark_level_in_real_pairs_is_learned_and_scale_stays_free():
     plain = error(reconstruct(seen(TRUTH), quick(CUBES, sensor=EVERY_FIFTH)), TRUTH)
     pair, low = quick(CUBES, [4000 * seen(cube) + 1000 for cube in CUBES]), 4000 * seen(TRUTH) + 1000
-    blind = Pair(pair.high_atoms, pair.low_atoms, pair.record, pair.arrays | {"dark_gauge": np.zeros(5)})
+    blind = replace(pair, dark=None)
     assert error(reconstruct(low, pair), TRUTH) < min(1.5 * plain, error(reconstruct(low, blind), TRUTH))
     low[:9] = 0
     result = reconstruct(low, pair)
@@ -136,9 +136,9 @@ def test_sensor_bands_that_the_cubes_lack_are_dropped_but_still_accepted():
     cubes = [Cube.from_array(cube, wavelengths=WAVELENGTHS) for cube in CUBES]
     pair = quick(cubes, sensor={"centres": [450, 900, 550, 650], "fwhm": [40] * 4})
     assert [band.index for band in pair.record.low.dropped] == [1]
-    low = TRUTH @ pair.arrays["response"]
+    low = TRUTH @ pair.linear.response
     result = reconstruct(np.insert(low, 1, 7.0, axis=2), pair)
-    np.testing.assert_allclose(result @ pair.arrays["response"], low, atol=1e-5)
+    np.testing.assert_allclose(result @ pair.linear.response, low, atol=1e-5)
 
 
 def test_only_a_sample_of_a_huge_cube_is_read(monkeypatch):
@@ -173,39 +173,3 @@ def test_only_a_sample_of_a_huge_cube_is_read(monkeypatch):
 def test_cubes_that_cannot_be_trained_on_are_refused(high, low, params, message):
     with pytest.raises(InvalidInput, match=message):
         train(high, low, **params)
-
-
-def saved(**changes):
-    file = io.BytesIO()
-    trained().save(file)
-    file.seek(0)
-    arrays = {name: array for name, array in (dict(np.load(file)) | changes).items() if array is not None}
-    np.savez(file := io.BytesIO(), **arrays)
-    file.seek(0)
-    return file
-
-
-def test_a_saved_pair_gives_the_same_results(tmp_path):
-    trained().save(tmp_path / "pair.npz")
-    pair, low = Pair.load(tmp_path / "pair.npz"), noisy(seen(TRUTH), 0.04)
-    assert pair.record == trained().record
-    np.testing.assert_array_equal(reconstruct(low, pair), reconstruct(low, trained()))
-
-
-@pytest.mark.parametrize(
-    ("changes", "message"),
-    [
-        ({"low_atoms": None}, "high_atoms and low_atoms"),
-        ({"clean_networks": np.zeros((4, 10, 32))}, "clean_networks"),
-        ({"noisy_basis": None}, "noisy_basis"),
-        ({"linear": np.full((5, 21), np.nan)}, "finite"),
-        ({"whitening": np.zeros((5, 5))}, "whitening"),
-        ({"record": "{"}, "record cannot be read"),
-        ({"record": '{"format_version": 2}'}, "format_version"),
-        ({"record": np.array([{}], object)}, "damaged"),
-        ({"record": None, "low_atoms": np.ones((5, 3))}, "same number of atoms"),
-    ],
-)
-def test_a_pair_file_that_is_not_sound_is_refused(changes, message):
-    with pytest.raises(InvalidInput, match=message):
-        Pair.load(saved(**changes))

@@ -1,4 +1,4 @@
-"""Denoise planes by shrinking the cosines of overlapping 8×8 blocks.
+"""Denoise planes by thresholding the DCT coefficients of overlapping 8×8 blocks.
 
 The 16 lanes hold 16 neighbouring blocks. Within a block, the planes are turned so that one component
 carries the block's own main colour change: an edge between two materials then stands out of the noise once,
@@ -71,18 +71,18 @@ def _columns(planes: Any, row: int, out: Any) -> None:
     bands, rows, pitch = planes.shape
     for band in range(bands):
         for column in range(0, pitch, LANES):
-            cosines = _forward(_eight(planes, (band * rows + row) * pitch + column, pitch))
+            dct = _forward(_eight(planes, (band * rows + row) * pitch + column, pitch))
             for u in range(SIDE):
-                store(out, (band * SIDE + u) * pitch + column, cosines[u])
+                store(out, (band * SIDE + u) * pitch + column, dct[u])
 
 
 @kernel
 def _blocks(columns: Any, column: int, out: Any) -> None:
     bands, _, pitch = columns.shape
     for line in range(bands * SIDE):
-        cosines = _forward(_eight(columns, line * pitch + column, 1))
+        dct = _forward(_eight(columns, line * pitch + column, 1))
         for v in range(SIDE):
-            store(out, (line * SIDE + v) * LANES, cosines[v])
+            store(out, (line * SIDE + v) * LANES, dct[v])
 
 
 @kernel
@@ -106,8 +106,8 @@ def _main_change(guide: Any, noisy: bool, variance: Any, direction: Any) -> None
 
 
 @inline
-def _clear(cosine: Any, noisy: bool, variance: Any) -> Any:
-    return cosine * _step(cosine * cosine, variance) if noisy else cosine
+def _clear(coefficient: Any, noisy: bool, variance: Any) -> Any:
+    return coefficient * _step(coefficient * coefficient, variance) if noisy else coefficient
 
 
 @inline
@@ -119,21 +119,21 @@ def _gain(guide: Any, variance: Any, noisy: bool) -> Any:
 
 @inline
 def _step(energy: Any, variance: Any) -> Any:
-    # A hard threshold would let rounding flip a cosine, and with it break scale freedom.
+    # A hard threshold would let rounding flip a coefficient, and with it break scale freedom.
     return minimum(maximum((energy - variance * 5.0) * (1.0 / (variance * 6.0)), 0.0), 1.0)
 
 
 @kernel
-def _shrink(cosines: Any, guide: Any, noisy: bool, direction: Any, variance: Any, main: Any) -> Any:
-    """Shrink all but each plane's mean, along `direction` and across it. Gives the blocks' weights."""
-    bands = len(cosines)
+def _attenuate(dct: Any, guide: Any, noisy: bool, direction: Any, variance: Any, main: Any) -> Any:
+    """Attenuate all but each plane's mean, along `direction` and across it. Gives the blocks' weights."""
+    bands = len(dct)
     along, kept = splat(0.0), splat(1.0)
     for band in range(bands):
         along += load(direction, band * LANES) * load(direction, band * LANES) * load(variance, band * LANES)
     for k in range(LANES, _BLOCK, LANES):
         value = pilot = splat(0.0)
         for band in range(bands):
-            value += load(direction, band * LANES) * load(cosines, band * _BLOCK + k)
+            value += load(direction, band * LANES) * load(dct, band * _BLOCK + k)
             pilot += load(direction, band * LANES) * load(guide, band * _BLOCK + k)
         gain = _gain(pilot, along, noisy)
         kept += gain * gain
@@ -147,15 +147,17 @@ def _shrink(cosines: Any, guide: Any, noisy: bool, direction: Any, variance: Any
             gain = _gain(load(guide, at) - part * load(main, _BLOCK + k), noise, noisy)
             kept += gain * gain
             store(
-                cosines,
+                dct,
                 at,
-                (load(cosines, at) - part * load(main, k)) * gain + part * load(main, 2 * _BLOCK + k),
+                (load(dct, at) - part * load(main, k)) * gain + part * load(main, 2 * _BLOCK + k),
             )
     return 1.0 / kept
 
 
 @kernel
-def shrink_blocks(planes: Any, guide: Any, noisy: bool, noise: Any, phase: int, width: int, out: Any) -> None:
+def denoise_blocks(
+    planes: Any, guide: Any, noisy: bool, noise: Any, phase: int, width: int, out: Any
+) -> None:
     """Denoise `planes` into `out`. `guide` sets the gains: the planes themselves (`noisy`), or an estimate.
 
     A plane's noise variance is noise[0, plane] + Σ means[i]·noise[1 + i, plane], about 1. Blocks start in
@@ -164,11 +166,11 @@ def shrink_blocks(planes: Any, guide: Any, noisy: bool, noise: Any, phase: int, 
     bands, rows, pitch = planes.shape
     columns, guide_columns = scratch(bands, SIDE, pitch), scratch(bands, SIDE, pitch)
     summed = scratch(bands + 1, SIDE, pitch)
-    cosines, pilot = scratch(bands, _BLOCK, 1), scratch(bands, _BLOCK, 1)
+    dct, pilot = scratch(bands, _BLOCK, 1), scratch(bands, _BLOCK, 1)
     direction, variance, main = scratch(bands, LANES, 1), scratch(bands, LANES, 1), scratch(3, _BLOCK, 1)
     weights = np.zeros((rows, pitch), np.float32)
     if noisy:
-        pilot = cosines
+        pilot = dct
     out[:] = 0
     for row in range(-phase % _STRIDE, rows - REACH, _STRIDE):
         _columns(planes, row, columns)
@@ -176,17 +178,17 @@ def shrink_blocks(planes: Any, guide: Any, noisy: bool, noise: Any, phase: int, 
             _columns(guide, row, guide_columns)
         summed[:] = 0
         for column in range(0, width, LANES):
-            _blocks(columns, column, cosines)
+            _blocks(columns, column, dct)
             if not noisy:
                 _blocks(guide_columns, column, pilot)
             for band in range(bands):
                 level = splat(0.0)
                 for other in range(bands):
-                    level += load(cosines, other * _BLOCK) * spread(noise, (1 + other) * bands + band)
+                    level += load(dct, other * _BLOCK) * spread(noise, (1 + other) * bands + band)
                 store(variance, band * LANES, maximum(level * (1 / SIDE), 0.0) + spread(noise, band))
             _main_change(pilot, noisy, load(variance, 0), direction)
-            weight = _shrink(cosines, pilot, noisy, direction, variance, main)
-            _add_blocks(cosines, weight, column, summed)
+            weight = _attenuate(dct, pilot, noisy, direction, variance, main)
+            _add_blocks(dct, weight, column, summed)
         _add_rows(summed, row, out, weights)
     for band in range(bands):
         for at in range(0, rows * pitch, LANES):
@@ -198,19 +200,19 @@ def shrink_blocks(planes: Any, guide: Any, noisy: bool, noise: Any, phase: int, 
 
 
 @kernel
-def _add_blocks(cosines: Any, weight: Any, column: int, summed: Any) -> None:
+def _add_blocks(dct: Any, weight: Any, column: int, summed: Any) -> None:
     """Transform the blocks back across, and add them up by column. The last plane adds up the weights."""
-    bands, pitch = len(cosines), summed.shape[2]
+    bands, pitch = len(dct), summed.shape[2]
     for line in range(bands * SIDE):
-        pixels = _inverse(_eight(cosines, line * SIDE * LANES, LANES))
+        pixels = _inverse(_eight(dct, line * SIDE * LANES, LANES))
         for x in range(SIDE):
-            store(cosines, (line * SIDE + x) * LANES, pixels[x])
+            store(dct, (line * SIDE + x) * LANES, pixels[x])
     # Line by line within each offset, so that no load overlaps the store just before it.
     for x in range(SIDE):
         share = weight * _WINDOW[x]
         for line in range(bands * SIDE):
             at = line * pitch + column + x
-            store(summed, at, load(summed, at) + load(cosines, (line * SIDE + x) * LANES) * share)
+            store(summed, at, load(summed, at) + load(dct, (line * SIDE + x) * LANES) * share)
         at = bands * SIDE * pitch + column + x
         store(summed, at, load(summed, at) + share)
 

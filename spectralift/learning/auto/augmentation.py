@@ -2,35 +2,32 @@
 
 import numpy as np
 
-from spectralift.basics import band_gains
 from spectralift.coding.noise import Statistics
 from spectralift.cubes.cube import Floats
-
-_SNR = (6.0, 33.0)
-"""The range of noise levels, in dB below the cube's energy."""
+from spectralift.parts.linear import unit_shapes
 
 
 def colour_spread(low: Floats) -> tuple[Floats, Floats]:
     """Weights that give a spectrum's brightness, and each spectrum's tint at unit brightness."""
-    gains = band_gains(low)
-    shapes = low / gains
-    shapes /= np.maximum(np.linalg.norm(shapes, axis=1, keepdims=True), 1e-30)
+    shapes, gains = unit_shapes(low)
     grey = shapes.mean(0)
     return (grey / gains).astype(np.float32), ((shapes - grey) * gains).astype(np.float32)
 
 
-def varied(low: Floats, spread: tuple[Floats, Floats], random: np.random.Generator) -> Floats:
+def varied(low: Floats, spread: tuple[Floats, Floats], most: float, random: np.random.Generator) -> Floats:
     """A tile in another tint, at times in shadow, so that its few materials are not learned by heart."""
     brightness, deviations = spread
-    tint = random.uniform(0, 0.75) * random.normal(size=4) @ random.choice(deviations, 4)
+    tint = random.uniform(0, most) * random.normal(size=4) @ random.choice(deviations, 4)
     shadow = 10 ** -random.random() if random.random() < 0.25 else 1.0
     return low @ (shadow * (np.eye(len(tint)) + np.outer(brightness, tint))).astype(np.float32)
 
 
-def with_noise(low: Floats, statistics: Statistics, random: np.random.Generator) -> tuple[Floats, Statistics]:
+def with_noise(
+    low: Floats, statistics: Statistics, snr_range: tuple[float, float], random: np.random.Generator
+) -> tuple[Floats, Statistics]:
     """Add noise of a random level: white or in step with the bands' gains, even or not, flat or growing."""
     energy = np.diagonal(statistics.moments)
-    variance = 10 ** (-random.uniform(*_SNR) / 10) * np.ones(len(energy))
+    variance = 10 ** (-random.uniform(*snr_range) / 10) * np.ones(len(energy))
     # White noise would drown the weak bands of a sensor whose gains differ widely.
     if random.random() < (0.2 if energy.max() < 25 * np.median(energy) and energy.min() > 0.1 else 0.7):
         variance *= energy

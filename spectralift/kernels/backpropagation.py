@@ -35,7 +35,7 @@ def predict(inputs: Any, runs: Any, weights: Any, out: Any) -> None:
 
 
 @kernel
-def descend(
+def adam_steps(
     inputs: Any, targets: Any, importance: Any, batches: Any, rates: Any, decay: float, done: int, state: Any
 ) -> float:
     """Take an AdamW step for each of `batches`, (steps, runs, RUN), which index the examples.
@@ -45,7 +45,7 @@ def descend(
     count, weights, gradient = inputs.shape[1], state[0], state[1]
     pitch = (count // LANES + 1) * LANES
     run, hidden = scratch(1, RUN, pitch)[0], scratch(DEPTH + 1, RUN, WIDTH)
-    transposed, slopes = scratch(1, DEPTH * WIDTH, WIDTH)[0], hidden[DEPTH]
+    transposed, outputs = scratch(1, DEPTH * WIDTH, WIDTH)[0], hidden[DEPTH]
     loss = 0.0
     for step in range(len(batches)):
         for row in range(DEPTH * WIDTH):
@@ -57,9 +57,9 @@ def descend(
                 )
         for number in range(batches.shape[1]):
             chosen, mode = batches[step, number], ACCUMULATE if number else PLAIN
-            _outputs(inputs, chosen, weights, run, hidden, slopes)
-            loss += _loss_slopes(slopes, targets, importance, chosen)
-            # Each layer's activations give way to the loss's slopes there.
+            _outputs(inputs, chosen, weights, run, hidden, outputs)
+            loss += _loss_gradient(outputs, targets, importance, chosen)
+            # Each layer's activations give way to the loss's gradient there.
             for layer in range(DEPTH - 1, -1, -1):
                 below, above = hidden[layer], hidden[layer + 1]
                 multiply(below, 1, WIDTH, WIDTH, RUN, above, 0, gradient, count + layer * WIDTH, mode)
@@ -70,8 +70,8 @@ def descend(
 
 
 @inline
-def _loss_slopes(outputs: Any, targets: Any, importance: Any, chosen: Any) -> float:
-    """Replace the outputs by the loss's slopes, and give the loss.
+def _loss_gradient(outputs: Any, targets: Any, importance: Any, chosen: Any) -> float:
+    """Replace the outputs by the loss's gradient, and give the loss.
 
     A target's last entry is the length of what the basis cannot express. It counts as error.
     """
@@ -98,10 +98,10 @@ def _adam(state: Any, rate: float, decay: float, step: int) -> None:
     size = state[0].size
     pace = rate * np.sqrt(1 - 0.99**step) / (1 - 0.9**step)
     for at in range(0, size, LANES):
-        slope = load(state, size + at)
+        gradient = load(state, size + at)
         # The small terms keep unused weights and their moments from becoming denormal, which is slow.
-        mean = load(state, 2 * size + at) * 0.9 + slope * 0.1 + 1e-18
-        square = load(state, 3 * size + at) * 0.99 + slope * slope * 0.01 + 1e-12
+        mean = load(state, 2 * size + at) * 0.9 + gradient * 0.1 + 1e-18
+        square = load(state, 3 * size + at) * 0.99 + gradient * gradient * 0.01 + 1e-12
         store(state, 2 * size + at, mean)
         store(state, 3 * size + at, square)
         store(state, at, load(state, at) * (1 - rate * decay) - mean * pace / sqrt(square))

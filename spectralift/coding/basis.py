@@ -1,0 +1,35 @@
+"""A result of `auto` or `linear` is a few coefficients a pixel times one small basis."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spectralift.cubes.cube import Floats
+from spectralift.pair import Pair
+
+
+class Rows(NamedTuple):
+    """A matrix with a row for each coefficient, split by what the coefficients stand for."""
+
+    linear: Floats
+    """For the input's bands, denoised and less their dark level."""
+    correction: Floats
+    """For the corrector's outputs."""
+    dark: Floats | None
+    """One row, for the dark level."""
+
+
+def basis(pair: Pair) -> Floats:
+    """(coefficients, many bands), in the order of `Rows`."""
+    rows = [pair.linear.matrix]
+    if pair.corrector:
+        rows.append(pair.corrector.basis[: np.flatnonzero(pair.corrector.basis.any(1)).max(initial=-1) + 1])
+    return np.vstack([*rows, pair.dark.high] if pair.dark else rows)
+
+
+def split_rows(pair: Pair, matrix: Floats | None) -> Rows:
+    """The rows of `matrix`, or of the basis if there is none."""
+    matrix, few = basis(pair) if matrix is None else matrix, pair.record.low.bands
+    if pair.dark:
+        return Rows(matrix[:few], matrix[few:-1], matrix[-1])
+    return Rows(matrix[:few], matrix[few:], None)

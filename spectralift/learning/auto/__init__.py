@@ -1,0 +1,1 @@
+"""Train `auto`'s networks: their training set, its augmentation, and the ensemble."""

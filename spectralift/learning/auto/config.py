@@ -1,0 +1,49 @@
+"""Every setting with which `auto` is trained. `python -m benchmarks.ablation` shows what they earn."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class AutoConfig:
+    # The linear map.
+    ridges: tuple[float, ...] = (1e-9, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2)
+    """The candidates, relative to each band's energy. The first only keeps duplicate bands solvable."""
+    least_dark_gain: float = 0.2
+    """In dB, on the mean fold. A pair gets a dark level only if it gains more."""
+
+    # The training set.
+    most_values: int = 32 << 20
+    """Of inputs and targets: 128 MiB."""
+    exposure_jitter: float = 0.25
+    """The deviation of a pixel's log brightness: scenes differ in their light."""
+    snr_range: tuple[float, float] = (6.0, 33.0)
+    """Of the noise that the denoiser learns from, in dB below a cube's energy."""
+    tint: float = 0.75
+    """How far the denoiser's tiles are tinted at most, in units of the training spectra's own spread."""
+    most_noise_draws: int = 48
+    """How often a small data set is given fresh noise."""
+
+    # The optimiser.
+    steps_range: tuple[int, int] = (300, 16_000)
+    """By default there is a step for every four pixels, within this range."""
+    batch_runs: int = 4
+    """A batch has this many runs of 64 pixels."""
+    learning_rate: float = 0.01
+    weight_decay: float = 0.4
+    """Divided by the bands, up to 8: with few bands more is guesswork, so weights are held back more."""
+    corrector_floor: float = 0.1
+    denoiser_floor: float = 0.5
+    """A pixel's weight in the loss is its relative brightness plus these. Bright pixels hold the squared
+    error, but dark ones must get their angles right too, and under noise they are the hardest."""
+
+    # The ensemble.
+    few_bands: int = 4
+    """Up to here the linear map is a poor fallback, so there are twice the networks, held back less."""
+    disagreement_penalty: float = 1.5
+    few_band_disagreement_penalty: float = 0.5
+    """A pixel's correction is divided by 1 + this × the networks' variance."""
+    coder_lead: float = 1.0
+    """In dB. A sparse coder replaces `auto` if it leads by more. Scores of one fold are partly chance."""
+
+
+DEFAULT = AutoConfig()
