@@ -4,6 +4,7 @@ import csv
 import math
 import re
 import unicodedata
+from collections.abc import Iterator
 
 from spectralift.errors import InvalidInput
 
@@ -18,35 +19,46 @@ _THOUSANDS = re.compile(r"(?<=[0-9])[ '’](?=[0-9]{3})")
 _BLANKS = {"", "-", "na", "n/a", "nan", "null", "#n/a"}
 
 
-def split_rows(text: str, what: str, code: str) -> list[Row]:
+def each_row(text: str, what: str, code: str, remarks: bool = False) -> Iterator[Row]:
     """The lines that hold something, cut at the delimiter that gives the most rows of numbers.
 
-    `what` names the text in an error, such as `The response table`, and `code` is that error's.
+    `what` names the text in an error, such as `The response table`, and `code` is that error's. Lines that
+    start with # are left out, unless `remarks` asks for them.
     """
     if "\0" in text:
         raise InvalidInput(f"{what} is not plain text. Save it as CSV in UTF-8.", code)
-    lines = enumerate(
-        unicodedata.normalize("NFKC", text).removeprefix("\ufeff").replace("−", "-").splitlines(), 1
-    )
-    kept = [(number, line) for number, line in lines if line.strip() and not line.lstrip().startswith("#")]
+    lines = unicodedata.normalize("NFKC", text).removeprefix("\ufeff").replace("−", "-").splitlines()
+    kept = [row for row in enumerate(lines, 1) if row[1].strip() and (remarks or row[1].lstrip()[0] != "#")]
 
     def cells(line: str, delimiter: str) -> list[str]:
-        line = " ".join(line.split()) if delimiter == " " else line
+        line = re.sub(r"^# ", "#", " ".join(line.split())) if delimiter == " " else line
         return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
 
-    def score(delimiter: str) -> int:
-        return sum(holds_values(cells(line, delimiter)) for _, line in kept[:200])
+    def score(delimiter: str) -> float:
+        """A row of several numbers counts in full. One of a name and a number only breaks a tie."""
+        sample = (cells(line[:400], delimiter) for _, line in kept[:: 1 + len(kept) // 50])
+        counts = (sum(map(_is_number, row)) for row in sample if len(row) > 1)
+        return sum(min(count, 2) ** 8 for count in counts)
 
     try:
-        delimiter = max(";\t,| ", key=score)
-        rows = [(number, cells(line, delimiter)) for number, line in kept]
+        # Names hold spaces and numbers hold commas, so those two must do clearly better.
+        scores = {delimiter: score(delimiter) for delimiter in ";\t|, "}
+        delimiter = next(key for key in scores if scores[key] >= 0.6 * max(scores.values()))
+        for place, line in kept:
+            if any(row := cells(line, delimiter)):
+                yield place, row
     except csv.Error:
         raise InvalidInput(f"{what} is not delimited text.", code) from None
-    return [row for row in rows if any(row[1])]
+
+
+def split_rows(text: str, what: str, code: str) -> list[Row]:
+    return list(each_row(text, what, code))
 
 
 def number(cell: str) -> float | None:
     """NaN for a blank cell, and None for text."""
+    if cell.replace(".", "", 1).isdecimal():
+        return float(cell)
     if cell.lower() in _BLANKS:
         return math.nan
     if len(cell) > 60 or not (match := _NUMBER.fullmatch(_THOUSANDS.sub("", cell))):
@@ -54,8 +66,11 @@ def number(cell: str) -> float | None:
     return float(match[1].replace(",", ".")) / (100 if match[2] == "%" else 1)
 
 
+def _is_number(cell: str) -> bool:
+    return (value := number(cell)) is not None and math.isfinite(value)
+
+
 def holds_values(cells: list[str]) -> bool:
     """Whether a row starts with a number and has another."""
-    values = [number(cell) for cell in cells if cell]
-    numbers = sum(value is not None and math.isfinite(value) for value in values)
-    return numbers >= 2 and values[0] is not None
+    filled = [cell for cell in cells if cell]
+    return sum(map(_is_number, filled)) >= 2 and number(filled[0]) is not None

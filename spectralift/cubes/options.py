@@ -65,8 +65,8 @@ class ReadOptions(Model):
 
     variable: str | None = None
     """Which array to take from a MAT, HDF5, NetCDF or npz file, or which file from a zip."""
-    layout: Literal["hwc", "chw", "hcw"] | None = None
-    """The order of an array's axes: h is rows, w is columns and c is bands. By default the file's, or hwc."""
+    layout: Literal["hwc", "chw", "hcw", "table"] | None = None
+    """The order of an array's axes: h is rows, w is columns and c is bands. `table` is samples by bands."""
     bands: Bands | None = None
     """The bands to keep, in order: names, or indices counted from 0."""
     wavelengths: Wavelengths | None = None
@@ -136,6 +136,14 @@ class Limits(Model):
             raise LimitExceeded(
                 f"One {block} of the file takes {size:,} bytes, and the limit is {self.max_block_bytes:,}. "
                 "Save it in smaller pieces."
+            )
+
+    def check_text(self, size: int) -> None:
+        """Text is parsed whole, in several times its size of memory."""
+        if size > (most := self.max_block_bytes // 4):
+            raise LimitExceeded(
+                f"The text has {size:,} bytes, and the limit is {most:,}. "
+                "Cut it into parts, or save it as an ENVI spectral library or an array."
             )
 
     def check_unpacked(self, size: int, file_size: int) -> None:

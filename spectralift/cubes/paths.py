@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from spectralift.cubes.formats import envi_files
-from spectralift.cubes.formats.registry import ALL_FORMATS, ENVI_DATA_SUFFIXES
+from spectralift.cubes.formats.registry import ALL_FORMATS, ENVI_DATA_SUFFIXES, TEXT
 from spectralift.errors import InvalidInput
 
 _SUFFIXES = {suffix for format in ALL_FORMATS for suffix in format.suffixes} - {*ENVI_DATA_SUFFIXES}
@@ -22,7 +22,8 @@ def cube_files(path: Path) -> list[Path]:
     found = {envi_files(file)[0] for file in files if file.suffix.lower() in _SUFFIXES}
     # A header with no data of its own, as ENVI keeps beside a TIFF, is no cube.
     if cubes := sorted(file for file in found if file.suffix.lower() != ".hdr" and not holds_pair(file)):
-        return cubes
+        # Text beside other cubes is notes, labels or wavelengths.
+        return [file for file in cubes if file.suffix.lower() not in TEXT.suffixes] or cubes
     raise InvalidInput(f"The folder {path} holds no cube files.", "no_file")
 
 

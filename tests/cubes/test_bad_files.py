@@ -34,7 +34,7 @@ def test_part_of_a_file_is_refused(tmp_path, suffix, share):
 
 
 @pytest.mark.parametrize(
-    ("content", "word"), [(b"", "empty"), (b"1,2,3\n", "not npy"), (b"CDF\1", "NetCDF-3")]
+    ("content", "word"), [(b"", "empty"), (b"\1\2\3", "not npy"), (b"CDF\1", "NetCDF-3")]
 )
 def test_other_content_is_named(tmp_path, content, word):
     (tmp_path / "a.npy").write_bytes(content)

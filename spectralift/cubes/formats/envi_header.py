@@ -10,11 +10,19 @@ import numpy as np
 
 from spectralift.cubes.bands import name_fields, spectral_fields
 from spectralift.cubes.cube import CubeInfo
+from spectralift.cubes.formats.source import bad_bands
+from spectralift.cubes.formats.tables import sample_names
 from spectralift.errors import InvalidInput
 
 DATA_TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
 LARGEST = 4 << 20
-_POSITION = ("map info", "coordinate system string", "projection info")
+_POSITION = ("map info", "coordinate system string", "projection info", "geo points", "rpc info")
+_RPC_KEYS = (
+    *(f"{axis}_{term}" for term in ("OFF", "SCALE") for axis in ("LINE", "SAMP", "LAT", "LONG", "HEIGHT")),
+    *(f"{axis}_{part}_COEFF" for axis in ("LINE", "SAMP") for part in ("NUM", "DEN")),
+)
+"""GDAL's keys in the order of `rpc info`."""
+_LIBRARY = "ENVI Spectral Library"
 _DECISIVE = {"samples", "lines", "bands", "data type", "interleave", "byte order", "header offset"}
 _ENTRY = re.compile(r"^([^=\n]*)=[ \t]*(?:\s*\{((?:[^{}]++|\{[^{}]*+\})*+)(\})?|(.*))", re.MULTILINE)
 
@@ -70,41 +78,58 @@ class Header:
             raise fault(key, f"has {len(values)} values where {counts[0]} belong (decimals take a point)")
         return values
 
+    def names(self, key: str, count: int) -> list[str] | None:
+        names = [name.strip() for name in self.fields.get(key, "").rstrip(",").split(",")]
+        return names if len(names) == count and any(names) else None
+
+    @property
+    def is_library(self) -> bool:
+        """Whether the data is a table, with a spectrum in each line and a band in each sample."""
+        return "spectral library" in self.fields.get("file type", "").lower()
+
     def about_bands(self, bands: int, wavelengths: bool) -> dict[str, Any]:
         """Fields of `CubeInfo`. Without `wavelengths`, the header's own are not looked at."""
-        names = [name.strip() for name in self.fields.get("band names", "").rstrip(",").split(",")]
-        fields = name_fields(names) if len(names) == bands else {}
+        fields = name_fields(self.names("band names", bands) or [])
         if wavelengths:
             units = self.fields.get("wavelength units", "")
             fields |= spectral_fields(self.numbers("wavelength", bands), self.numbers("fwhm", bands), units)
-        gains, offsets = (self.numbers(f"data {term} values", bands, 1) for term in ("gain", "offset"))
-        # A header with both states one calibration twice, or two that exclude each other.
-        if (factor := self.numbers("reflectance scale factor", 1)) and factor[0] and set(gains or [1]) == {1}:
-            gains = [1 / factor[0]]
-        nodata = self.numbers("data ignore value", 1)
-        encoding = "srgb" if self.fields.get("encoding") == "srgb" else None
+        nodata, good = self.numbers("data ignore value", 1), self.numbers("bbl", bands)
         return fields | {
-            "scale": gains,
-            "offset": offsets,
+            **self._calibration(bands),
             "nodata": nodata and nodata[0],
-            "encoding": encoding,
+            "bad_bands": good and bad_bands(good),
+            "encoding": "srgb" if self.fields.get("encoding") == "srgb" else None,
         }
+
+    def _calibration(self, bands: int) -> dict[str, Any]:
+        """Reflectance if the header leads to it: (value × gain + offset) / `reflectance scale factor`."""
+        kind = "data reflectance" if "data reflectance gain values" in self.fields else "data"
+        gains, offsets = (self.numbers(f"{kind} {term} values", bands, 1) for term in ("gain", "offset"))
+        (factor,) = self.numbers("reflectance scale factor", 1) or (0.0,)
+        # Some programs read only the gains and others only the factor, so a header may say one thing twice.
+        if not factor or (gains and np.allclose(np.multiply(gains, factor), 1)):
+            return {"scale": gains, "offset": offsets}
+        return {"scale": np.divide(gains or 1, factor), "offset": np.divide(offsets or 0, factor)}
 
     def position(self) -> dict[str, Any]:
         """GDAL knows ENVI's projections and datums, so it is shown just those fields, over one pixel."""
-        if "map info" not in self.fields:
+        if not self.fields.keys() & {"map info", "geo points", "rpc info"}:
             return {}
         from spectralift.cubes.formats import gdal
 
         place = {
-            key: "{" + " ".join(self.fields[key].split()) + "}" for key in _POSITION if key in self.fields
+            # GDAL reads no line longer than 10,000 characters.
+            key: "{" + re.sub(r"(.{4000,}?,)", "\\1\n", " ".join(self.fields[key].split())) + "}"
+            for key in _POSITION
+            if key in self.fields
         }
         pixel = {"samples": 1, "lines": 1, "bands": 1, "data type": 2}
         with tempfile.TemporaryDirectory() as folder, gdal.confined(GDAL_DISABLE_READDIR_ON_OPEN="NO"):
             Path(folder, "pixel.hdr").write_text(_text(pixel | place), "utf-8")
             Path(folder, "pixel").write_bytes(bytes(2))
             with gdal.open_dataset(Path(folder, "pixel"), driver="ENVI") as dataset:
-                return gdal.position(dataset)
+                fields = gdal.position(dataset)
+        return fields | ({"crs": "EPSG:4326"} if fields.get("gcps") else {})
 
 
 def fault(key: str, what: str) -> InvalidInput:
@@ -119,18 +144,20 @@ def header_text(info: CubeInfo, interleave: str) -> str:
     lists = {
         "wavelength": info.wavelengths,
         "fwhm": info.fwhm,
-        "band names": info.band_names and [re.sub(r"[^\S ]|[,{};]", "_", name) for name in info.band_names],
+        "band names": info.band_names and list(map(_as_item, info.band_names)),
+        "spectra names": list(map(_as_item, sample_names(info))) if info.table else None,
+        "bbl": [int(band not in info.bad_bands) for band in range(bands)] if info.bad_bands else None,
         "data gain values": np.broadcast_to(info.scale, bands).tolist() if scaled else None,
         "data offset values": np.broadcast_to(info.offset, bands).tolist() if scaled else None,
     }
     fields = {
-        "samples": columns,
+        "samples": bands if info.table else columns,
         "lines": rows,
-        "bands": bands,
+        "bands": 1 if info.table else bands,
         "header offset": 0,
-        "file type": "ENVI Standard",
+        "file type": _LIBRARY if info.table else "ENVI Standard",
         "data type": next(code for code, name in DATA_TYPES.items() if name == dtype.str[1:]),
-        "interleave": interleave,
+        "interleave": "bsq" if info.table else interleave,
         # GDAL reads the gains, and Spectral Python this.
         "reflectance scale factor": factor,
         "byte order": 0,
@@ -140,17 +167,37 @@ def header_text(info: CubeInfo, interleave: str) -> str:
     }
     # One item a line: GDAL reads no line longer than 10,000 characters.
     fields |= {key: items and "{\n" + ",\n".join(map(str, items)) + "}" for key, items in lists.items()}
-    return _text(fields | _position_fields(info))
+    return _text(fields | _grid_fields(info) | _swath_fields(info))
 
 
-def _position_fields(info: CubeInfo) -> dict[str, str]:
-    if not (info.crs or info.transform):
+def _as_item(name: str) -> str:
+    return re.sub(r"[^\S ]|[,{};]", "_", name)
+
+
+def _swath_fields(info: CubeInfo) -> dict[str, str]:
+    """`geo points` are in degrees, at pixel positions that count from 1."""
+    lists: dict[str, list[Any]] = {}
+    if info.rpcs:
+        lists["rpc info"] = [*(term for key in _RPC_KEYS for term in info.rpcs[key].split()), 0, 0, 1]
+    if info.gcps and info.crs and not info.transform:
+        from rasterio.warp import transform
+
+        from spectralift.cubes.formats.gdal import parse_crs
+
+        rows, columns, x, y, _ = np.transpose(info.gcps)
+        longitudes, latitudes = transform(parse_crs(info.crs), "EPSG:4326", x, y)
+        lists["geo points"] = np.c_[columns + 1, rows + 1, latitudes, longitudes].ravel().tolist()
+    return {key: "{\n" + ",\n".join(map(str, items)) + "}" for key, items in lists.items()}
+
+
+def _grid_fields(info: CubeInfo) -> dict[str, str]:
+    if not info.transform and (info.gcps or not info.crs):
         return {}
     from spectralift.cubes.formats import gdal
 
     with tempfile.TemporaryDirectory() as folder, gdal.confined(GDAL_DISABLE_READDIR_ON_OPEN="NO"):
         pixel = {"width": 1, "height": 1, "count": 1, "dtype": "int16"}
-        place = gdal.position_options(info.crs, info.transform)
+        place = gdal.position_options(info.replace(gcps=None, rpcs=None))
         gdal.open_dataset(Path(folder, "pixel"), "w", driver="ENVI", **pixel, **place).close()
         written = Header(Path(folder, "pixel.hdr"))
     kept = written.position().get("transform") or (1, 0, 0, 0, 1, 0)

@@ -2,14 +2,18 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 import rasterio
+from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
 from rasterio.errors import CRSError, NotGeoreferencedWarning
+from rasterio.rpc import RPC
 
+from spectralift.cubes.cube import CubeInfo
 from spectralift.errors import InvalidInput
 
 _SETTINGS = {
@@ -48,42 +52,70 @@ def open_dataset(path: Any, mode: str = "r", *, driver: str, **options: Any) -> 
 
 
 def position(dataset: Any) -> dict[str, Any]:
-    """A dataset's `crs` and `transform`, as fields of `CubeInfo`."""
-    crs = _crs_text(dataset.crs)
+    """A dataset's map grid, control points and RPCs, as fields of `CubeInfo`."""
+    crs, (points, points_crs) = _crs_text(dataset.crs), dataset.gcps
+    fields: dict[str, Any] = {"crs": crs, "rpcs": checked_rpcs(dataset.tags(ns="RPC"))}
+    if points and dataset.transform.is_identity:
+        gcps = [(point.row, point.col, point.x, point.y, point.z or 0.0) for point in points]
+        return fields | {"crs": _crs_text(points_crs), "gcps": gcps}
     placed = crs or not dataset.transform.is_identity
-    return {"crs": crs, "transform": tuple(term + 0.0 for term in dataset.transform[:6]) if placed else None}
+    return fields | {"transform": tuple(term + 0.0 for term in dataset.transform[:6]) if placed else None}
 
 
-def position_options(crs: str | None, transform: tuple[float, ...] | None) -> dict[str, Any]:
+def position_options(info: CubeInfo) -> dict[str, Any]:
     """The same as options for a new dataset."""
+    options = {"crs": info.crs and parse_crs(info.crs), "rpcs": info.rpcs}
+    if info.transform or not info.gcps:
+        return options | {"transform": info.transform and rasterio.Affine(*info.transform)}
+    return options | {"crs": options["crs"] or CRS(), "gcps": [GroundControlPoint(*p) for p in info.gcps]}
+
+
+def checked_rpcs(tags: Mapping[str, str]) -> dict[str, str] | None:
+    """RPCs under GDAL's keys, if the tags hold all of them."""
     try:
-        return {"crs": crs and _parse_crs(crs), "transform": transform and rasterio.Affine(*transform)}
-    except CRSError:
-        raise InvalidInput("The cube's CRS is neither a code such as EPSG:32633 nor WKT.") from None
+        rpcs = RPC.from_gdal(dict(tags)).to_gdal()
+    except (KeyError, TypeError, ValueError, IndexError):
+        return None
+    return rpcs if all(len(rpcs[key].split()) == 20 for key in rpcs if key.endswith("COEFF")) else None
 
 
 def checked_crs(text: str) -> str | None:
     """The usual spelling of a CRS that a file gives as text, if it is one."""
     try:
         with confined():
-            return _crs_text(_parse_crs(text))
-    except CRSError:
+            return _crs_text(parse_crs(text))
+    except InvalidInput:
         return None
 
 
-def _parse_crs(text: str) -> CRS:
-    # `CRS.from_user_input` would also take the name of a file, or a URL, and fetch it.
-    return (
-        CRS.from_string(text)
-        if re.fullmatch(r"(EPSG|ESRI|OGC|IAU_2015):\w+", text, re.I)
-        else CRS.from_wkt(text)
-    )
+def parse_crs(text: str) -> CRS:
+    """`CRS.from_user_input` would also take the name of a file, or a URL, and fetch it."""
+    try:
+        if re.fullmatch(r"(EPSG|ESRI|OGC|IAU_2015):\w+", text, re.I):
+            return CRS.from_string(text)
+        if text.startswith("+proj=") and not re.search(r"init|grids|file|pipeline|/", text):
+            return CRS.from_proj4(text)
+        return CRS.from_wkt(text)
+    except CRSError:
+        raise InvalidInput("The CRS is not a code such as EPSG:32633, a PROJ string or WKT.") from None
 
 
 def _crs_text(crs: CRS | None) -> str | None:
+    """The CRS's code if one means exactly it, and otherwise its WKT."""
     if not crs or not (crs.is_geographic or crs.is_projected):
         return None
-    authority = crs.to_authority()
-    if authority == ("OGC", "CRS84"):
-        return "EPSG:4326"
-    return ":".join(authority) if authority else crs.to_wkt()
+    return _code_for(wkt := crs.to_wkt()) or wkt
+
+
+@lru_cache(256)
+def _code_for(wkt: str) -> str | None:
+    crs = CRS.from_wkt(wkt)
+    authority = crs.to_authority(confidence_threshold=100)
+    if authority is None and (authority := crs.to_authority()):
+        # A likely match may have another name, or another datum that lies hundreds of metres away.
+        import pyproj
+
+        ours, likely = map(pyproj.CRS.from_wkt, (wkt, CRS.from_authority(*authority).to_wkt()))
+        if not ours.equals(likely, ignore_axis_order=True):
+            return None
+    return "EPSG:4326" if authority == ("OGC", "CRS84") else authority and ":".join(authority)

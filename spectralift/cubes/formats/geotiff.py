@@ -1,5 +1,6 @@
 """Writing tiled GeoTIFF. GDAL writes the tags of a file with no values, and the tiles are put behind it."""
 
+import json
 import math
 import struct
 from pathlib import Path
@@ -47,7 +48,7 @@ def header(tiles: Blocks) -> bytes:
         "photometric": "RGB" if info.encoding == "srgb" and bands == 3 else "MINISBLACK",
     }
     with gdal.confined(), MemoryFile(ext=".tif") as memory:
-        profile |= gdal.position_options(info.crs, info.transform)
+        profile |= gdal.position_options(info)
         with gdal.open_dataset(memory.name, "w", driver="GTiff", **profile) as dataset:
             _describe(dataset, info)
             if cube.mask is not None:
@@ -89,6 +90,12 @@ def _describe(dataset: Any, info: CubeInfo) -> None:
         )
     if info.encoding == "srgb":
         dataset.update_tags(encoding="srgb")
+    stated = {"spectralift_sensor": info.sensor, "spectralift_quantity": info.quantity}
+    if info.table:
+        stated["spectralift_samples"] = json.dumps(info.sample_names)
+    dataset.update_tags(**{key: text for key, text in stated.items() if text})
+    for band in info.bad_bands:
+        dataset.update_tags(band + 1, bbl=0)
     if names := info.band_names or [f"{centre:g} nm" for centre in info.wavelengths or ()]:
         dataset.descriptions = names
     for band, centre in enumerate(info.wavelengths or (), 1):

@@ -45,7 +45,7 @@ def variable(file: IO[bytes], size: int, content: Callable[[], Array]) -> Variab
 
 def write(cube: Cube, path: Path) -> None:
     with path.open("wb") as file:
-        file.write(npy_header(cube.shape, np.dtype(cube.info.dtype).newbyteorder("<")))
+        file.write(npy_header(cube.info.array_shape, np.dtype(cube.info.dtype).newbyteorder("<")))
         # Writing into space that is already claimed is faster.
         reserve(file, file.tell() + stored_bytes(cube.info))
         write_values(cube, file)

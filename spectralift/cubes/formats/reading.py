@@ -11,8 +11,19 @@ from numpy.typing import ArrayLike
 from spectralift.cubes.bands import in_nanometres, nanometres_per_unit
 from spectralift.cubes.cube import Cube
 from spectralift.cubes.formats import envi
-from spectralift.cubes.formats.registry import ALL_FORMATS, ENVI, HEAD_BYTES, identify, load
+from spectralift.cubes.formats.registry import (
+    ALL_FORMATS,
+    ENVI,
+    HDF5,
+    HEAD_BYTES,
+    TEXT,
+    identify,
+    is_text,
+    load,
+)
+from spectralift.cubes.formats.rehearsal import rehearse
 from spectralift.cubes.formats.source import Source, parsing
+from spectralift.cubes.formats.tables import as_table
 from spectralift.cubes.options import DEFAULT_LIMITS, Limits, ReadOptions
 from spectralift.cubes.views import cut, masked
 from spectralift.errors import InvalidInput
@@ -22,8 +33,9 @@ PathLike = str | os.PathLike[str]
 _ADVICE = {
     b"CDF": "The file is NetCDF-3. Convert it to NetCDF-4, as `nccopy -k nc4` does.",
     b"\x0e\x03\x13\x01": "The file is HDF4. Convert it to HDF5 or GeoTIFF.",
-    b"\x1f\x8b": "The file is compressed with gzip. Unpack it, or use a zip.",
-    b"ENVI": "This is an ENVI header alone. Send the data as `file` and this as `header`, or zip both.",
+    b"\x1f\x8b": "The file is compressed with gzip. Unpack it or, if it is ENVI data, give its `header`.",
+    b"ENVI": "This is an ENVI header alone. Give the data file, with this one as its `header`, or zip both.",
+    **dict.fromkeys((b"\xff\xfe", b"\xfe\xff"), "The file is text in UTF-16. Save it as CSV in UTF-8."),
 }
 
 
@@ -69,14 +81,23 @@ def open_source(source: Source) -> Cube:
     """The cube as the file describes it, cut to the chosen bands."""
     head = _head(source.path)
     format = identify(head)
-    # ENVI also keeps headers beside TIFF files, which describe themselves.
-    if source.header and kind_of(head) != "TIFF":
+    # Bare values may start like any format, so a header that fits them decides.
+    if source.header and (format is None or envi.describes_bytes(source)):
         format = ENVI
+    if format is None and is_text(head) and not head.startswith(tuple(_ADVICE)):
+        format = TEXT
     if format is None:
-        raise InvalidInput(_why_unknown(head), "unknown_format")
+        raise InvalidInput(_why_unknown(head), "unknown_format", field="header" if head else None)
     reader = load(format.reader)
+    if format is not ENVI and HDF5.signs(head):
+        rehearse(lambda: reader(source), source.path.stat().st_size, format.title)
     with parsing(format.title):
         cube = reader(source)
+        if source.header and format is not ENVI:
+            cube = envi.annotated(cube, source)
+    if source.options.layout == "table":
+        cube = as_table(cube)
+        source.limits.check_shape(cube.shape)
     return cube if format.chooses_bands else cut(cube, bands=source.options.bands)
 
 
@@ -95,22 +116,31 @@ def _head(path: Path) -> bytes:
 def _why_unknown(head: bytes) -> str:
     if not head:
         return "The file is empty."
+    titles = dict.fromkeys(format.title for format in ALL_FORMATS if format.signatures)
     return next((advice for start, advice in _ADVICE.items() if head.startswith(start)), None) or (
-        f"The file is not {', '.join(format.title for format in ALL_FORMATS if format is not ENVI)}. "
+        f"The file is not {', '.join(titles)} or a {TEXT.title}. "
         "If it is ENVI data, give its .hdr file as `header`, or zip the two."
     )
 
 
 def envi_files(path: Path) -> tuple[Path, Path | None]:
-    """The data file and header of a local ENVI cube, from either. Any other file gives (path, None)."""
-    if kind_of(_head(path)):
-        return path, None
-    near = {other.name.lower(): other.name for other in path.parent.iterdir()}
+    """A local data file and its ENVI header, from either. A file that has none gives (path, None)."""
+    head = _head(path)
+
+    def near() -> dict[str, str]:
+        return {other.name.lower(): other.name for other in path.parent.iterdir()}
+
     if path.suffix.lower() == ".hdr":
-        data = envi.data_name(path.name, near)
+        data = None if identify(head) else envi.data_name(path.name, near())
         return (path.with_name(data), path) if data else (path, None)
-    header = envi.header_name(path.name, near)
-    return path, path.with_name(header) if header else None
+    if not (identify(head) or is_text(head)):
+        header = envi.header_name(path.name, near())
+        return path, path.with_name(header) if header else None
+    # What has a format of its own may be a quicklook or notes, beside the header of another file.
+    for guess in (path.with_name(stem + end) for stem in (path.name, path.stem) for end in (".hdr", ".HDR")):
+        if guess.is_file() and b"ENVI" in _head(guess)[:64].upper():
+            return path, guess if envi.data_name(guess.name, near()) == path.name else None
+    return path, None
 
 
 def _with_options(cube: Cube, options: ReadOptions) -> Cube:

@@ -4,8 +4,9 @@ Readers and writers are named as `module:function` of this package, so that a na
 its format is met.
 """
 
+import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -44,10 +45,11 @@ class Format:
         return any(head.startswith(mark, offset) for offset, mark in placed)
 
 
-ENVI_DATA_SUFFIXES = (".img", ".dat", ".raw", ".bsq", ".bil", ".bip", ".envi")
+_ENVI_IMAGE_SUFFIXES = (".img", ".dat", ".raw", ".bsq", ".bil", ".bip", ".envi")
+ENVI_DATA_SUFFIXES = (*_ENVI_IMAGE_SUFFIXES, ".sli")
 ENVI = Format(
     "ENVI",
-    (".zip", *ENVI_DATA_SUFFIXES, ".hdr"),
+    (".zip", *_ENVI_IMAGE_SUFFIXES, ".hdr"),
     reader="envi:read",
     name="envi",
     writer="envi:write",
@@ -55,6 +57,28 @@ ENVI = Format(
     widened={"float16": "float32", "int8": "int16"},
 )
 """ENVI data has no signature: its header tells it."""
+TEXT = Format(
+    "text table",
+    (".csv", ".tsv", ".txt"),
+    reader="text_tables:read",
+    name="csv",
+    writer="text_tables:write",
+    media_type="text/csv",
+    widened={},
+    takes_mask=True,
+)
+"""Any text that no other format claims."""
+HDF5 = Format(
+    "HDF5",
+    (".h5", ".hdf5", ".he5"),
+    # It may follow a block of the writer's own, as it does in MAT 7.3.
+    tuple((offset, b"\x89HDF\r\n\x1a\n") for offset in (0, 512, 1024, 2048)),
+    "hdf5:read",
+    name="h5",
+    writer="hdf5:write",
+    media_type="application/x-hdf5",
+    widened={},
+)
 
 # fmt: off
 ALL_FORMATS = (
@@ -63,15 +87,15 @@ ALL_FORMATS = (
     Format("TIFF", (".tif", ".tiff"), (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), "images:read_tiff",
            name="tif", writer="geotiff:write", media_type="image/tiff", takes_mask=True),
     ENVI,
+    replace(ENVI, suffixes=(".zip", ".sli"), name="sli", writer="envi:write_library"),
+    TEXT,
     Format("PNG", (".png",), (b"\x89PNG\r\n\x1a\n",), "images:read_png"),
     Format("JPEG", (".jpg", ".jpeg"), (b"\xff\xd8\xff",), "images:read_jpeg"),
     Format("JPEG 2000", (".jp2",), (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51"), "images:read_jpeg2000"),
     Format("zip", (".zip", ".npz"), (b"PK\x03\x04", b"PK\x05\x06"), "archives:read", chooses_bands=True),
     Format("MAT", (".mat",), (b"MATLAB ", (124, b"\0\1IM"), (124, b"\1\0MI")), "matlab:read",
            name="mat", writer="matlab:write", media_type="application/x-matlab-data"),
-    # HDF5 may follow a block of the writer's own, which may be a file of one of the formats above.
-    Format("HDF5", (".h5", ".hdf5", ".he5"), tuple((at, b"\x89HDF\r\n\x1a\n") for at in (0, 512, 1024, 2048)),
-           "hdf5:read", name="h5", writer="hdf5:write", media_type="application/x-hdf5", widened={}),
+    HDF5,
     Format("NetCDF", (".nc", ".nc4")),
 )
 # fmt: on
@@ -88,6 +112,10 @@ else:
 def identify(head: bytes) -> Format | None:
     """The first format whose signature a file's first `HEAD_BYTES` hold."""
     return next((format for format in ALL_FORMATS if format.signs(head)), None)
+
+
+def is_text(head: bytes) -> bool:
+    return bool(head) and not re.search(rb"[\0-\x08\x0e-\x19]", head)
 
 
 def load(function: str | None) -> Callable[..., Any]:

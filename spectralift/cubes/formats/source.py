@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from spectralift.cubes.cube import CubeInfo
 from spectralift.cubes.options import Limits, ReadOptions
@@ -53,6 +53,12 @@ def describe(shape: tuple[int, ...], dtype: DTypeLike, **fields: Any) -> CubeInf
     if stated.get("scale") == 0:
         del stated["scale"]
     return CubeInfo.parse({"shape": shape, "dtype": np.dtype(dtype).name} | stated)
+
+
+def bad_bands(good: ArrayLike) -> list[int]:
+    """The places of the zeros in a list of flags. One that flags every band says nothing."""
+    flags = np.ravel(good)
+    return np.flatnonzero(flags == 0).tolist() if flags.any() else []
 
 
 def damaged(kind: str) -> InvalidInput:
