@@ -23,6 +23,7 @@ from spectralift.cli.options import (
 from spectralift.cli.sensor_options import SENSOR, required_sensor
 from spectralift.cli.words import METRICS, figure
 from spectralift.cubes.cube import Cube
+from spectralift.cubes.evaluation import default_peak
 from spectralift.cubes.metrics import Metrics
 from spectralift.cubes.paths import cube_files, partners
 from spectralift.cubes.simulation import simulate, with_white_noise
@@ -48,6 +49,13 @@ def evaluate(
     snr: Annotated[
         float | None,
         typer.Option(min=-20, max=200, help="Add white noise to each input, this many dB below its energy."),
+    ] = None,
+    peak: Annotated[
+        float | None,
+        typer.Option(
+            help="What PSNR and SSIM take as full scale. By default 1, or the largest value of all the true "
+            "cubes if that is above 1."
+        ),
     ] = None,
     url: Url = None,
     as_json: AsJson = False,
@@ -77,18 +85,21 @@ def evaluate(
         truths = [
             Input(file, reference_reading) for file in partners([each.path for each in inputs], reference)
         ]
+    peak = max(default_peak(truth.open()) for truth in truths) if peak is None else peak
     scores = {}
     with progress_bar(dictionary) as on_progress:
         run = backend_for(url).reconstructor(dictionary, on_progress) if dictionary else None
     for given, truth in zip(inputs, truths, strict=True):
         try:
             if not run:
-                scores[given.path.name] = spectralift.evaluate(given.open(), truth.open())
+                scores[given.path.name] = spectralift.evaluate(given.open(), truth.open(), peak)
                 continue
             low = simulate(given.open(), seen_by) if seen_by else given.open()
             low = low if snr is None else _noisy(low, snr)
             with progress_bar(given.path.name) as on_progress:
-                report = run(low, truth, Outputs(), method=method, on_progress=on_progress, **params)
+                report = run(
+                    low, truth, Outputs(), method=method, peak=peak, on_progress=on_progress, **params
+                )
             assert report.metrics
             scores[given.path.name] = report.metrics
         except SpectraliftError as error:
@@ -110,3 +121,6 @@ def _print_scores(scores: dict[str, Metrics], as_json: bool) -> None:
     rows = [(file, dict(metrics)) for file, metrics in scores.items()] + [("Mean", mean)] * (len(scores) > 1)
     cells = [[file, *(figure(row[name]) for name in METRICS)] for file, row in rows]
     print_rows([["File", *METRICS.values()], *cells])
+    for file, metrics in scores.items():
+        for decision in metrics.decisions:
+            print(f"{file}: {decision}")

@@ -18,6 +18,8 @@ class _SensorOptions(Model):
     """The centres of Gaussian bands, in nm."""
     fwhm: Wavelengths | None = None
     """Their full widths at half maximum: one for all, or one each."""
+    illuminant: str | None = None
+    """The light on the scene: a CIE name such as A or FL11, a colour temperature in kelvin, or a CSV file."""
 
 
 SENSOR = Group("The few-band sensor", _SensorOptions)
@@ -28,9 +30,16 @@ def sensor_from(values: Values) -> Sensor | None:
         return None
     given = _SensorOptions.parse(values)
     fields: Values = {"bands": given.sensor_bands, "centres": given.centres, "fwhm": given.fwhm}
-    if given.sensor and (Path(given.sensor).suffix or Path(given.sensor).is_file()):
-        return Sensor.parse(fields | {"csv": Path(given.sensor).read_text("utf-8-sig", "replace")})
-    return Sensor.parse(fields | {"name": given.sensor})
+    table = _table(given.sensor)
+    fields |= {"csv": table} if table is not None else {"name": given.sensor}
+    return Sensor.parse(fields | {"illuminant": _table(given.illuminant) or given.illuminant})
+
+
+def _table(given: str | None) -> str | None:
+    """The text of the file that an option names, if it names one. `FL3.1` and `2856.5` do not."""
+    if given and (Path(given).suffix[1:].isalpha() or Path(given).is_file()):
+        return Path(given).read_text("utf-8-sig", "replace")
+    return None
 
 
 def required_sensor(values: Values) -> Sensor:

@@ -9,7 +9,16 @@ from spectralift.cubes.metrics import Metrics
 from spectralift.pair import PairRecord, Side
 from spectralift.store.records import DictionaryRecord
 
-METRICS = {"psnr": "PSNR (dB)", "rmse": "RMSE", "sam": "SAM (°)", "mrae": "MRAE", "ergas": "ERGAS"}
+METRICS = {
+    "psnr": "PSNR (dB)",
+    "rmse": "RMSE",
+    "sam": "SAM (°)",
+    "mrae": "MRAE",
+    "ergas": "ERGAS",
+    "band_mean_psnr": "Band PSNR",
+    "ssim": "SSIM",
+    "peak": "Peak",
+}
 
 
 def figure(value: float | None) -> str | None:

@@ -5,6 +5,7 @@ import numpy as np
 from spectralift.coding.cells import evenly, sample_cells
 from spectralift.coding.dark import dark_units, without_dark
 from spectralift.coding.familiarity import unfamiliar_share
+from spectralift.coding.lighting import Correction, find_correction
 from spectralift.coding.noise import Statistics, measure
 from spectralift.coding.request import Request, check_request
 from spectralift.cubes.cube import STRIP_BYTES, Cube, Floats
@@ -22,6 +23,8 @@ class Plan(Model):
     method: str
     request: Request
     """As it is run: `auto` may have given way to a sparse coder."""
+    correction: Correction | None = None
+    """What the user's calibration does to the input. All that follows is of the calibrated cube."""
     dark: float
     """How many times the pair's dark level the cube has. The statistics are of the cube without it."""
     statistics: Statistics
@@ -46,14 +49,16 @@ def make_plan(cube: Cube, pair: Pair, request: Request) -> Plan:
 
     Raises `InvalidInput` if the cube lacks a band that the pair needs.
     """
-    params = request.parsed
+    params, given = request.parsed, request.options.calibration
+    correction = given and find_correction(given, cube, pair, request.bands)
+    cube = correction.applied(cube, request.bands) if correction else cube
     cells = sample_cells(cube, request.bands)
     dark = dark_units(cells, pair)
     cells = without_dark(cells, pair, dark)
     statistics = measure(cells)
     noisy = statistics.share(pair.low_atoms) > pair.record.clean_below
     if isinstance(params.noise, tuple):
-        statistics = statistics.with_noise(params.noise)
+        statistics = statistics.with_noise(correction.noise(params.noise) if correction else params.noise)
         noisy = any(params.noise)
     method, choice = request.method, pair.record.choice(noisy)
     if method == "auto" and choice.coder:
@@ -65,12 +70,14 @@ def make_plan(cube: Cube, pair: Pair, request: Request) -> Plan:
     return Plan(
         method=method,
         request=request,
+        correction=correction,
         dark=dark,
         statistics=statistics,
         noisy=noisy,
         used=_describe(pair.record.clean, noisy) if request.method == "auto" else request.method,
         unfamiliar=unfamiliar_share(cells[evenly(len(cells), 1024)] / statistics.scale, deviation, pair),
         strips=_strips(request.window[0], request.parsed.grid, 4 * cube.shape[1] * widest),
+        decisions=correction.decisions if correction else (),
     )
 
 

@@ -14,6 +14,15 @@ class StripReport(Model):
     """Whether all of the strip is no-data."""
 
 
+class CalibrationReport(Model):
+    residual: float
+    """How far the calibrated patches are from the published ones, as a share of their values."""
+    illuminant: str | None
+    """The CIE illuminant that best explains the chart, if one does clearly better than the pair's light."""
+    chart: tuple[tuple[float, ...], ...]
+    """The 24 patches' values, from dark skin to black. Give them as `chart` for other frames."""
+
+
 class Report(Model):
     method: str
     used: str
@@ -26,5 +35,7 @@ class Report(Model):
     """The share of the cube, from 0 to 1, that is unlike the training data."""
     metrics: Metrics | None = None
     """Against the reference, if one was given."""
+    calibration: CalibrationReport | None = None
+    """How well a chart fitted, if one was given."""
     decisions: tuple[str, ...] = ()
     """All that was decided for the user, such as a mask, a gain or a subset of bands, as sentences."""

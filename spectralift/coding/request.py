@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from spectralift.coding.bands import match_input, pick_bands
+from spectralift.coding.bands import match_input
+from spectralift.coding.lighting import check_calibration
 from spectralift.coding.options import DEFAULT_OPTIONS, Options, OutputName
 from spectralift.cubes.bands import band_indices
 from spectralift.cubes.cube import Cube, CubeInfo
+from spectralift.cubes.evaluation import check_reference
 from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput
 from spectralift.methods import CODERS, require_sparse
@@ -29,8 +31,8 @@ class Request(Model):
     """The input's row and column at which the outputs start."""
     kept_bands: tuple[int, ...] | None
     """The pair's many bands that the result keeps; null for all."""
-    reference_bands: tuple[int, ...] | None
-    """The reference's band for each of the pair's many bands."""
+    whole: CubeInfo
+    """The result as it would be with no window and all bands."""
     outputs: dict[OutputName, CubeInfo]
     """All that is made. `cube` is the result."""
     decisions: tuple[str, ...] = ()
@@ -62,18 +64,16 @@ def check_request(
     if parsed.noise is not None:
         count = record.low.bands if match.simulated else info.shape[2]
         parsed = parsed.replace(noise=_noise_by_band(parsed.noise, match.bands, count))
-    if reference and reference.shape[:2] != info.shape[:2]:
-        raise InvalidInput(
-            f"The reference has {reference.shape[0]}×{reference.shape[1]} pixels, "
-            f"but the cube has {info.shape[0]}×{info.shape[1]}. They must show the same pixels.",
-            "size_mismatch",
-        )
+    if options.calibration:
+        check_calibration(options.calibration, info, record, match.simulated)
     if options.codes:
         require_sparse(method)
     high = record.high
     whole = info.with_bands(
         high.bands, "float32", wavelengths=high.wavelengths, fwhm=high.fwhm, band_names=high.band_names
     )
+    if reference:
+        check_reference(whole, reference)
     return Request(
         method=method,
         params=parsed.model_dump(mode="json"),
@@ -81,7 +81,7 @@ def check_request(
         bands=match.bands,
         corner=(options.window[0], options.window[1]) if options.window else (0, 0),
         kept_bands=options.bands and tuple(band_indices(options.bands, high.bands, high.band_names)),
-        reference_bands=pick_bands(reference, high, "The reference", "the result") if reference else None,
+        whole=whole,
         outputs=_outputs(whole, options, parsed),
         decisions=(*info.decisions, *match.decisions),
     )

@@ -1,7 +1,6 @@
 """The second step of a reconstruction: compute strips, each on its own, and sum up their reports."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +13,9 @@ from spectralift.coding.plan import Plan
 from spectralift.coding.report import Report, StripReport
 from spectralift.coding.request import Request
 from spectralift.cubes.cube import Cube, Floats
-from spectralift.cubes.metrics import Metrics, evaluate
+from spectralift.cubes.evaluation import evaluate_part
+from spectralift.cubes.metrics import Metrics
 from spectralift.cubes.rasters import Array, as_slice
-from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput
 from spectralift.kernels.threads import one_blas_thread
 from spectralift.methods import CODERS
@@ -35,6 +34,7 @@ class Strip(NamedTuple):
 def run_strip(cube: Cube, pair: Pair, plan: Plan, index: int, out: Floats | None = None) -> Strip:
     """Compute all outputs of one of the plan's strips. The result is written into `out`, if that is given."""
     request, grid = plan.request, plan.request.parsed.grid
+    cube = plan.correction.applied(cube, request.bands) if plan.correction else cube
     rows, columns = range(*plan.strips[index]), request.window[1]
     # A window may cut through blocks, which are coded whole.
     computed = range(rows.start - rows.start % grid, min(rows.stop + -rows.stop % grid, cube.shape[0]))
@@ -67,17 +67,15 @@ def summarise(plan: Plan, reports: Sequence[StripReport]) -> Report:
         noise=plan.statistics.noise.tolist(),
         snr=plan.statistics.snr,
         unfamiliar=plan.unfamiliar,
+        calibration=plan.correction and plan.correction.report,
         decisions=decisions,
     )
 
 
 def score(request: Request, result: Cube, reference: Cube) -> Metrics:
     """The metrics of what is delivered: the window and the chosen bands."""
-    matched = request.reference_bands
-    assert matched, "the request was checked with the reference"
-    bands = [matched[band] for band in request.kept_bands] if request.kept_bands else matched
-    truth = cut(reference, (*request.corner, *result.shape[:2]), bands)
-    return evaluate(result, replace(truth, info=truth.info.replace(wavelengths=None)), request.options.peak)
+    peak = request.options.peak
+    return evaluate_part(result, request.whole, reference, peak, request.corner, request.kept_bands)
 
 
 def _compute(cube: Cube, pair: Pair, plan: Plan, rows: range, out: Floats) -> dict[OutputName, Array]:

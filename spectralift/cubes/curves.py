@@ -78,8 +78,8 @@ def _filters(names: str, centres: tuple[float, ...], fwhm: tuple[float, ...]) ->
     ]
 
 
-def _colour() -> Any:
-    # Importing colour-science warns of its optional packages and changes how numpy prints.
+def colour_science() -> Any:
+    """The `colour` package. Its import warns of optional packages and changes how numpy prints."""
     with warnings.catch_warnings(action="ignore"), np.printoptions():
         import colour
     return colour
@@ -90,17 +90,17 @@ def _columns(names: str, wavelengths: NDArray[np.float64], table: NDArray[np.flo
 
 
 def _observer() -> list[Curve]:
-    observer = _colour().MSDS_CMFS["CIE 1931 2 Degree Standard Observer"]
+    observer = colour_science().MSDS_CMFS["CIE 1931 2 Degree Standard Observer"]
     return _columns("XYZ", observer.wavelengths, observer.values)
 
 
 def _nikon() -> list[Curve]:
-    camera = _colour().MSDS_CAMERA_SENSITIVITIES["Nikon 5100 (NPL)"]
+    camera = colour_science().MSDS_CAMERA_SENSITIVITIES["Nikon 5100 (NPL)"]
     return _columns("RGB", camera.wavelengths, camera.values)
 
 
 def _srgb() -> list[Curve]:
-    colour, observer = _colour(), _observer()
+    colour, observer = colour_science(), _observer()
     daylight, wavelengths = colour.SDS_ILLUMINANTS["D65"], observer[0].wavelengths
     light = np.interp(wavelengths, daylight.wavelengths, daylight.values)
     xyz = np.stack([curve.response * light for curve in observer], axis=1)
@@ -112,6 +112,8 @@ class BuiltIn(NamedTuple):
     family: str
     """Sensors of one family have nearly the same bands, so a pair for one serves the others."""
     curves: Callable[[], list[Curve]]
+    light: str = "E"
+    """The CIE illuminant that the curves include. E is flat."""
 
 
 def _measured(description: str, family: str, folder: str, bands: str) -> BuiltIn:
@@ -185,7 +187,7 @@ BUILT_IN = {
     ),
     "cie-1931": BuiltIn("The CIE 1931 2° observer: X, Y and Z", "cie-1931", _observer),
     "nikon-d5100": BuiltIn("Raw RGB of a Nikon D5100, as measured by NPL", "nikon-d5100", _nikon),
-    "srgb": BuiltIn("Ordinary photos: linear sRGB under daylight (D65)", "srgb", _srgb),
+    "srgb": BuiltIn("Ordinary photos: linear sRGB under daylight (D65)", "srgb", _srgb, "D65"),
 }
 _SHORT_NAMES = {
     "cie": "cie-1931",

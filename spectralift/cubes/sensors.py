@@ -12,6 +12,7 @@ from pydantic import Field, model_validator
 from spectralift.cubes.bands import band_indices
 from spectralift.cubes.cube import Floats
 from spectralift.cubes.curves import BUILT_IN, Curve, built_in_curves, built_in_name, cell_widths, gaussians
+from spectralift.cubes.lights import Illuminant, light_at
 from spectralift.cubes.options import Bands, Wavelengths
 from spectralift.cubes.response_table import MAX_BANDS, parse_table
 from spectralift.errors import InvalidInput
@@ -36,6 +37,9 @@ class Sensor(Model):
     """Their full widths at half maximum, in the same unit: one for all, or one each."""
     csv: str | None = Field(None, max_length=2 << 20)
     """A response table's text: a column of wavelengths and a column a band, or `wavelength,fwhm`."""
+    illuminant: Illuminant | None = None
+    """The light on the scene: a CIE name such as `A` or `FL11`, a colour temperature in kelvin, or a table
+    of wavelength and power, as text or as rows. By default the light is flat."""
 
     @model_validator(mode="before")
     @classmethod
@@ -47,6 +51,10 @@ class Sensor(Model):
         given = sum(part is not None for part in (self.name, self.centres, self.csv))
         if given > 1 or not (given or self.bands):
             raise ValueError("a sensor is one of {name}, {bands}, {centres, fwhm} and {csv}")
+        if self.illuminant is not None and not given:
+            raise ValueError(
+                "an illuminant goes with a sensor that has responses, and not with {bands} alone"
+            )
         if (self.centres is None) != (self.fwhm is None):
             raise ValueError("centres and fwhm go together")
         if self.centres and self.fwhm and len(self.fwhm) not in (1, len(self.centres)):
@@ -112,7 +120,8 @@ def sensor_response(sensor: Sensor, wavelengths: ArrayLike | None, usable: Array
     sampling = Sampling(centres, usable)
     kept, columns, dropped = [], [], []
     for index, curve in enumerate(curves):
-        weights, covered = sampling.row_by_row(curve) if on_grid else sampling.integrate(curve)
+        lit = curve if sensor.illuminant is None else _under_light(curve, sensor.illuminant, label, on_grid)
+        weights, covered = sampling.row_by_row(lit) if on_grid else sampling.integrate(lit)
         if covered >= LEAST_COVERED and weights.sum() > 0:
             kept.append(curve)
             columns.append(weights / weights.sum())
@@ -161,6 +170,23 @@ def _curves(sensor: Sensor) -> tuple[str, Sequence[Curve], NDArray[np.float64] |
     if sensor.bands:
         curves = [curves[index] for index in band_indices(sensor.bands, len(curves), _names(curves))]
     return label, curves, grid
+
+
+def _under_light(curve: Curve, light: Illuminant, label: str, on_grid: bool) -> Curve:
+    """A band's response to reflectance under a light, in place of any light that its curve includes."""
+    at = curve.wavelengths
+    # A lamp's lines may fall between the rows of a coarse table.
+    at = at if on_grid else np.union1d(at, np.arange(np.ceil(at[0]), min(at[-1], 3000), 1.0))
+    response = np.interp(at, curve.wavelengths, curve.response)
+    included = light_at(BUILT_IN[label].light if label in BUILT_IN else "E", at)
+    lit = response * light_at(light, at, response) / included
+    if not lit.sum() > 0:
+        raise InvalidInput(
+            f"The illuminant has no power in the sensor's band at {curve.centre:.0f} nm.",
+            "invalid_sensor",
+            "sensor.illuminant",
+        )
+    return curve._replace(wavelengths=at, response=lit)
 
 
 def _names(curves: Sequence[Curve]) -> tuple[str, ...] | None:
