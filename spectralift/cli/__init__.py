@@ -1,11 +1,9 @@
 """The command line. Commands import numba, GDAL and the client only when they run."""
 
+import atexit
+import gc
 import sys
 
-import typer
-
-from spectralift.cli.app import app
-from spectralift.cli.console import complain
 from spectralift.errors import SpectraliftError
 
 _USAGE_CODES = ("invalid_parameter", "invalid_setting", "unknown_method", "unknown_sensor")
@@ -13,9 +11,16 @@ _USAGE_CODES = ("invalid_parameter", "invalid_setting", "unknown_method", "unkno
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0, with 1 if the work failed, with 2 if the command was wrong, or with 130 after Ctrl-C."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        _tune_process()
+    import typer
+
+    from spectralift.cli.app import make_app
+    from spectralift.cli.console import complain
+
+    arguments = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     try:
-        status = app(arguments or ["--help"], prog_name="spectralift", standalone_mode=False)
+        status = make_app(arguments[0])(arguments, prog_name="spectralift", standalone_mode=False)
     except typer.TyperException as error:
         complain(error.format_message())
         status = error.exit_code
@@ -23,3 +28,13 @@ def main(arguments: list[str] | None = None) -> None:
         complain(error)
         status = 2 if getattr(error, "code", None) in _USAGE_CODES else 1
     sys.exit(status or 0)
+
+
+def _tune_process() -> None:
+    """Most of a short command's time goes to imports, so spare it what they make and it never uses."""
+    # Imports make many objects and little garbage, and none needs collecting at the exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    from spectralift.models import Model
+
+    Model.model_config["defer_build"] = True

@@ -7,10 +7,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from pydantic_core import to_json
-from rich import progress as bars
-from rich.console import Console
 
-from spectralift.progress import OnProgress, Progress
+from spectralift.progress import OnProgress, Progress, ignore_progress
 
 
 def plain(text: object) -> str:
@@ -45,7 +43,12 @@ def print_rows(rows: Iterable[Iterable[object]]) -> None:
 @contextmanager
 def progress_bar(title: object = "") -> Iterator[OnProgress]:
     """A bar for the stage that is running. It shows only on a terminal, and leaves no trace."""
-    console = Console(stderr=True)
+    if not sys.stderr.isatty():
+        yield ignore_progress
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
     columns = (
         bars.SpinnerColumn(),
         bars.TextColumn("{task.description}", markup=False),
@@ -53,7 +56,7 @@ def progress_bar(title: object = "") -> Iterator[OnProgress]:
         bars.TaskProgressColumn(),
         bars.TimeElapsedColumn(),
     )
-    with bars.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as display:
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True) as display:
         task = display.add_task(plain(title), total=None)
 
         def show(progress: Progress) -> None:

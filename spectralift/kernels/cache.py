@@ -19,6 +19,7 @@ import numba
 import numpy as np
 from numba.core.caching import IndexDataCacheFile, NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
 
 
@@ -71,7 +72,9 @@ class KernelCache(NullCache):
         return IndexDataCacheFile(str(cache_folder()), f"{self._name}-{form}", _KEY)
 
     def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
-        context.refresh()
+        # Numba's own cache calls `context.refresh()`, which imports all that a compilation needs, with SciPy.
+        # Compiled code needs only the runtime, and that takes half a second less.
+        rtsys.initialize(context)
         saved = cache_folder() and self._files(signature, context.codegen()).load(self._name)
         return CompileResult._rebuild(context, *saved) if saved else None
 
