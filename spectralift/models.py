@@ -11,7 +11,7 @@ from spectralift.errors import InvalidInput
 class Model(BaseModel):
     """Frozen, with no unknown fields and no NaN. A field's docstring is its help text everywhere."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     @classmethod
     def parse(cls, values: Any) -> Self:
@@ -30,6 +30,10 @@ class Model(BaseModel):
     def replace(self, **changes: Any) -> Self:
         """A validated copy with some fields changed."""
         return self.parse(dict(self) | changes)
+
+
+# Set afterwards, or pydantic would parse this file's source for the docstrings of a class with no fields.
+Model.model_config["use_attribute_docstrings"] = True
 
 
 def _place(path: tuple[int | str, ...]) -> str:

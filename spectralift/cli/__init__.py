@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 
 from spectralift.errors import SpectraliftError
@@ -35,6 +36,10 @@ def _tune_process() -> None:
     # Imports make many objects and little garbage, and none needs collecting at the exit.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    from spectralift.models import Model
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    if sys.argv[2:]:
+        from spectralift.models import Model
 
-    Model.model_config["defer_build"] = True
+        # Fields' docstrings are parsed from the source, and only the help shows them.
+        helping = not {"-h", "--help"}.isdisjoint(sys.argv)
+        Model.model_config.update({"defer_build": True, "use_attribute_docstrings": helping})

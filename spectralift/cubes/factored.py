@@ -58,6 +58,11 @@ def unpack(stored: NDArray[Any]) -> "Floats":
     return out
 
 
+def clamp(values: "Floats") -> None:
+    """Raise values below zero to zero, in place. NumPy is four times as slow with a scalar zero."""
+    np.maximum(values, np.zeros(values.shape[-1], np.float32), out=values)
+
+
 @dataclass(frozen=True)
 class Factored:
     """A raster whose values are `coefficients @ basis`."""
@@ -90,8 +95,7 @@ class Factored:
         with np.errstate(invalid="ignore", over="ignore"):
             np.matmul(basis.T, pixels.T, out=values) if planar else np.matmul(pixels, basis, out=values)
         if self.nonnegative:
-            # NumPy is four times as slow with a scalar here.
-            np.maximum(values, np.zeros(values.shape[1], np.float32), out=values)
+            clamp(values)
         if self.scale:
             round_steps(values, self.scale, out)
 

@@ -82,4 +82,7 @@ class KernelCache(NullCache):
         # Code that holds addresses is good for one process only, and a full disk must not fail a job.
         if cache_folder() and not compiled.library.has_dynamic_globals:
             with suppress(OSError):
-                self._files(signature, compiled.codegen).save(self._name, compiled._reduce())
+                # Loading an environment imports its module, which is slow. An empty one is never read.
+                *saved, environments = compiled._reduce()
+                saved.append([each for each in environments if each.consts])
+                self._files(signature, compiled.codegen).save(self._name, saved)
