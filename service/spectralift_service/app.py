@@ -30,8 +30,10 @@ from spectralift_service.routes import (
     jobs,
     operations,
     page,
+    previews,
     reference,
     submissions,
+    suggestions,
 )
 from spectralift_service.watcher import Watcher
 
@@ -76,7 +78,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.add_middleware(Guard, settings=settings, timer=timer)
     errors = documented(Unauthorised, Forbidden, NotFound, InvalidInput, Unavailable)
     checks = [BEARER, Depends(refuse_unknown_parameters)]
-    for resource in (cubes, submissions, jobs, dictionaries, reference, examples):
+    for resource in (cubes, submissions, jobs, dictionaries, reference, examples, previews, suggestions):
         app.include_router(resource.router, prefix="/v1", dependencies=checks, responses=errors)
     app.include_router(cubes.links, responses=documented(Forbidden, NotFound, InvalidInput, Unavailable))
     app.include_router(operations.router)

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from functools import cache, partial
 
+from spectralift.coding.bands import as_seen, match_input
 from spectralift.cubes.cube import Cube
 from spectralift.cubes.sensors import Sensor
 from spectralift.cubes.simulation import simulate
+from spectralift.cubes.views import cut
 from spectralift.examples import Starter
 from spectralift.store.cubes import StoredCube
 from spectralift.store.errors import NotFound
@@ -21,15 +23,22 @@ class StoreSimulation(Task[StoredCube]):
     owner: str
     id: str
     source: str
-    sensor: Sensor
+    sensor: Sensor | None
+    dictionary: str | None
 
     def run(self, stores: Stores) -> StoredCube:
         if earlier := stores.cubes.find(self.owner, self.id):
             return earlier
         record = stores.cubes.get(self.owner, self.source)
-        seen = simulate(stores.cubes.open(record), self.sensor)
+        cube = stores.cubes.open(record)
+        if self.sensor:
+            seen, label = simulate(cube, self.sensor), self.sensor.name
+        else:
+            pair = stores.registry.resolve(self.owner, self.dictionary or "")
+            bands = match_input(cube.info, pair).bands
+            seen, label = cut(as_seen(cube, stores.registry.load(pair.id)), bands=bands), pair.name
         stem = without_suffix(record.filename or "cube")[:200]
-        return stores.cubes.add(self.owner, self.id, seen, f"{stem}-{(self.sensor.name or 'simulated')[:40]}")
+        return stores.cubes.add(self.owner, self.id, seen, f"{stem}-{(label or 'simulated')[:40]}")
 
 
 class PrepareStarter(Task[Starter]):

@@ -139,11 +139,24 @@ class BeginStream(Task[ExportOptions]):
 class Preview(FileTask):
     bands: tuple[int, ...] | None
     size: int
+    window: tuple[int, ...] | None
+    limits: tuple[float, ...] | None
 
     def run(self, stores: Stores) -> None:
         from spectralift.cubes.previews import preview_png
 
-        self.path.write_bytes(preview_png(stores.cubes.open(self.record), self.bands, size=self.size))
+        cube = stores.cubes.open(self.record)
+        self.path.write_bytes(preview_png(cube, self.bands, self.size, self.window, self.limits))
+
+
+class FindPreviewLimits(Task[list[float]]):
+    record: StoredCube
+    bands: tuple[int, ...] | None
+
+    def run(self, stores: Stores) -> list[float]:
+        from spectralift.cubes.previews import preview_limits
+
+        return preview_limits(stores.cubes.open(self.record), self.bands)
 
 
 class PackCodes(FileTask):

@@ -54,6 +54,7 @@ def _not_zero(scale: float | tuple[float, ...]) -> float | tuple[float, ...]:
 
 Wavelengths = Annotated[tuple[PositiveFloat, ...], Field(min_length=1), BeforeValidator(_as_numbers)]
 Bands = Annotated[tuple[int | str, ...], Field(min_length=1, max_length=4096), BeforeValidator(_as_bands)]
+Numbers = Annotated[tuple[float, ...], BeforeValidator(_as_numbers)]
 PerBand = Annotated[float | tuple[float, ...], BeforeValidator(_one_or_each)]
 Window = Annotated[
     tuple[NonNegativeInt, ...], Field(min_length=4, max_length=4), BeforeValidator(_as_numbers)

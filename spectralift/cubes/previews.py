@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,40 +13,80 @@ from spectralift.cubes.cube import Cube, CubeInfo, Floats
 from spectralift.cubes.formats import gdal
 from spectralift.cubes.labels import band_key
 from spectralift.cubes.sensors import Sensor, sensor_response
+from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput
 
 LARGEST = 4096
 _PRIMARIES_NM = np.array([640.0, 550.0, 460.0])
 _NEAR_NM = 60
+_LIMITS_SIZE = 256
 _SAMPLE_BYTES = 8 << 20
 
 
-def preview_png(cube: Cube, bands: Sequence[int | str] | None = None, size: int = 1024) -> bytes:
-    """A PNG whose longer side is at most `size`, transparent at no-data.
+class _View(NamedTuple):
+    bands: list[int]
+    """Those that are read."""
+    weights: Floats | None
+    """Their weights in red, green and blue, if they are mixed."""
+    natural: bool
+    """Whether the picture is true colour."""
+
+
+def preview_png(
+    cube: Cube,
+    bands: Sequence[int | str] | None = None,
+    size: int = 1024,
+    window: Sequence[int] | None = None,
+    limits: Sequence[float] | None = None,
+) -> bytes:
+    """A PNG of a cube or of its `window`, whose longer side is at most `size`, transparent at no-data.
 
     One band gives grey, and three give red, green and blue. With none, it is true colour where the
     wavelengths or names allow. It shows every nth row and column, for n = ⌈longer side / size⌉.
+    `limits` are as `preview_limits` gives them. By default they suit the pixels that are shown.
     """
-    if not 1 <= size <= LARGEST or len(bands or [0]) not in (1, 3):
-        raise InvalidInput(
-            f"A preview takes one band or three, and a size from 1 to {LARGEST}.", "invalid_parameter"
-        )
-    info = cube.info
-    if bands:
-        chosen, weights, natural = band_indices(bands, info.shape[2], info.band_names), None, False
-    else:
-        chosen, weights, natural = _default_view(cube)
-    picture = _sample(cube, math.ceil(max(info.shape[:2]) / size), chosen, weights)
+    if not 1 <= size <= LARGEST:
+        raise InvalidInput(f"A preview's size is from 1 to {LARGEST}.", "invalid_parameter")
+    view = _view(cube, bands)
+    picture, valid = _picture(cut(cube, window), view, size)
+    if limits is None:
+        limits = _limits(picture, valid, view, cube.info)
+    if len(limits) not in (2, 2 * picture.shape[2]):
+        raise InvalidInput("Give a low and a high limit, once or for each channel.", "invalid_parameter")
+    with np.errstate(over="ignore", invalid="ignore"):
+        low, high = np.array(limits, np.float32).reshape(-1, 2).T
+        levels = np.clip(np.nan_to_num((picture - low) / np.where(high > low, high - low, 1)), 0, 1)
+    return _png((255 * (_gamma_encoded(levels) if view.natural else levels) + 0.5).astype(np.uint8), valid)
+
+
+def preview_limits(cube: Cube, bands: Sequence[int | str] | None = None) -> list[float]:
+    """The values to draw darkest and brightest, for each channel in turn, from a sample of the whole cube."""
+    view = _view(cube, bands)
+    return _limits(*_picture(cube, view, _LIMITS_SIZE), view, cube.info)
+
+
+def _view(cube: Cube, bands: Sequence[int | str] | None) -> _View:
+    if not bands:
+        return _View(*_default_view(cube))
+    if len(bands) not in (1, 3):
+        raise InvalidInput("A preview takes one band or three.", "invalid_parameter")
+    return _View(band_indices(bands, cube.shape[2], cube.info.band_names), None, False)
+
+
+def _picture(cube: Cube, view: _View, size: int) -> tuple[Floats, NDArray[np.bool_]]:
+    """The channels' values, with zero at no-data, and where they are valid."""
+    picture = _sample(cube, math.ceil(max(cube.shape[:2]) / size), view.bands, view.weights)
     valid = np.asarray(np.isfinite(picture).all(axis=2))
     picture[~valid] = 0
+    return picture, valid
+
+
+def _limits(picture: Floats, valid: NDArray[np.bool_], view: _View, info: CubeInfo) -> list[float]:
     shown = picture[valid][:: 1 + int(valid.sum()) // 50_000] if valid.any() else picture[0]
-    if natural:
-        levels = _gamma_encoded(np.clip(picture / _white(shown, info), 0, 1))
-    else:
-        low, high = np.percentile(shown, [1, 99], axis=0).astype(np.float32)
-        high = np.where(high > low, high, shown.max(axis=0))
-        levels = np.clip((picture - low) / np.where(high > low, high - low, 1), 0, 1)
-    return _png((255 * levels + 0.5).astype(np.uint8), valid)
+    if view.natural:
+        return [0.0, float(_white(shown, info))] * 3
+    low, high = np.percentile(shown, [1, 99], axis=0).astype(np.float32)
+    return np.column_stack([low, np.where(high > low, high, shown.max(axis=0))]).ravel().tolist()
 
 
 def _white(shown: Floats, info: CubeInfo) -> np.float32:

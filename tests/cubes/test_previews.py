@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from spectralift import Cube, CubeInfo, InvalidInput
-from spectralift.cubes.previews import preview_png
+from spectralift.cubes.previews import preview_limits, preview_png
 from spectralift.cubes.rasters import Lazy
 
 WAVELENGTHS = np.arange(1000.0, 399, -10)
@@ -71,3 +71,19 @@ def test_a_huge_cube_is_only_sampled():
 def test_wrong_bands_are_refused(bands):
     with pytest.raises(InvalidInput):
         preview_png(Cube.from_array(SPECTRA), bands)
+
+
+@pytest.mark.parametrize("bands", [None, [3], [5, 20, 40]])
+def test_with_the_whole_cubes_limits_a_window_is_that_part_of_the_whole_picture(bands):
+    values = np.random.default_rng(0).random((30, 40, 61)) * np.linspace(0.1, 9, 40)[:, None]
+    cube = Cube.from_array(values, wavelengths=WAVELENGTHS)
+    part = picture(cube, bands, window=(4, 2, 10, 8), limits=preview_limits(cube, bands))
+    np.testing.assert_array_equal(part, picture(cube, bands)[4:14, 2:10])
+    assert picture(cube, bands, window=(4, 2, 10, 8)).mean() > 1.5 * part.mean()
+
+
+def test_limits_are_the_values_drawn_black_and_white():
+    cube = Cube.from_array(np.array([[[1.0], [2], [3], [4], [9]]]))
+    assert picture(cube, [0], limits=(2, 4)).tolist() == [[0, 0, 128, 255, 255]]
+    with pytest.raises(InvalidInput, match="a low and a high limit"):
+        preview_png(cube, [0], limits=(1, 2, 3))

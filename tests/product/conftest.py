@@ -62,7 +62,8 @@ def client(demo, here):
 @pytest.fixture(scope="session")
 def idle(tmp_path_factory):
     """A service with the key `sesame` and no worker, so that its jobs wait for as long as a test needs."""
-    with serve(tmp_path_factory.mktemp("idle") / "data", API_KEYS="ada:sesame", WORKERS=0) as server:
+    keys = "ada:sesame,bob:barley,cyd:millet"
+    with serve(tmp_path_factory.mktemp("idle") / "data", API_KEYS=keys, WORKERS=0) as server:
         yield server
 
 

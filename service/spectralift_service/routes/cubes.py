@@ -4,7 +4,6 @@ import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from spectralift.cubes.bands import band_indices
 from spectralift.cubes.options import ReadOptions
 from spectralift.errors import InvalidInput
 from spectralift.store.cubes import StoredCube
@@ -15,11 +14,11 @@ from spectralift.store.tickets import LINK_SECONDS
 from spectralift_service import housekeeping
 from spectralift_service.bodies import Upload, receive, scratch
 from spectralift_service.context import Context, IdempotencyKey, Owner, Parts
-from spectralift_service.downloads import BINARY, MadeFile, cube_response
+from spectralift_service.downloads import BINARY, cube_response
 from spectralift_service.openapi import form_body, raw_body, takes
 from spectralift_service.problems import TooLarge, documented
-from spectralift_service.schemas import DownloadQuery, Link, LinkQuery, PreviewQuery, Spectrum, UploadQuery
-from spectralift_service.tasks import Preview, StoreUpload
+from spectralift_service.schemas import DownloadQuery, Link, LinkQuery, Spectrum, UploadQuery
+from spectralift_service.tasks import StoreUpload
 
 router = APIRouter(prefix="/cubes", tags=["cubes"])
 links = APIRouter(tags=["cubes"])
@@ -103,16 +102,6 @@ def download_by_link(context: Context, query: Annotated[LinkQuery, Query()]) -> 
     return cube_response(
         context, context.stores.cubes.get(*context.stores.tickets.follow(query.token)), query
     )
-
-
-@router.get("/{id}/preview.png", response_class=Response, responses={200: {"content": {"image/png": {}}}})
-def preview_cube(
-    context: Context, owner: Owner, id: str, query: Annotated[PreviewQuery, Query()]
-) -> Response:
-    record, chosen = context.stores.cubes.get(owner, id), query.band or query.bands
-    bands = band_indices(chosen, record.shape[2], record.band_names) if chosen else None
-    headers = {"cache-control": "private, max-age=3600", "vary": "Authorization"}
-    return MadeFile(context, Preview(record=record, bands=bands, size=query.size), "image/png", headers)
 
 
 @router.get("/{id}/spectrum")

@@ -1,0 +1,81 @@
+"""What fits a user's file: the pairs for a cube, and the bands in a response table."""
+
+from contextlib import suppress
+
+import numpy as np
+from fastapi import APIRouter, Request
+from pydantic import Field
+from starlette.concurrency import run_in_threadpool
+
+from spectralift.coding.bands import match_input
+from spectralift.cubes.curves import BUILT_IN, Curve
+from spectralift.cubes.response_table import parse_table
+from spectralift.errors import InvalidInput
+from spectralift.models import Model
+from spectralift.store.index import AssetQuery
+from spectralift.store.records import DictionaryRecord, Page
+from spectralift_service.bodies import read_json
+from spectralift_service.context import Context, Owner
+from spectralift_service.openapi import json_body, takes
+from spectralift_service.problems import TooLarge, documented
+
+router = APIRouter(tags=["reference"])
+_NEWEST_PAIRS = 200
+_BLIND_BELOW, _BLIND_SHARE = 0.05, 0.25
+"""Unlike a spectrum, a sensor's band is under this share of its peak over this share of the table."""
+
+
+class Suggestion(Model):
+    dictionary: str
+    """A stored pair's id, or a built-in pair's name."""
+
+
+class ResponseTable(Model):
+    csv: str = Field(max_length=2 << 20)
+    """The table's text, as a training's sensor takes it."""
+
+
+class ResponseBands(Model):
+    wavelengths: list[float]
+    """Each band's centre in nm."""
+    band_pass: bool
+    """Whether the curves look like a sensor's, and not like the spectra of materials."""
+
+
+@router.get("/cubes/{id}/dictionaries")
+def suggest_dictionaries(context: Context, owner: Owner, id: str) -> Page[Suggestion]:
+    """The pairs that can take a cube, best first.
+
+    The owner's pairs for the cube's own sensor lead. The built-in pairs follow, and then the owner's others.
+    """
+    info = context.stores.cubes.get(owner, id).info
+    fitting: list[DictionaryRecord] = []
+    for pair in context.stores.registry.page(owner, AssetQuery(limit=_NEWEST_PAIRS)).items:
+        with suppress(InvalidInput):
+            match_input(info, pair)
+            fitting.append(pair)
+    sensor = "srgb" if info.encoding == "srgb" else info.sensor
+    own = [pair.id for pair in fitting if sensor and pair.sensor == sensor]
+    built_in = [sensor] if sensor in BUILT_IN else []
+    names = dict.fromkeys([*own, *built_in, *(pair.id for pair in fitting)])
+    return Page[Suggestion](items=[Suggestion(dictionary=name) for name in names])
+
+
+@router.post(
+    "/sensors/describe", responses=documented(TooLarge), openapi_extra=takes(json_body(ResponseTable))
+)
+async def describe_response_table(request: Request) -> ResponseBands:
+    """The bands that a training would find in a response table."""
+    return await run_in_threadpool(_bands, ResponseTable.parse(await read_json(request)).csv)
+
+
+def _bands(text: str) -> ResponseBands:
+    grid, curves = parse_table(text)
+    # A table with no grid of wavelengths lists centres and widths, or gives each band its own wavelengths.
+    band_pass = grid is None or np.median([_blind_share(curve, grid) for curve in curves]) >= _BLIND_SHARE
+    return ResponseBands(wavelengths=[curve.centre for curve in curves], band_pass=bool(band_pass))
+
+
+def _blind_share(curve: Curve, grid: np.ndarray) -> float:
+    response = np.interp(grid, curve.wavelengths, curve.response, left=0, right=0)
+    return float(np.mean(response < _BLIND_BELOW * response.max()))
