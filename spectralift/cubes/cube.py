@@ -105,6 +105,8 @@ class Cube:
     data: Raster
     info: CubeInfo
     mask: Raster | None = None
+    filename: str | None = None
+    """The name of the file that it was read from, for messages."""
 
     @classmethod
     def from_array(cls, array: ArrayLike, layout: str | None = None, **known: Any) -> "Cube":
