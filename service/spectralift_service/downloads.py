@@ -7,14 +7,18 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.responses import FileResponse, Response
 from starlette.types import Receive, Scope, Send
 
+from spectralift.cubes.cube import Cube, CubeInfo
+from spectralift.cubes.factored import Factored, packed_type
+from spectralift.cubes.formats.blocks import Blocks
 from spectralift.cubes.formats.registry import FORMATS
 from spectralift.cubes.options import ExportOptions
-from spectralift.cubes.rasters import npy_header
+from spectralift.cubes.rasters import Lazy, npy_header
 from spectralift.store.cubes import StoredCube
 from spectralift_service.bodies import scratch
 from spectralift_service.context import Parts
@@ -48,6 +52,18 @@ def cube_response(context: Parts, record: StoredCube, query: DownloadQuery) -> R
     return MadeFile(
         context, Export(record=record, format=query.format, options=options), kind.media_type, headers
     )
+
+
+async def send_coefficients(data: Factored, size: tuple[int, int], request: Headers, name: str) -> Response:
+    """A factored cube's packed pixels, as they are stored."""
+    pixel = packed_type(len(data.basis))
+    info = CubeInfo(shape=(*size, pixel.itemsize), dtype="uint8")
+    stored = Lazy(info.shape, np.uint8, lambda *window: data.coefficients[window].view(np.uint8))
+    headers = {
+        "content-type": "application/octet-stream",
+        "etag": f'"{sha256(name.encode()).hexdigest()[:32]}"',
+    }
+    return await send_blocks(npy_header(size, pixel), Blocks.of_pixels(Cube(stored, info)), request, headers)
 
 
 class _Download(Response):

@@ -60,7 +60,7 @@ def read_array(response: httpx.Response, on_progress: OnProgress) -> NDArray[Any
     npy.read_magic(head)
     shape, _, dtype = npy.read_array_header_1_0(head)
     array = np.empty(shape, dtype)
-    unfilled = array.data.cast("B")
+    unfilled = array.reshape(-1).view(np.uint8).data
     for chunk in chain([head.read()], chunks):
         unfilled[: len(chunk)] = chunk
         unfilled = unfilled[len(chunk) :]

@@ -63,7 +63,7 @@ def stored_bytes(info: CubeInfo) -> int:
 def npy_header(shape: tuple[int, ...], dtype: DTypeLike) -> bytes:
     """What makes an `.npy` file of values in C order when it is put before them."""
     header = BytesIO()
-    fields = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
+    fields = {"descr": np.lib.format.dtype_to_descr(np.dtype(dtype)), "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(header, fields)
     return header.getvalue()
 

@@ -4,17 +4,20 @@ import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from spectralift.cubes.options import ReadOptions
+from spectralift.cubes.factored import Factored
+from spectralift.cubes.options import ReadOptions, Window
+from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput
+from spectralift.models import Model
 from spectralift.store.cubes import StoredCube
-from spectralift.store.errors import Conflict, StorageFull
+from spectralift.store.errors import Conflict, NotFound, StorageFull
 from spectralift.store.index import CubeQuery
 from spectralift.store.records import CubeRecord, Page
 from spectralift.store.tickets import LINK_SECONDS
 from spectralift_service import housekeeping
 from spectralift_service.bodies import Upload, receive, scratch
 from spectralift_service.context import Context, IdempotencyKey, Owner, Parts
-from spectralift_service.downloads import BINARY, cube_response
+from spectralift_service.downloads import BINARY, cube_response, send_coefficients
 from spectralift_service.openapi import form_body, raw_body, takes
 from spectralift_service.problems import TooLarge, documented
 from spectralift_service.schemas import DownloadQuery, Link, LinkQuery, Spectrum, UploadQuery
@@ -88,6 +91,45 @@ def download_cube(
 ) -> Response:
     """The stored values. An `npy` is (rows, columns, bands), and has NaN at no-data if it holds floats."""
     return cube_response(context, context.stores.cubes.get(owner, id), query)
+
+
+class Basis(Model):
+    rows: list[list[float | None]]
+    """A spectrum for each coefficient; null in a band that has no values."""
+    nonnegative: bool
+    """Whether values below zero are raised to zero after the product."""
+
+
+class CoefficientsQuery(Model):
+    window: Window | None = None
+    """The part to send, in pixels: top, left, height, width."""
+
+
+def _factored(
+    context: Parts, owner: str, id: str, window: Window | None = None
+) -> tuple[Factored, tuple[int, int]]:
+    cube = cut(context.stores.cubes.open(context.stores.cubes.get(owner, id)), window)
+    if not isinstance(cube.data, Factored):
+        raise NotFound("This cube is stored as spectra, and has no basis. Download its data.", "no_basis")
+    return cube.data, cube.shape[:2]
+
+
+@router.get("/{id}/basis")
+def get_basis(context: Context, owner: Owner, id: str) -> Basis:
+    """Of a result that is stored as coefficients. Its spectra are the coefficients times these rows."""
+    data, _ = _factored(context, owner, id)
+    return Basis(
+        rows=np.where(np.isnan(data.basis), np.array(None), data.basis).tolist(), nonnegative=data.nonnegative
+    )
+
+
+@router.get("/{id}/coefficients", response_class=Response, responses=BINARY)
+async def download_coefficients(
+    request: Request, context: Context, owner: Owner, id: str, query: Annotated[CoefficientsQuery, Query()]
+) -> Response:
+    """An `npy` of one record a pixel. Its coefficients are `leading`, and then any `rest` times `step`."""
+    data, size = await run_in_threadpool(_factored, context, owner, id, query.window)
+    return await send_coefficients(data, size, request.headers, f"{id}-{query.window}")
 
 
 @router.post("/{id}/link")
