@@ -56,16 +56,30 @@ class Settings(BaseSettings):
     """The most iterations that a job may ask for."""
     max_queued_jobs: PositiveInt = 2000
     """The most jobs that may be waiting or running."""
+    max_owner_jobs: PositiveInt | None = None
+    """The most of those that one owner may have. By default an equal share, if there are several owners."""
+    max_owner_bytes: PositiveInt | None = None
+    """The most that one owner may store, counting the results of their unfinished jobs."""
+    owner_disk_share: Annotated[float, Field(gt=0, le=1)] | None = None
+    """One owner's part of the disk that others leave. By default half, if there are several owners."""
+    tasks_at_once: Annotated[int, Field(ge=1, le=64)] = 8
+    """The most large tasks, and the most small ones, that share one worker's cores."""
     parsers: Annotated[int, Field(ge=1, le=64)] = 4
     """The most subprocesses that an API process uses for uploads, previews and exports."""
+    max_owner_parsers: PositiveInt | None = None
+    """The most of those that work for one owner. By default half, if there are several owners."""
     parser_seconds: PositiveFloat = 1800
     """How long one upload's conversion, or one export, may take."""
     task_seconds: PositiveInt = 6 * 3600
     """How long a training, a small reconstruction or one strip may take."""
     lease_seconds: Annotated[int, Field(ge=3)] = 10
     """How long a worker may be silent before its task is given to another."""
+    stall_seconds: Annotated[int, Field(ge=3)] = 60
+    """How long a task may wait without computing, as for a disk that hangs, before it is started again."""
     small_job_bytes: PositiveInt = 128 << 20
     """A reconstruction with at most this much result runs in one piece, in the lane for small jobs."""
+    small_job_work: PositiveFloat = 4e10
+    """It must also need at most about this many multiply-adds. The default takes about a second."""
     leftover_seconds: PositiveFloat = 60
     """How long the data of a broken upload or job lies untouched before it is cleared."""
     retention_days: PositiveFloat | None = None
@@ -79,6 +93,19 @@ class Settings(BaseSettings):
         except ValidationError as error:
             faults = (f"{PREFIX}{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
             raise InvalidInput("; ".join(faults), "invalid_setting") from None
+
+    def shared_by(self, owners: int) -> Self:
+        """With the limits for one owner filled in."""
+        if owners < 2:
+            return self
+        defaults = {
+            "max_owner_jobs": max(2, self.max_queued_jobs // owners),
+            "max_owner_parsers": max(1, self.parsers // 2),
+            "owner_disk_share": 0.5,
+        }
+        return self.model_copy(
+            update={name: getattr(self, name) or value for name, value in defaults.items()}
+        )
 
     def environment(self) -> dict[str, str]:
         """The variables that give a child process these settings."""

@@ -58,6 +58,14 @@ def program(name):
     return shutil.which(name) or stop(f"needs {name} on PATH")
 
 
+def small_disk(folder, megabytes):
+    """A launcher that gives a command a small disk of its own at `folder`."""
+    unshare = [program("unshare"), "--map-root-user", "--mount"]
+    if subprocess.run([*unshare, "true"], check=False).returncode:
+        pytest.skip("needs a mount namespace for a small disk")
+    return [*unshare, "sh", "-c", f'mount -t tmpfs -o size={megabytes}m small "$0" && exec "$@"', folder]
+
+
 def is_alive(process):
     try:
         return process.status() != psutil.STATUS_ZOMBIE and process.is_running()
@@ -146,12 +154,42 @@ class Server(Api):
         """The supervisor's children whose command line has a word."""
         return [child for child in self.process.children() if word in " ".join(child.cmdline())]
 
-    def lanes(self):
-        return [lane for worker in self.parts("spectralift_worker") for lane in worker.children()]
+    def lanes(self, role=None):
+        """The workers' children, or those that take small or large tasks."""
+        lanes = [lane for worker in self.parts("spectralift_worker") for lane in worker.children()]
+        ids = role and {
+            entry["process"] for entry in self.logs() if entry["message"] == f"taking {role} tasks"
+        }
+        return [lane for lane in lanes if not role or lane.pid in ids]
+
+    @contextmanager
+    def frozen(self, *processes):
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.suspend()
+        try:
+            yield
+        finally:
+            for process in reversed(processes):
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()
+
+    def inside(self, path):
+        """A path as the service sees it, which may have a disk of its own."""
+        return Path(f"/proc/{self.process.pid}/root{path}")
+
+    def steps(self, job):
+        """Wait for a job, and give the steps that it was done in."""
+        self.finish(job)
+        return until(lambda: [e["step"] for e in self.logs() if e.get("job_id") == job and "step" in e])
 
     def horses(self):
         """The processes that are forked for large tasks: the workers' grandchildren."""
-        return [horse for lane in self.lanes() for horse in lane.children()]
+        horses = []
+        for lane in self.lanes():
+            with suppress(psutil.NoSuchProcess):  # a spare has left
+                horses += lane.children()
+        return horses
 
     def logs(self):
         return [json.loads(line) for line in self.log.read_text().split("\n")[:-1] if line.startswith("{")]

@@ -18,12 +18,13 @@ log = logging.getLogger("spectralift_service")
 def main() -> None:
     settings = Settings.load()
     start_logging(settings.log_level)
-    if owners_by_key(settings) and not settings.api_keys.get_secret_value().strip(", "):
+    owners = set(owners_by_key(settings).values())
+    if owners and not settings.api_keys.get_secret_value().strip(", "):
         folder = shlex.quote(str(settings.data_dir))
         log.warning("requests need the generated key: `spectralift key --data-dir %s` prints it", folder)
     log.info("the API is starting", extra={"fields": {"host": settings.host, "port": settings.port}})
     uvicorn.run(
-        create_app(settings),
+        create_app(settings.shared_by(len(owners))),
         host=settings.host,
         port=settings.port,
         log_config=None,

@@ -4,13 +4,12 @@ import asyncio
 import os
 import zlib
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, ExitStack
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from fastapi import Request
-from fastapi.concurrency import contextmanager_in_threadpool
 from pydantic_core import from_json
 from python_multipart.exceptions import FileError, FormParserError
 from python_multipart.multipart import Field, File, FormParser, parse_options_header
@@ -49,8 +48,14 @@ def is_multipart(request: Request) -> bool:
     return request.headers.get("content-type", "").lower().startswith("multipart/form-data")
 
 
-def scratch(context: Parts) -> AbstractAsyncContextManager[Path]:
-    return contextmanager_in_threadpool(scratch_folder(context.scratch))
+@asynccontextmanager
+async def scratch(context: Parts) -> AsyncIterator[Path]:
+    """A folder that is removed when the block ends, even by a cancellation."""
+    stack = ExitStack()
+    try:
+        yield await run_in_threadpool(stack.enter_context, scratch_folder(context.scratch))
+    finally:
+        await asyncio.shield(asyncio.to_thread(stack.close))
 
 
 @dataclass
@@ -74,7 +79,11 @@ class Upload:
 
 async def receive(request: Request, folder: Path, parts: tuple[str, ...] = ("file",)) -> Upload:
     """Save a raw body, or the named file parts of a multipart form, in a folder."""
-    require_room(folder, int(request.headers.get("content-length", 0)))
+    size = int(request.headers.get("content-length", 0))
+    require_room(folder, size)
+    # A repeated request may store nothing. Every new cube and pair is checked again once its size is known.
+    if "idempotency-key" not in request.headers:
+        await run_in_threadpool(request.state.parts.stores.quotas.require_room, request.state.owner, size)
     upload = Upload()
     if is_multipart(request):
         await _receive_form(request, folder, parts, upload)

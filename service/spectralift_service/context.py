@@ -24,12 +24,16 @@ class Parts:
     watcher: Watcher
 
     @property
+    def ballast(self) -> Path:
+        return self.settings.data_dir / "reserve"
+
+    @property
     def scratch(self) -> Path:
         return self.settings.data_dir / "scratch"
 
     @property
     def exports(self) -> Path:
-        return self.settings.data_dir / "exports"
+        return self.stores.exports
 
 
 async def _parts(request: Request) -> Parts:

@@ -1,5 +1,6 @@
 """What every request passes before its body is read: its id, Host and Origin, key, and size limit."""
 
+import asyncio
 import logging
 import re
 import secrets
@@ -16,6 +17,8 @@ from spectralift_service.problems import Forbidden, TooLarge, Unauthorised, prob
 
 log = logging.getLogger(__name__)
 _NEEDS_KEY = ("/v1", "/metrics")
+_DROPPED = 499
+"""What the log gives as the status of a request whose client left first, as nginx does."""
 _PROBES = ("/healthz", "/readyz")
 
 
@@ -34,6 +37,7 @@ class Guard:
         given = headers.get("x-request-id", "")
         id = given if re.fullmatch(r"[\w.-]{1,64}", given, re.ASCII) else secrets.token_hex(8)
         logs.request_id.set(id)
+        logs.owner.set(None)
 
         async def send_marked(message: Message) -> None:
             nonlocal status
@@ -47,15 +51,48 @@ class Guard:
         try:
             self._check_site(headers)
             if scope["path"].startswith(_NEEDS_KEY):
-                scope["state"]["owner"] = self._owner(headers)
+                scope["state"]["owner"] = owner = self._owner(headers)
+                logs.owner.set(owner)
             self._check_size(int(headers.get("content-length", 0)))
-            await self._app(scope, self._limited(receive), send_marked)
+            if scope["method"] == "GET":
+                await self._until_dropped(scope, self._limited(receive), send_marked)
+            else:
+                await self._app(scope, self._limited(receive), send_marked)
         except Exception as error:
             if status:
                 raise
             await problem_response(error)(scope, receive, send_marked)
         finally:
-            self._record(scope, int(status), time.perf_counter() - started)
+            self._record(scope, int(status) or _DROPPED, time.perf_counter() - started)
+
+    async def _until_dropped(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Cancel a request that changes nothing when its client leaves, since nobody needs its answer."""
+        answered = False
+
+        async def departure() -> None:
+            while (await receive())["type"] != "http.disconnect":
+                pass
+            # The server also reports a departure once the answer is complete.
+            if not answered:
+                answering.cancel()
+
+        async def silence() -> Message:
+            return await asyncio.Future()
+
+        async def send_noted(message: Message) -> None:
+            nonlocal answered
+            answered = message["type"] == "http.response.body" and not message.get("more_body")
+            await send(message)
+
+        answering = asyncio.ensure_future(self._app(scope, silence, send_noted))
+        leaving = asyncio.create_task(departure())
+        try:
+            await answering
+        except asyncio.CancelledError:
+            if not leaving.done():
+                raise
+        finally:
+            leaving.cancel()
 
     def _check_site(self, headers: Headers) -> None:
         """Keep other sites' pages out: DNS rebinding shows in Host, and a cross-site request in Origin."""
@@ -104,7 +141,7 @@ class Guard:
             "seconds": round(seconds, 4),
         }
         level = logging.DEBUG if scope["path"] in _PROBES else logging.INFO
-        log.log(level, "request", extra={"fields": fields | {"owner": scope["state"].get("owner")}})
+        log.log(level, "request", extra={"fields": fields})
 
 
 def _host_name(authority: str) -> str:

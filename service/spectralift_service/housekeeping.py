@@ -12,24 +12,39 @@ from starlette.concurrency import run_in_threadpool
 
 from spectralift.errors import SpectraliftError
 from spectralift.store.catalog import Catalog
-from spectralift.store.disk import clear_abandoned
+from spectralift.store.disk import clear_abandoned, is_full, keep_ballast
 from spectralift.store.errors import Conflict, NotFound
+from spectralift.store.queue import redis_key
 from spectralift.store.records import id_prefix
 from spectralift_service.context import Parts
 
 log = logging.getLogger(__name__)
 _EXPORT_SECONDS = 3600
 _LABEL_SECONDS = 300
+_RESTART_SECONDS = 10
 
 
 def delete(context: Parts, catalog: Catalog[Any], owner: str, id: str) -> None:
     """Delete a cube or a pair, unless a job needs it."""
     if not catalog.exists(owner, id):
         raise catalog.missing()
+    make_room_to_delete(context)
     with context.stores.jobs.deleting(id):
         catalog.delete(owner, id)
     for path in context.exports.glob(f"{id}-*"):
         path.unlink(missing_ok=True)
+
+
+def make_room_to_delete(context: Parts) -> None:
+    """A queue server ends when it cannot write its log. Give it the ballast's room, and time to come back."""
+    if is_full(context.settings.data_dir):
+        context.ballast.unlink(missing_ok=True)
+        deadline = time.monotonic() + _RESTART_SECONDS
+        while time.monotonic() < deadline:
+            with suppress(RedisError):
+                context.stores.redis.set(redis_key("probe"), 1, ex=1)
+                return
+            time.sleep(0.1)
 
 
 async def keep_house(context: Parts) -> None:
@@ -64,6 +79,7 @@ def _learn_labels(context: Parts) -> None:
 
 def _clear_local_files(context: Parts) -> None:
     clear_abandoned(context.scratch)
+    keep_ballast(context.ballast)
     for path in context.exports.glob("*"):
         with suppress(FileNotFoundError):
             # Each download makes a link to the file, which sets this time.
@@ -74,6 +90,8 @@ def _clear_local_files(context: Parts) -> None:
 def _clear_store(context: Parts) -> None:
     stores = context.stores
     stores.objects.clear_abandoned()
+    stores.jobs.upgrade()
+    stores.jobs.clear_strays(stores.cubes.settle)
     for catalog in (stores.cubes, stores.registry):
         catalog.sweep(context.settings.leftover_seconds, lambda job: job in stores.jobs.active())
 

@@ -38,7 +38,7 @@ class StoreSimulation(Task[StoredCube]):
             bands = match_input(cube.info, pair).bands
             seen, label = cut(as_seen(cube, stores.registry.load(pair.id)), bands=bands), pair.name
         stem = without_suffix(record.filename or "cube")[:200]
-        return stores.cubes.add(self.owner, self.id, seen, f"{stem}-{(label or 'simulated')[:40]}")
+        return stores.cubes.add(self.owner, self.id, seen, f"{stem}-{(label or 'simulated')[:40]}", "made")
 
 
 class PrepareStarter(Task[Starter]):
@@ -52,7 +52,7 @@ class PrepareStarter(Task[Starter]):
         def stored(name: str, make: Callable[[], Cube]) -> str:
             # Asking again gives the same cubes, as long as the ticket lasts and they have not been deleted.
             id = stores.tickets.id_for(owner, "example", name)
-            return (stores.cubes.find(owner, id) or stores.cubes.add(owner, id, make(), name)).id
+            return (stores.cubes.find(owner, id) or stores.cubes.add(owner, id, make(), name, "made")).id
 
         training = None
         try:

@@ -2,8 +2,11 @@
 
 import json
 import os
+import signal
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain
 
 from pydantic_core import to_json
@@ -19,6 +22,21 @@ from spectralift_service.problems import explain
 from spectralift_service.tasks import Task
 
 
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """The pool sends SIGINT until a task stops. Only the first may count, and none between tasks."""
+
+    def stop(number: int, frame: object) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
 def _answer(stores: Stores, line: bytes) -> bytes:
     kind, fields, request_id = json.loads(line)
     logs.request_id.set(request_id)
@@ -26,7 +44,10 @@ def _answer(stores: Stores, line: bytes) -> bytes:
         # Readers unpack zips into the temporary folder. This one goes even if the process is killed.
         with scratch_folder(stores.settings.data_dir / "scratch") as folder:
             tempfile.tempdir = str(folder)
-            return to_json([Task.kinds[kind].model_validate(fields).run(stores), None])
+            with _interruptible():
+                return to_json([Task.kinds[kind].model_validate(fields).run(stores), None])
+    except KeyboardInterrupt:  # the client has left
+        return to_json([None, None])
     except Exception as error:
         return to_json([None, explain(error)])
 
@@ -34,6 +55,7 @@ def _answer(stores: Stores, line: bytes) -> bytes:
 def main(parent: int) -> None:
     """Print a line once ready, and then answer each line of standard input with `[result, problem]`."""
     die_with(parent)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     # Native libraries print to standard output, so replies get their own descriptor.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)

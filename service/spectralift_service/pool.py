@@ -4,14 +4,16 @@ import asyncio
 import json
 import logging
 import os
+import signal
 import sys
 from asyncio.subprocess import PIPE, Process
+from collections import defaultdict
 from contextlib import suppress
 
 from pydantic_core import to_json
 
-from spectralift.errors import InvalidInput
-from spectralift.serving.logs import request_id
+from spectralift.errors import InvalidInput, LimitExceeded, SpectraliftError
+from spectralift.serving import logs
 from spectralift.settings import Settings
 from spectralift.store.errors import Unavailable
 from spectralift_service.problems import error_for
@@ -19,6 +21,7 @@ from spectralift_service.tasks import R, Task
 
 log = logging.getLogger(__name__)
 _PATIENCE_SECONDS = 300
+_INTERRUPTS = 10
 
 
 class ParserPool:
@@ -29,37 +32,45 @@ class ParserPool:
         # Last in, first out: a quiet service keeps using its warmest process.
         self._idle: asyncio.LifoQueue[Process] = asyncio.LifoQueue()
         self._lives: set[asyncio.Task[None]] = set()
+        share = settings.max_owner_parsers or settings.parsers
+        self._shares: defaultdict[str | None, asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(share)
+        )
         self._starting = False
         self._grow()
 
     async def call(self, task: Task[R]) -> R:
-        """Run a task in one of the processes."""
-        process = await self._take()
-        reply = b""
-        try:
-            assert process.stdin
-            assert process.stdout
-            process.stdin.write(to_json([type(task).__name__, task, request_id.get()]) + b"\n")
-            reply = await asyncio.wait_for(process.stdout.readline(), self._settings.parser_seconds)
-        except TimeoutError:
-            raise InvalidInput(
-                f"The file took longer than the limit of {self._settings.parser_seconds:g} s. Cut it up.",
-                "limit_exceeded",
-            ) from None
-        finally:
-            if reply.endswith(b"\n"):
-                self._idle.put_nowait(process)
-            else:
-                _kill(process)
-        if not reply.endswith(b"\n"):
-            raise InvalidInput(
-                "The file's reader or writer crashed or hung. The file is probably damaged: save it again.",
-                "unreadable_file",
-            )
+        """Run a task in one of the processes. Cancelling the call interrupts the task."""
+        async with self._shares[logs.owner.get()]:
+            process = await self._take()
+            exchange = asyncio.create_task(self._exchange(process, task))
+            try:
+                reply = await asyncio.shield(exchange)
+            except asyncio.CancelledError:
+                await _interrupt(process, exchange)
+                raise
         result, problem = json.loads(reply)
         if problem:
             raise error_for(*problem)
         return task.parse_result(result)
+
+    async def _exchange(self, process: Process, task: Task[R]) -> bytes:
+        assert process.stdin
+        assert process.stdout
+        seconds = self._settings.parser_seconds
+        try:
+            process.stdin.write(to_json([type(task).__name__, task, logs.request_id.get()]) + b"\n")
+            reply = await asyncio.wait_for(process.stdout.readline(), seconds)
+        except TimeoutError:
+            _signal(process, signal.SIGKILL)
+            raise LimitExceeded(f"The file took longer than the limit of {seconds:g} s. Cut it up.") from None
+        except BaseException:
+            _signal(process, signal.SIGKILL)
+            raise
+        if not reply.endswith(b"\n"):
+            raise _cause_of_death(await process.wait())
+        self._idle.put_nowait(process)
+        return reply
 
     async def close(self) -> None:
         for life in self._lives:
@@ -104,10 +115,33 @@ class ParserPool:
             log.warning("a parser process ended with status %s", await process.wait())
         finally:
             if process:
-                _kill(process)
+                _signal(process, signal.SIGKILL)
                 await process.wait()
 
 
-def _kill(process: Process) -> None:
+async def _interrupt(process: Process, exchange: "asyncio.Task[bytes]") -> None:
+    """Stop a task, and keep its process if it listens, since a new one takes a second to start."""
+    for _ in range(_INTERRUPTS):
+        if not exchange.done():
+            _signal(process, signal.SIGINT)
+            await asyncio.wait([exchange], timeout=0.1)
+    exchange.cancel()
+    await asyncio.gather(exchange, return_exceptions=True)
+
+
+def _cause_of_death(status: int) -> SpectraliftError:
+    if -status in (signal.SIGKILL, signal.SIGTERM):
+        return Unavailable(
+            "The process that handled the file was killed from outside, most often because the machine ran "
+            "short of memory. Try again.",
+            "parser_killed",
+        )
+    fate = "computed for far longer than its size warrants" if -status == signal.SIGPROF else "crashed"
+    return InvalidInput(
+        f"The file's reader or writer {fate}. The file is probably damaged: save it again.", "unreadable_file"
+    )
+
+
+def _signal(process: Process, number: int) -> None:
     with suppress(ProcessLookupError):
-        process.kill()
+        process.send_signal(number)

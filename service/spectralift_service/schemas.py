@@ -8,7 +8,7 @@ from pydantic_core import PydanticCustomError
 
 from spectralift.coding.options import Options
 from spectralift.cubes.formats.registry import FormatName
-from spectralift.cubes.options import Bands, ExportOptions, ReadOptions
+from spectralift.cubes.options import ExportOptions, ReadOptions
 from spectralift.cubes.sensors import Sensor, name_as_fields
 from spectralift.methods import CoderName, LearnerName
 from spectralift.models import Model
@@ -118,15 +118,6 @@ class LinkQuery(DownloadQuery):
     """From POST /v1/cubes/{id}/link."""
 
 
-class PreviewQuery(Model):
-    band: Bands | None = None
-    """One band for grey, or three for red, green and blue. By default true colour, if wavelengths allow."""
-    bands: Bands | None = None
-    """The same as `band`."""
-    size: int = Field(1024, ge=1, le=4096)
-    """The most pixels on the longer side."""
-
-
 class Spectrum(Model):
     row: int
     column: int
@@ -157,11 +148,6 @@ class Methods(Model):
     """The options of an upload."""
     formats: dict[str, str]
     """Each download format's file suffix."""
-
-
-class Identity(Model):
-    owner: str
-    """To keep this owner's data under a new key, set the key as `owner:key`."""
 
 
 class Health(Model):

@@ -64,9 +64,11 @@ def submit_reconstruction(stores: Stores, owner: str, id: str, request: Reconstr
             name: Output(id=new_id(), filename=_named_after(cube.filename, name)) for name in checked.outputs
         },
     )
-    stores.objects.require_room(work.size + sum(stores.jobs.active().values()))
-    # A window's rows are computed at full width and with all bands.
-    computed = 4 * len(checked.window[0]) * cube.shape[1] * pair.high.bands
+    pixels, limits = len(checked.window[0]) * len(checked.window[1]), stores.settings
+    small = (
+        4 * pixels * pair.high.bands <= limits.small_job_bytes
+        and pixels * checked.parsed.work(pair.low.bands, pair.atoms) <= limits.small_job_work
+    )
     job = StoredJob(
         id=id,
         owner=owner,
@@ -74,9 +76,10 @@ def submit_reconstruction(stores: Stores, owner: str, id: str, request: Reconstr
         request=request.model_dump(mode="json", exclude_none=True) | {"dictionary": pair.id},
         needs=tuple(filter(None, (cube.id, pair.id, request.reference))),
         names=_names(cube, pair, truth),
+        outputs=tuple(output.id for output in work.outputs.values()),
         size=work.size,
     )
-    return _submit(stores, job, "whole" if computed <= stores.settings.small_job_bytes else "plan", work)
+    return _submit(stores, job, "whole" if small else "plan", work)
 
 
 def _names(*records: CubeRecord | DictionaryRecord | None) -> dict[str, str]:
@@ -96,6 +99,6 @@ def _require_at_most(name: str, value: int, limit: int) -> None:
 
 
 def _submit(stores: Stores, job: StoredJob, step: str, work: Model) -> StoredJob:
-    job = stores.jobs.submit(job.replace(request_id=logs.request_id.get()), step, work)
+    job = stores.quotas.admit(job.replace(request_id=logs.request_id.get()), step, work)
     log.info("job accepted", extra={"fields": {"job_id": job.id, "kind": job.kind}})
     return job

@@ -55,12 +55,11 @@ def key(
 
 
 def _become(package: str, **given: Any) -> None:
-    from spectralift.serving.supervisor import part_command, part_environment
+    from spectralift.serving.supervisor import part_command, part_environment, prepare
     from spectralift.settings import Settings
-    from spectralift.store.objects import open_objects
 
     settings = Settings.load(**given)
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    open_objects(settings)
+    prepare(settings)
     command = part_command(package)
     os.execve(command[0], command, part_environment(settings))

@@ -1,4 +1,4 @@
-"""Logs as one JSON object a line, with the ids of the request and the job at hand."""
+"""Logs as one JSON object a line, with the owner, the request and the job at hand."""
 
 import json
 import logging
@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+owner: ContextVar[str | None] = ContextVar("owner", default=None)
 job_id: ContextVar[str | None] = ContextVar("job_id", default=None)
 
 
@@ -18,6 +19,7 @@ class _JsonLines(logging.Formatter):
             "process": record.process,
             "message": record.getMessage(),
             "request_id": request_id.get(),
+            "owner": owner.get(),
             "job_id": job_id.get(),
             "traceback": self.formatException(record.exc_info) if record.exc_info else None,
         } | getattr(record, "fields", {})

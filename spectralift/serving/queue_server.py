@@ -2,14 +2,17 @@
 
 import asyncio
 import logging
+import os
+import re
 import shutil
+import subprocess
 from pathlib import Path
 
 from filelock import FileLock
 from platformdirs import user_cache_path
 
 from spectralift.errors import SpectraliftError
-from spectralift.store.stores import queue_socket
+from spectralift.store.stores import is_too_old, queue_socket
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +39,12 @@ def server_command(data_dir: Path) -> list[str]:
 
 
 def _program() -> str:
-    if found := shutil.which("valkey-server") or shutil.which("redis-server"):
-        return found
+    for name in ("valkey-server", "redis-server"):
+        for found in filter(None, (shutil.which(name, path=folder) for folder in os.get_exec_path())):
+            said = subprocess.run([found, "--version"], capture_output=True, text=True, check=False).stdout
+            if (version := re.search(r"v=(\d+\.\d+)", said)) and not is_too_old(version[1]):
+                return found
+            log.warning("passing over %s, which is not Redis 6.2 or later: %s", found, said.strip())
     cache = user_cache_path("spectralift", ensure_exists=True)
     prefix, done = cache / "valkey", cache / "valkey.fetched"
     program = prefix / "bin" / "valkey-server"
@@ -50,7 +57,7 @@ def _program() -> str:
             except Exception as error:  # rattler's errors have no common base
                 raise SpectraliftError(
                     f"valkey-server could not be fetched from conda-forge ({error}). "
-                    "Install valkey-server or redis-server, or set SPECTRALIFT_REDIS_URL."
+                    "Install valkey-server or redis-server 6.2 or later, or set SPECTRALIFT_REDIS_URL."
                 ) from error
             done.touch()
     return str(program)

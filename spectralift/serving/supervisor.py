@@ -41,6 +41,15 @@ def part_environment(settings: Settings) -> dict[str, str]:
     return {"OPENBLAS_NUM_THREADS": "1"} | dict(os.environ) | settings.environment()
 
 
+def prepare(settings: Settings) -> None:
+    """Make a new store, and report wrong settings here, once, and not by children that fail over and over."""
+    open_objects(settings, create=True)
+    stores = Stores(settings)
+    # A queue server that is not up yet is checked by the workers and by /readyz.
+    with stores.redis, suppress(RedisError):
+        stores.check_queue_server()
+
+
 @dataclass
 class _Child:
     name: str
@@ -66,9 +75,8 @@ class Supervisor:
                 stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
             lock = _lock_folder(self.settings.data_dir)
             stack.callback(os.close, lock)
-            # Wrong settings are reported here, once, and not by children that fail over and over.
             owners_by_key(self.settings)
-            open_objects(self.settings)
+            prepare(self.settings)
             self._redis = stack.enter_context(Stores(self.settings).redis)
             self.settings = self.settings.model_copy(update={"port": _free_port(self.settings)})
             stack.callback(self._stop)

@@ -28,9 +28,10 @@ class Catalog(Index[A]):
     kind: ClassVar[str]
     model: type[A]
 
-    def __init__(self, objects: Objects) -> None:
+    def __init__(self, objects: Objects, quota: Callable[[str, int], None] | None = None) -> None:
+        """`quota` refuses an owner a number of bytes."""
         super().__init__()
-        self.objects = objects
+        self.objects, self._quota = objects, quota
         self._saved: dict[str, set[str]] = {}
 
     def find(self, owner: str, id: str) -> A | None:
@@ -59,6 +60,8 @@ class Catalog(Index[A]):
         return self.objects.folders(f"records/{self.kind}")
 
     def stored_bytes(self, owner: str) -> int:
+        if owner not in self._saved:
+            self.refresh(owner)
         return sum(label.size for label in self.labels(owner).values())
 
     def refresh(self, owner: str) -> None:
@@ -78,6 +81,11 @@ class Catalog(Index[A]):
             self._saved[owner] = set(labels)
             for name in older:
                 self.objects.delete(f"{folder}/{name}")
+
+    def require_room(self, owner: str, size: int) -> None:
+        self.objects.require_room(size)
+        if self._quota:
+            self._quota(owner, size)
 
     def begin(self, owner: str, id: str, job: str | None = None) -> None:
         """Announce that contents will be written."""

@@ -19,7 +19,7 @@ from spectralift.models import Model
 from spectralift.store.catalog import Catalog
 from spectralift.store.errors import Conflict
 from spectralift.store.objects import Objects
-from spectralift.store.records import CubeRecord
+from spectralift.store.records import CubeRecord, Origin
 
 Layer = Literal["values", "mask"]
 
@@ -99,10 +99,12 @@ class Cubes(Catalog[StoredCube]):
             data = Factored(data, basis, factors.nonnegative)
         return Cube(data, record.info, mask)
 
-    def add(self, owner: str, id: str, cube: Cube, filename: str | None = None) -> StoredCube:
+    def add(
+        self, owner: str, id: str, cube: Cube, filename: str | None = None, origin: Origin = "uploaded"
+    ) -> StoredCube:
         """Copy a cube into the store, strip by strip."""
         dtype, strips = _stored_type(cube.info.dtype), list(cube.strips())
-        self.objects.require_room(stored_bytes(cube.info))
+        self.require_room(owner, stored_bytes(cube.info))
         with self.writing(owner, id):
             for rows in strips:
                 self.put_strip(id, rows.start, cube.data[rows, ALL].astype(dtype, copy=False))
@@ -111,7 +113,15 @@ class Cubes(Catalog[StoredCube]):
             tops = tuple(rows.start for rows in strips)
             masked = cube.mask is not None
             return self.commit(
-                StoredCube(**dict(cube.info), id=id, owner=owner, filename=filename, masked=masked, tops=tops)
+                StoredCube(
+                    **dict(cube.info),
+                    id=id,
+                    owner=owner,
+                    filename=filename,
+                    origin=origin,
+                    masked=masked,
+                    tops=tops,
+                )
             )
 
     def put_strip(self, id: str, top: int, values: NDArray[Any], layer: Layer = "values") -> None:

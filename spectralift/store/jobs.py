@@ -31,6 +31,9 @@ STATISTICS = redis_key("statistics")
 BUCKETS = (0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000, float("inf"))
 _ACTIVE = redis_key("active")
 """A hash of the jobs that have not ended, each with the bytes that it has yet to store."""
+_STRAYS = redis_key("strays")
+"""A set of `<owner> <id>`: cubes that a task may have written to after its job had ended."""
+_LAYOUT = redis_key("layout")
 # One string comes back ten times faster than a list of them.
 _IDS = "return table.concat(redis.call('zrevrangebylex', KEYS[1], ARGV[1], '-', 'limit', 0, ARGV[2]), ' ')"
 
@@ -38,6 +41,8 @@ _IDS = "return table.concat(redis.call('zrevrangebylex', KEYS[1], ARGV[1], '-', 
 class StoredJob(JobRecord):
     needs: tuple[str, ...]
     """The cubes and pairs that must stay until the job ends."""
+    outputs: tuple[str, ...] = ()
+    """The cubes that it writes."""
     size: int = 0
     """The bytes of its result."""
     request_id: str | None = None
@@ -52,6 +57,10 @@ Edit = Callable[[StoredJob, Any], StoredJob | None]
 
 def _key(id: str) -> str:
     return redis_key("job", id)
+
+
+def _active_of(owner: str) -> str:
+    return redis_key("active", owner)
 
 
 def _notes(id: str) -> str:
@@ -77,7 +86,7 @@ class Jobs(Index[StoredJob]):
     def __init__(self, redis: Redis, settings: Settings) -> None:
         super().__init__()
         self._redis: Any = redis
-        self._most = settings.max_queued_jobs
+        self._settings = settings
         self._admission = threading.Lock()
         self.queue = TaskQueue(redis, settings)
 
@@ -118,15 +127,48 @@ class Jobs(Index[StoredJob]):
         """The jobs that have not ended, each with the bytes that it has yet to store."""
         return {id.decode(): int(size) for id, size in self._redis.hgetall(_ACTIVE).items()}
 
+    def active_of(self, owner: str) -> dict[str, int]:
+        """The part of `active` that is one owner's."""
+        ids = [id.decode() for id in self._redis.smembers(_active_of(owner))]
+        sizes = self._redis.hmget(_ACTIVE, ids) if ids else []
+        return {id: int(size) for id, size in zip(ids, sizes, strict=True) if size is not None}
+
+    def upgrade(self) -> None:
+        """Take over the unfinished jobs of release 0.1, which did not keep them by owner."""
+        if not self._redis.exists(_LAYOUT):
+            for job in filter(None, map(self.find, self.active())):
+                self._redis.sadd(_active_of(job.owner), job.id)
+            self.queue.drop_shared_queues()
+            self._redis.set(_LAYOUT, 2)
+
     def rescue(self, every_seconds: int) -> list[Task]:
         """Put back lost tasks, unless another worker has just looked for them."""
         due = self._redis.hlen(_ACTIVE) and self._redis.set(redis_key("rescue"), 1, nx=True, ex=every_seconds)
-        return self.queue.rescue(list(self.active())) if due else []
+        lost = list(self.queue.unqueued(list(self.active()))) if due else []
+        for task in lost:
+            if job := self.find(task.job):
+                self.queue.give_back(task, job, "rescue")
+        return lost
 
-    def require_place(self) -> None:
-        if self._redis.hlen(_ACTIVE) >= self._most:
+    def note_strays(self, job: StoredJob) -> None:
+        """Call when a task is over. If it outlived its job, a sweep may have come before its last strip."""
+        if job.outputs and not self._redis.hexists(_ACTIVE, job.id):
+            self._redis.sadd(_STRAYS, *(f"{job.owner} {id}" for id in job.outputs))
+
+    def clear_strays(self, settle: Callable[[str, str], None]) -> None:
+        for stray in self._redis.smembers(_STRAYS):
+            settle(*stray.decode().split())
+            self._redis.srem(_STRAYS, stray)
+
+    def require_place(self, owner: str) -> None:
+        most, own = self._settings.max_queued_jobs, self._settings.max_owner_jobs
+        if self._redis.hlen(_ACTIVE) >= most:
+            raise QueueFull(f"The queue is at its limit of {most} jobs. Try again when some have ended.")
+        if own and self._redis.scard(_active_of(owner)) >= own:
             raise QueueFull(
-                f"The queue is at its limit of {self._most} jobs. Try again when some have ended."
+                f"You have {own} jobs waiting or running, which is the limit for one owner. "
+                "Try again when some have ended.",
+                "owner_queue_full",
             )
 
     def submit(self, job: StoredJob, step: str, work: Model) -> StoredJob:
@@ -137,18 +179,19 @@ class Jobs(Index[StoredJob]):
             earlier, *gone = pipe.mget(_key(job.id), *deleted)
             if earlier:
                 return StoredJob.model_validate_json(earlier)
-            self.require_place()
+            self.require_place(job.owner)
             if any(gone):
                 raise NotFound("A cube or dictionary of this request has just been deleted.")
             pipe.multi()
             pipe.set(_key(job.id), job.model_dump_json())
             pipe.hset(_notes(job.id), "work", work.model_dump_json())
             pipe.hset(_ACTIVE, job.id, job.size)
+            pipe.sadd(_active_of(job.owner), job.id)
             pipe.sadd(redis_key("owners"), job.owner)
             pipe.zadd(redis_key("jobs", job.owner), {job.id: 0})
             for id in job.needs:
                 pipe.sadd(redis_key("needed", id), job.id)
-            self.queue.push(pipe, Task(job.id, step))
+            self.queue.push(pipe, Task(job.id, step), job)
             return job
 
         with self._admission:
@@ -179,7 +222,7 @@ class Jobs(Index[StoredJob]):
             if not self.get(owner, id).ended:
                 raise Conflict("The job has not ended. Cancel it first.", "job_not_ended")
         pipe = self._redis.pipeline().delete(_key(id), _notes(id), pending_key(id))
-        pipe.zrem(redis_key("jobs", owner), id).hdel(_ACTIVE, id).execute()
+        pipe.zrem(redis_key("jobs", owner), id).hdel(_ACTIVE, id).srem(_active_of(owner), id).execute()
 
     def cancel(self, id: str) -> None:
         """End a job. Its workers stop when they next try to renew their leases."""
@@ -194,7 +237,7 @@ class Jobs(Index[StoredJob]):
                 return None
             if int(attempts) >= ATTEMPTS:
                 detail = (
-                    f"The job's process died {ATTEMPTS} times. The worker may have too little memory for it."
+                    f"The job's process died {ATTEMPTS} times, or froze. The worker may lack memory for it."
                 )
                 return self._ended(job, pipe, "failed", error=Failure(code="worker_died", detail=detail))
             pipe.multi()
@@ -267,7 +310,7 @@ class Jobs(Index[StoredJob]):
             pipe.hset(_notes(job.id), task.step, note.model_dump_json())
             pipe.hset(_ACTIVE, job.id, job.size - job.size * progress.done // progress.total)
             for step in steps:
-                self.queue.push(pipe, Task(job.id, step))
+                self.queue.push(pipe, Task(job.id, step), job)
             return job.replace(progress=progress)
 
         self._change(task.job, edit)
@@ -298,6 +341,7 @@ class Jobs(Index[StoredJob]):
         pipe.multi()
         pipe.delete(pending_key(job.id), _notes(job.id))
         pipe.hdel(_ACTIVE, job.id)
+        pipe.srem(_active_of(job.owner), job.id)
         for id in job.needs:
             pipe.srem(redis_key("needed", id), job.id)
         pipe.hincrby(STATISTICS, f"ended:{job.kind}:{state}")

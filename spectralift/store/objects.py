@@ -23,7 +23,7 @@ from obstore.store import LocalStore, S3Store
 
 from spectralift.errors import InvalidInput
 from spectralift.settings import Settings
-from spectralift.store.disk import FULL_DISK, clear_abandoned, require_room, scratch_folder
+from spectralift.store.disk import FULL_DISK, clear_abandoned, require_room, room_in, scratch_folder
 from spectralift.store.errors import NotFound, StorageFull, Unavailable
 
 log = logging.getLogger(__name__)
@@ -33,17 +33,39 @@ Texts = list[bytes | None]
 _PARALLEL_READS = 16
 
 
+# obstore keeps S3's own code only in its message.
+_S3_REFUSALS = {
+    "NoSuchBucket": (
+        "bucket_missing",
+        "The store's bucket does not exist. Create it, or correct SPECTRALIFT_STORAGE_URL.",
+    ),
+    "403 Forbidden": (
+        "storage_forbidden",
+        "The store refuses the service's credentials (403). "
+        "Check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and the bucket's policy.",
+    ),
+}
+
+
 @contextmanager
 def _translated() -> Iterator[None]:
     try:
         yield
-    except FileNotFoundError as error:
-        raise NotFound("The data is no longer in the store.") from error
     except (BaseError, OSError) as error:
+        refusal = next((told for sign, told in _S3_REFUSALS.items() if sign in str(error)), None)
+        if isinstance(error, FileNotFoundError) and not refusal:
+            raise NotFound("The data is no longer in the store.") from error
         if isinstance(error, OSError) and error.errno in FULL_DISK:
             raise StorageFull("The store's disk is full. Delete cubes that you no longer need.") from error
         log.warning("the store failed: %s", error)
-        raise Unavailable("The store does not answer. Try again shortly.", "storage_unavailable") from error
+        if refusal:
+            raise Unavailable(refusal[1], refusal[0]) from error
+        cause = (
+            f"cannot be used: {error.strerror}"
+            if isinstance(error, OSError) and error.strerror
+            else "does not answer"
+        )
+        raise Unavailable(f"The store {cause}. Try again shortly.", "storage_unavailable") from error
 
 
 class Objects:
@@ -135,6 +157,10 @@ class Objects:
             parts: Any = self._store.get_ranges(key, starts=starts, lengths=lengths)
         return np.stack([np.frombuffer(part, dtype).reshape(-1, shape[2])[:: columns.step] for part in parts])
 
+    def room(self) -> int | None:
+        """The bytes that the store can still take, if that is known."""
+        return None
+
     def require_room(self, size: int) -> None:
         """Raise `StorageFull` if the store is known to lack room for this many bytes."""
 
@@ -151,26 +177,50 @@ class Objects:
 class Folder(Objects):
     """A local store that maps arrays into memory, so that kernels and sockets read them without a copy.
 
-    It also writes its own files: obstore does not sync them, and hides those that a crash leaves unfinished.
+    It does without obstore, which does not sync files, and hides those that a crash leaves unfinished.
     Writing through a map would save a copy, but its page faults cost more.
     """
 
     remote = False
 
-    def __init__(self, root: Path) -> None:
-        root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        store = LocalStore(root)
-        super().__init__(store, store)
+    def __init__(self, root: Path, create: bool = True) -> None:
         self._root, self._staging = root, root / "staging"
+        if create:
+            root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (root / "records").mkdir(exist_ok=True)
+
+    def require_folder(self) -> None:
+        """A mount that drops leaves an empty folder, or none. That must not pass for an empty store."""
+        if not (self._root / "records").is_dir():
+            raise Unavailable(
+                "The store's folder is missing or empty. Its disk may not be mounted.", "storage_unavailable"
+            )
+
+    @contextmanager
+    def _checked(self) -> Iterator[None]:
+        """A file counts as absent only while the folder is there."""
+        try:
+            with _translated():
+                yield
+        except NotFound:
+            self.require_folder()
+            raise
+
+    def _entries(self, prefix: str) -> Iterator[tuple[str, os.stat_result]]:
+        for name in self.names(prefix):
+            with suppress(NotFound), self._checked():
+                yield name, (self._root / prefix / name).stat()
 
     @contextmanager
     def _staged(self, key: str) -> Iterator[BinaryIO]:
         target = self._root / key
+        self.require_folder()
         with scratch_folder(self._staging) as folder, (folder / "object").open("w+b") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-            target.parent.mkdir(parents=True, exist_ok=True)
+            for parent_key in reversed(Path(key).parents[:-1]):  # never the root itself
+                (self._root / parent_key).mkdir(exist_ok=True)
             try:
                 os.link(file.name, target)
             except FileExistsError:
@@ -182,28 +232,41 @@ class Folder(Objects):
             os.close(parent)
 
     def get(self, key: str) -> bytes:
-        with _translated(), open(f"{self._root}/{key}", "rb", buffering=0) as file:  # noqa: PTH123  (3× quicker)
+        with self._checked(), open(f"{self._root}/{key}", "rb", buffering=0) as file:  # noqa: PTH123  (3× quicker)
             return file.read()
 
     def names(self, prefix: str, after: str = "", before: str | None = None) -> Names:
-        with suppress(NotFound), _translated():
+        with suppress(NotFound), self._checked():
             found = os.listdir(f"{self._root}/{prefix}")  # noqa: PTH208
             return [name for name in found if after < name and (before is None or name < before)]
         return []
 
+    def folders(self, prefix: str) -> Names:
+        return self.names(prefix)
+
+    def list(self, prefix: str) -> dict[str, float]:
+        return {name: status.st_mtime for name, status in self._entries(prefix)}
+
     def size(self, prefix: str) -> int:
-        with suppress(NotFound), _translated(), os.scandir(f"{self._root}/{prefix}") as entries:
-            return sum(entry.stat().st_size for entry in entries)
-        return 0
+        return sum(status.st_size for _, status in self._entries(prefix))
 
     def create(self, key: str, data: bytes | memoryview) -> bool:
-        with _translated():
-            try:
-                with self._staged(key) as file:
-                    file.write(data)
-            except AlreadyExistsError:
-                return False
+        try:
+            with _translated():
+                try:
+                    with self._staged(key) as file:
+                        file.write(data)
+                except AlreadyExistsError:
+                    return False
+        except NotFound:  # the store went away, or a sweep took the folder, in the middle of the write
+            raise Unavailable(
+                "The store's folder changed during a write. Try again.", "storage_unavailable"
+            ) from None
         return True
+
+    def delete(self, key: str) -> None:
+        with suppress(NotFound), self._checked():
+            (self._root / key).unlink()
 
     def delete_under(self, prefix: str) -> None:
         shutil.rmtree(self._root / prefix, ignore_errors=True)
@@ -213,7 +276,7 @@ class Folder(Objects):
         self.create(key, array.reshape(-1).view(np.uint8).data)
 
     def _mapped(self, key: str, start: int = 0, size: int = 0, flags: int = 0) -> mmap.mmap:
-        with _translated(), (self._root / key).open("rb") as file:
+        with self._checked(), (self._root / key).open("rb") as file:
             return mmap.mmap(file.fileno(), size, mmap.MAP_SHARED | flags, mmap.PROT_READ, offset=start)
 
     def view(self, key: str, start: int, stop: int) -> memoryview:
@@ -228,18 +291,21 @@ class Folder(Objects):
         array = np.frombuffer(self._mapped(key), dtype).reshape(shape)
         return array[rows.start : rows.stop : rows.step, columns.start : columns.stop : columns.step]
 
+    def room(self) -> int:
+        with self._checked():
+            return room_in(self._root)
+
     def require_room(self, size: int) -> None:
-        with _translated():
-            if not self._root.is_dir():
-                raise NotADirectoryError(f"{self._root} is gone")
+        self.require_folder()
+        with self._checked():
             require_room(self._root, size)
 
     def clear_abandoned(self) -> None:
         clear_abandoned(self._staging)
 
 
-def open_objects(settings: Settings) -> Objects:
-    """The store that the settings name. Nothing is sent to it yet."""
+def open_objects(settings: Settings, create: bool = False) -> Objects:
+    """The store that the settings name. Nothing is sent to it yet. Only start-up may `create` it."""
     url = settings.storage_url or str(settings.data_dir / "store")
     if url.startswith("s3://"):
         return Objects(*(_bucket(url, settings.s3_instance_role, silence) for silence in ("8s", "300s")))
@@ -247,8 +313,22 @@ def open_objects(settings: Settings) -> Objects:
         url = unquote(urlsplit(url).path)
     elif "://" in url:
         raise InvalidInput("SPECTRALIFT_STORAGE_URL is s3://bucket/prefix, file:///folder or a path.")
+    root = Path(url).expanduser().resolve()
+    if create:
+        _create_once(root, settings.data_dir / "store-path")
+    return Folder(root, create=False)
+
+
+def _create_once(root: Path, memory: Path) -> None:
+    """Make a store, unless the data folder remembers one there, whose disk may not be mounted yet."""
     with _translated():
-        return Folder(Path(url).expanduser().resolve())
+        if not (memory.exists() and memory.read_bytes() == bytes(root)):
+            Folder(root)
+            memory.write_bytes(bytes(root))
+        elif not (root / "records").is_dir():
+            log.warning(
+                "the store %s is missing: mount it, or delete %s and restart to begin a new one", root, memory
+            )
 
 
 def _bucket(url: str, instance_role: bool, silence: str) -> S3Store:

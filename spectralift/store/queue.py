@@ -3,22 +3,37 @@
 A job is done in tasks. RQ carries a task to a worker, but whether it still has to run is recorded here: RQ
 forgets a task whose worker dies just after taking it. A task that is neither on a queue nor leased is lost,
 and is put back. A task that arrives twice does no harm, since only one worker gets its lease.
+
+Each owner has a queue of their own in each lane, and the owner who was served longest ago goes next.
 """
 
 import secrets
-from typing import Any, NamedTuple
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple
 
 from redis import Redis
 from redis.client import Pipeline
-from rq import Queue, Worker
+from rq import Queue
 from rq.command import PUBSUB_CHANNEL_TEMPLATE
+from rq.job import Job
 from rq.serializers import JSONSerializer
 
 from spectralift.settings import Settings
+from spectralift.store.records import JobRecord
 
-SMALL, STRIPS, TRAINING = LANES = ("spectralift-small", "spectralift-strips", "spectralift-training")
-_LANE_OF_STEP = {"whole": SMALL, "commit": SMALL, "plan": STRIPS, "train": TRAINING}
+Role = Literal["small", "large"]
+"""A worker has processes of each role."""
+LANES_OF_ROLE: dict[Role, tuple[str, ...]] = {"small": ("small",), "large": ("strips", "training")}
+_ROLE_OF_LANE = {lane: role for role, lanes in LANES_OF_ROLE.items() for lane in lanes}
 
+_WAITING = """
+local waiting = {}
+for _, name in ipairs(redis.call('zrange', KEYS[1], 0, -1)) do
+    if redis.call('exists', ARGV[1] .. name) == 1 then table.insert(waiting, name) end
+end
+return waiting
+"""
 _RENEW = """
 if redis.call('hexists', KEYS[1], ARGV[1]) == 0 or (redis.call('get', KEYS[2]) or ARGV[2]) ~= ARGV[2] then
     return 0
@@ -47,22 +62,40 @@ def pending_key(job: str) -> str:
     return redis_key("job", job, "tasks")
 
 
+def _lane(task: Task, job: JobRecord) -> str:
+    if task.step == "train":
+        return "training"
+    # A commit is quick, unless it has to score the whole result against a reference.
+    quick = task.step == "whole" or (task.step == "commit" and not job.request.get("reference"))
+    return "small" if quick else "strips"
+
+
+def wake_channel(role: Role) -> str:
+    """Gets a message whenever there is a new task for processes of a role."""
+    return redis_key("work", role)
+
+
 class TaskQueue:
     def __init__(self, redis: Redis, settings: Settings) -> None:
-        self._lease_seconds = settings.lease_seconds
+        self._lease_seconds, self._task_seconds = settings.lease_seconds, settings.task_seconds
         self._redis: Any = redis
-        self.lanes = {
-            lane: Queue(lane, redis, default_timeout=settings.task_seconds, serializer=JSONSerializer)
-            for lane in LANES
-        }
+        self._queues: dict[str, Queue] = {}
 
-    def push(self, pipe: Pipeline, task: Task) -> None:
+    def named(self, name: str) -> Queue:
+        """`spectralift-<lane>-<owner>`. Each is kept, since a new one asks for the server's version."""
+        if name not in self._queues:
+            self._queues[name] = Queue(name, self._redis, self._task_seconds, serializer=JSONSerializer)
+        return self._queues[name]
+
+    def push(self, pipe: Pipeline, task: Task, job: JobRecord) -> None:
         """Add a task as part of the caller's transaction."""
         pipe.hset(pending_key(task.job), task.step, "0")
-        self._enqueue(pipe, task, first=False)
+        self._enqueue(pipe, task, job, first=False)
 
-    def _enqueue(self, pipe: Pipeline, task: Task, first: bool) -> None:
-        self.lanes[_LANE_OF_STEP.get(task.step, STRIPS)].enqueue_call(
+    def _enqueue(self, pipe: Pipeline, task: Task, job: JobRecord, first: bool) -> None:
+        lane = _lane(task, job)
+        queue, role = self.named(f"spectralift-{lane}-{job.owner}"), _ROLE_OF_LANE[lane]
+        queue.enqueue_call(
             "spectralift_worker.tasks.run",
             args=task,
             job_id=f"{task.job}-{task.step}-{secrets.token_hex(4)}",
@@ -71,17 +104,32 @@ class TaskQueue:
             at_front=first,
             pipeline=pipe,
         )
+        pipe.zadd(redis_key("turns", role), {queue.name: 0}, nx=True)
+        pipe.publish(wake_channel(role), "")
+
+    def in_turn(self, role: Role) -> list[Queue]:
+        """The queues that hold tasks for a role, starting with the one that was served longest ago."""
+        names = self._redis.eval(_WAITING, 1, redis_key("turns", role), Queue.redis_queue_namespace_prefix)
+        return [self.named(name.decode()) for name in names]
+
+    def take(self, role: Role, queue: Queue) -> Job | None:
+        """A queue's first task. The queue then goes to the back of the line."""
+        pipe = (
+            self._redis.pipeline().lpop(queue.key).zadd(redis_key("turns", role), {queue.name: time.time()})
+        )
+        id = pipe.execute()[0]
+        return queue.fetch_job(id.decode()) if id else None
 
     def hold(self, task: Task, holder: str) -> bool:
         """Take or renew a lease. False if another holds it, or the task need no longer run."""
         keys = (pending_key(task.job), task.lease)
         return bool(self._redis.eval(_RENEW, 2, *keys, task.step, holder, self._lease_seconds))
 
-    def give_back(self, task: Task, holder: str) -> None:
+    def give_back(self, task: Task, job: JobRecord, holder: str) -> None:
         """Enqueue a task again if its holder left it unfinished."""
         if self.hold(task, holder):
             with self._redis.pipeline() as pipe:
-                self._enqueue(pipe, task, first=True)
+                self._enqueue(pipe, task, job, first=True)
                 pipe.delete(task.lease)
                 pipe.execute()
 
@@ -99,32 +147,47 @@ class TaskQueue:
 
     def waiting(self) -> dict[str, set[Task]]:
         """The tasks on each lane. Those of cancelled jobs stay until a worker drops them."""
-        return {
-            lane: {Task(*name.split("-")[:2]) for name in queue.get_job_ids()}
-            for lane, queue in self.lanes.items()
-        }
+        waiting = {lane: set[Task]() for lane in _ROLE_OF_LANE}
+        for queue in (queue for role in LANES_OF_ROLE for queue in self.in_turn(role)):
+            waiting[queue.name.split("-")[1]] |= {Task(*id.split("-")[:2]) for id in queue.get_job_ids()}
+        return waiting
 
-    def rescue(self, jobs: list[str]) -> list[Task]:
-        """Put back the lost tasks of these jobs."""
+    def unqueued(self, jobs: Sequence[str]) -> Iterator[Task]:
+        """The unfinished tasks of these jobs that are on no queue and have no lease."""
         with self._redis.pipeline(transaction=False) as pipe:
             for job in jobs:
                 pipe.hkeys(pending_key(job))
             pending = {
                 Task(job, s.decode()) for job, steps in zip(jobs, pipe.execute(), strict=True) for s in steps
             }
-        lost = []
         for task in sorted(pending.difference(*self.waiting().values()), reverse=True):
-            if self.hold(task, "rescue"):
-                self.give_back(task, "rescue")
-                lost.append(task)
-        return lost
+            if not self._redis.exists(task.lease):
+                yield task
 
-    def worker_prefix(self) -> str:
-        """What workers' names start with. It has the database's number, since channels are server-wide."""
+    def drop_shared_queues(self) -> None:
+        """Release 0.1 had one queue a lane. Without it, its tasks count as lost and are put back."""
+        for lane in _ROLE_OF_LANE:
+            self.named(f"spectralift-{lane}").delete()
+
+    def process_name(self, role: Role, worker: str) -> str:
+        return f"{self._prefix}{role}-{worker}-{secrets.token_hex(4)}"
+
+    def show_life(self, name: str) -> None:
+        """A process does this every second. It counts as silent a little before its lease would lapse."""
+        self._redis.set(redis_key("alive", name), 1, px=800 * self._lease_seconds)
+
+    def live_workers(self) -> dict[Role, int]:
+        """How many workers have a process of each role that is connected and not silent.
+
+        A process subscribes once it is warm, and the server drops the subscription when it dies.
+        """
+        channels = self._redis.pubsub_channels(PUBSUB_CHANNEL_TEMPLATE % f"{self._prefix}*")
+        names = [channel.decode().rpartition(":")[2] for channel in channels]
+        signs = self._redis.mget([redis_key("alive", name) for name in names]) if names else []
+        live = {tuple(name.split("-")[2:4]) for name, sign in zip(names, signs, strict=True) if sign}
+        return {role: sum(found == role for found, _ in live) for role in LANES_OF_ROLE}
+
+    @property
+    def _prefix(self) -> str:
+        """Names have the database's number, since channels are server-wide."""
         return f"spectralift-{self._redis.get_connection_kwargs().get('db', 0)}-"
-
-    def live_workers(self) -> int:
-        """A worker subscribes once it is warm, and the server drops the subscription when it dies."""
-        channels = self._redis.pubsub_channels(PUBSUB_CHANNEL_TEMPLATE % f"{self.worker_prefix()}large-*")
-        keys = [Worker.redis_worker_namespace_prefix + name.decode().rpartition(":")[2] for name in channels]
-        return self._redis.exists(*keys) if keys else 0

@@ -150,6 +150,21 @@ class JobRecord(Record):
         return self.state not in ("queued", "running")
 
 
+class Use(Model):
+    used: int
+    limit: int | None
+    """Null if there is none."""
+
+
+class Identity(Model):
+    owner: str
+    """To keep this owner's data under a new key, set the key as `owner:key`."""
+    jobs: Use | None = None
+    """Jobs that are waiting or running; null while the queue server or the store is down."""
+    bytes: Use | None = None
+    """Stored cubes and pairs, and the results of those jobs; null at the same times."""
+
+
 class Page(Model, Generic[T]):
     items: list[T]
     """Newest first."""

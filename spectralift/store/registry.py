@@ -63,7 +63,8 @@ class Registry(Catalog[DictionaryRecord]):
             return earlier
         name, packed = name or _describe(pair.record), BytesIO()
         pair.save(packed)
-        self.objects.require_room(packed.tell())
+        if job is None:  # a training was admitted when it was submitted
+            self.require_room(owner, packed.tell())
         with self.writing(owner, id, job):
             self.objects.create(f"data/{id}/pair.npz", packed.getvalue())
             version = self._claim(owner, name, id)

@@ -11,9 +11,12 @@ from redis import Redis
 
 from spectralift.errors import InvalidInput
 from spectralift.settings import Settings
+from spectralift.store import disk
 from spectralift.store.cubes import Cubes
+from spectralift.store.errors import Unavailable
 from spectralift.store.jobs import Jobs
 from spectralift.store.objects import Objects, open_objects
+from spectralift.store.quotas import Quotas
 from spectralift.store.registry import Registry
 from spectralift.store.tickets import Tickets
 
@@ -34,6 +37,11 @@ def queue_socket(data_dir: Path) -> Path:
     return folder / "valkey.sock"
 
 
+def is_too_old(version: str) -> bool:
+    """RQ needs Redis 6.2. Valkey began at 7.2."""
+    return [int(part) for part in version.split(".")[:2]] < [6, 2]
+
+
 def redis_url(settings: Settings) -> str:
     if settings.redis_url:
         return settings.redis_url.get_secret_value()
@@ -45,6 +53,8 @@ class Stores:
 
     def __init__(self, settings: Settings, **redis_options: Any) -> None:
         self.settings = settings
+        self.exports = settings.data_dir / "exports"
+        disk.caches.add(self.exports)
         try:
             self.redis = Redis.from_url(
                 redis_url(settings), protocol=2, socket_timeout=5, socket_connect_timeout=2, **redis_options
@@ -60,8 +70,21 @@ class Stores:
 
     @cached_property
     def cubes(self) -> Cubes:
-        return Cubes(self.objects)
+        return Cubes(self.objects, lambda owner, size: self.quotas.require_room(owner, size))
 
     @cached_property
     def registry(self) -> Registry:
-        return Registry(self.objects)
+        return Registry(self.objects, lambda owner, size: self.quotas.require_room(owner, size))
+
+    @cached_property
+    def quotas(self) -> Quotas:
+        return Quotas(self.settings, self.jobs, self.objects, (self.cubes, self.registry))
+
+    def check_queue_server(self) -> None:
+        version = str(self.redis.info("server")["redis_version"])  # type: ignore[index]
+        if is_too_old(version):
+            raise Unavailable(
+                f"The queue server is Redis {version}, and Spectralift needs Redis 6.2 or later, or Valkey. "
+                "Upgrade it, or unset SPECTRALIFT_REDIS_URL so that `spectralift serve` runs its own.",
+                "queue_too_old",
+            )

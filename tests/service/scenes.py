@@ -1,6 +1,8 @@
 """Small synthetic scenes, and checks that many tests share."""
 
 import io
+import os
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -57,3 +59,25 @@ def refused(response, status, *words, code=None):
     assert problem["code"] == (code or problem["code"])
     assert all(word in problem["detail"] for word in words), problem["detail"]
     return problem
+
+
+@contextmanager
+def hanging(server, cube):
+    """Whatever reads a cube's values waits without end, as for a disk that hangs: they are a named pipe."""
+    (strip,) = (server.folder / "store" / "data" / cube).iterdir()
+    aside = strip.rename(server.folder / cube)
+    os.mkfifo(strip)
+    try:
+        yield cube
+    finally:
+        aside.replace(strip)
+
+
+def leftovers(server):
+    kept = {*server.ids("cubes"), *server.ids("dictionaries")}
+    temporary = [
+        path
+        for name in ("scratch", "store/staging", "store/pending")
+        for path in server.folder.glob(f"{name}/*")
+    ]
+    return temporary + [path for path in server.folder.glob("store/data/*") if path.name not in kept]

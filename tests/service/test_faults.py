@@ -1,10 +1,9 @@
 """SIGKILL each process in the middle of uploads, trainings and reconstructions."""
 
 import socket
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from signal import SIGKILL, SIGSEGV
 
 import httpx
 import numpy as np
@@ -14,10 +13,10 @@ from redis import Redis
 
 import spectralift
 from spectralift.store.stores import queue_socket
-from tests.servers import is_alive, npy, program, serve, until
-from tests.service.scenes import ENDLESS, QUICK, download_pair, import_pair, refused, scene, seen
+from tests.servers import is_alive, npy, serve, small_disk, until
+from tests.service.scenes import ENDLESS, QUICK, download_pair, import_pair, leftovers, refused, scene, seen
 
-SETTINGS = {"LEASE_SECONDS": 3, "LEFTOVER_SECONDS": 2}
+SETTINGS = {"LEASE_SECONDS": 3, "LEFTOVER_SECONDS": 2, "SMALL_JOB_WORK": 1e15}
 # Each takes some tenths of a second: long enough to be caught running.
 SLOW_TRAINING = QUICK | {"atoms": 256, "patches": 400, "iterations": 60, "tolerance": 0}
 SLOW_CODING = {"iterations": 1000, "noise": 0.02}
@@ -66,7 +65,7 @@ class Midway:
         body = {"cube": cube, "dictionary": self.pair, "method": "block-tv"}
         self.jobs.append(server.submit("reconstructions", params=SLOW_CODING, **body))
         until(lambda: server.job(self.jobs[1])["state"] == "running", pause=0.002)
-        (small,) = set(server.lanes()) - {self.horses[0].parent()}
+        (small,) = server.lanes("small")
         small.suspend()
         self.horses.append(small)
         self.jobs.append(server.submit("reconstructions", **body))
@@ -89,16 +88,6 @@ class Midway:
         np.testing.assert_allclose(result[:20], rows, atol=1e-4)
         assert np.abs(result - scene(400, 400)).mean() < 0.05
         until(lambda: not leftovers(server), 20)
-
-
-def leftovers(server):
-    kept = {*server.ids("cubes"), *server.ids("dictionaries")}
-    temporary = [
-        path
-        for name in ("scratch", "store/staging", "store/pending")
-        for path in server.folder.glob(f"{name}/*")
-    ]
-    return temporary + [path for path in server.folder.glob("store/data/*") if path.name not in kept]
 
 
 @pytest.mark.parametrize(
@@ -181,7 +170,8 @@ def test_cancelling_a_small_job_stops_it_and_the_next_one_runs(fragile):
     assert fragile.reconstruct(window=[0, 0, 1, 1], **body).shape == (1, 1, 31)
 
 
-def test_a_parser_that_dies_on_a_file_takes_only_that_upload_with_it(fragile):
+@pytest.mark.parametrize(("death", "status", "cause"), [(SIGKILL, 503, "killed"), (SIGSEGV, 422, "crashed")])
+def test_a_parser_that_dies_on_a_file_takes_only_that_upload_with_it(fragile, death, status, cause):
     (api,) = fragile.parts("spectralift_service")
     fragile.upload(seen())
     before, parsers = fragile.ids("cubes"), api.children()
@@ -189,8 +179,8 @@ def test_a_parser_that_dies_on_a_file_takes_only_that_upload_with_it(fragile):
         upload = threads.submit(fragile.http.post, "/v1/cubes", content=npy(np.ones((2000, 1000, 16), "f4")))
         until(lambda: any(fragile.folder.glob("store/pending/*")), pause=0.002)
         for parser in parsers:
-            parser.kill()
-        refused(upload.result(), 422, "crashed")
+            parser.send_signal(death)
+        refused(upload.result(), status, cause)
     assert fragile.ids("cubes") == before
     np.testing.assert_array_equal(fragile.download(fragile.upload(seen())), seen())
     until(lambda: not leftovers(fragile), 20)
@@ -235,11 +225,8 @@ def test_a_job_waits_for_a_store_that_is_down_without_using_up_its_attempts(frag
 
 
 def test_a_full_disk_gives_507_and_the_service_recovers(tmp_path):
-    folder, unshare = tmp_path / "data", [program("unshare"), "--map-root-user", "--mount"]
-    if subprocess.run([*unshare, "true"], check=False).returncode:
-        pytest.skip("needs a mount namespace for a small disk")
-    launcher = [*unshare, "sh", "-c", 'mount -t tmpfs -o size=24m small "$0" && exec "$@"', folder]
-    with serve(folder, launcher=launcher, **SETTINGS) as server:
+    folder = tmp_path / "data"
+    with serve(folder, launcher=small_disk(folder, 24), **SETTINGS) as server:
         large, body = (
             server.upload(LOW),
             {"cube": server.upload(seen()), "dictionary": import_pair(server)["id"]},
@@ -250,12 +237,15 @@ def test_a_full_disk_gives_507_and_the_service_recovers(tmp_path):
         server.reconstruct(**body | {"cube": large, "bands": [0]})
         refused(server.http.post("/v1/cubes", content=iter([npy(scene(500, 500))])), 507)
 
-        ballast = Path(f"/proc/{server.process.pid}/root{folder}/ballast")
+        spare = server.upload(seen())
+        ballast = server.inside(folder / "ballast")
         with pytest.raises(OSError, match="No space"):
             ballast.write_bytes(bytes(24 << 20))
         refused(server.http.post("/v1/cubes", content=npy(seen())), 507)
         assert server.http.post("/v1/reconstructions", json=body).status_code in (503, 507)
         assert server.status() == 503
+        until(lambda: "queue server ended" in server.log.read_text())
+        assert server.http.delete(f"/v1/cubes/{spare}").status_code == 204
         ballast.unlink()
         server.wait_until_ready()
         assert server.reconstruct(**body).shape == (40, 50, 31)

@@ -51,6 +51,8 @@ def _run(stores: Stores, job: StoredJob, step: str) -> None:
         log.info(
             "task done", extra={"fields": {"step": step, "seconds": round(time.monotonic() - started, 4)}}
         )
+    if time.monotonic() - started > stores.settings.leftover_seconds / 2:
+        stores.jobs.note_strays(job)
 
 
 def _failure(error: Exception, limit: int) -> Failure:

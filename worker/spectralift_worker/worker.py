@@ -1,13 +1,11 @@
-"""Two RQ workers that run a task only while they hold its lease, which they renew every second."""
+"""RQ workers that run a task only while they hold its lease, which they renew as long as it computes."""
 
 import logging
 import os
-import secrets
 import signal
 import threading
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any, ClassVar
 
 from redis import RedisError
@@ -17,59 +15,81 @@ from rq import Queue, SimpleWorker, Worker
 from rq.executions import Execution
 from rq.job import Job
 from rq.serializers import JSONSerializer
-from rq.worker import BaseWorker, DequeueStrategy
+from rq.worker import BaseWorker
 
 from spectralift.serving.lifeline import die_with
 from spectralift.settings import Settings
-from spectralift.store.queue import SMALL, STRIPS, TRAINING, Task
+from spectralift.store.queue import Role, Task, wake_channel
 from spectralift.store.stores import Stores
 from spectralift_worker import tasks
+from spectralift_worker.slots import Slot, Turnstile, Watchdog
 
 log = logging.getLogger(__name__)
-_IDLE_SECONDS = 2
+_RESCUE_SECONDS = 2
+_WAKE_SECONDS = 0.5
+_NICENESS = 10
 
 
 class Leasing(BaseWorker):
-    role: ClassVar[str]
-    lanes: ClassVar[Sequence[str]]
-    max_connection_wait_time = 1.0
+    role: ClassVar[Role]
+    spare_seconds: ClassVar[int]
+    """How long a spare process stays without work."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, worker: str, slot: Slot, turnstile: Turnstile) -> None:
+        self._settings, self._slot, self._turnstile = settings, slot, turnstile
         self._stores = Stores(settings, retry=Retry(ConstantBackoff(0.25), 20))
-        self._tasks, self._kept_up = self._stores.jobs.queue, 0.0
+        self._stores.check_queue_server()
+        self._tasks, self._kept_up, self._turn = self._stores.jobs.queue, 0.0, ExitStack()
         super().__init__(
-            [self._tasks.lanes[lane] for lane in self.lanes],
-            name=f"{self._tasks.worker_prefix()}{self.role}-{secrets.token_hex(8)}",
+            [self._tasks.named(f"spectralift-{self.role}-default")],
+            name=self._tasks.process_name(self.role, worker),
             connection=self._stores.redis,
             serializer=JSONSerializer,
-            # RQ blocks on the queues for 15 s less than this.
-            worker_ttl=15 + _IDLE_SECONDS,
             job_monitoring_interval=1,
         )
 
-    def run(self) -> None:
+    def run(self, spare: bool) -> None:
         """Work until SIGTERM, or until the queue server has been away for some seconds."""
-        self.work(logging_level="WARNING", dequeue_strategy=DequeueStrategy.ROUND_ROBIN)
+        self._stores.jobs.upgrade()
+        log.info("taking %s tasks", self.role)
+        self.work(logging_level="WARNING", max_idle_time=self.spare_seconds if spare else None)
 
     def subscribe(self) -> None:
-        """The subscription only shows that this worker is alive, so it needs no thread to be forked over."""
+        """Messages only wake this process, so they need no thread, which could not be forked over."""
         self.pubsub = self.connection.pubsub()
-        self.pubsub.subscribe(self.pubsub_channel_name)
+        self.pubsub.subscribe(self.pubsub_channel_name, wake_channel(self.role))
 
     def dequeue_job_and_maintain_ttl(self, timeout: int | None, max_idle_time: int | None = None) -> Any:
-        while True:
+        """Take the task whose turn it is. RQ's blocking wait would hand one to a frozen process."""
+        assert self.pubsub
+        self._turn.close()
+        self._slot.busy = self._slot.in_the_way = False
+        idle_since = beaten = time.monotonic()
+        while not max_idle_time or time.monotonic() - idle_since < max_idle_time:
             self._keep_up()
-            if taken := super().dequeue_job_and_maintain_ttl(timeout, _IDLE_SECONDS):
-                return taken
+            for queue in self._tasks.in_turn(self.role):
+                with ExitStack() as turn:
+                    entered = turn.enter_context(self._turnstile.entering(queue.name))
+                    if entered and (job := self._tasks.take(self.role, queue)):
+                        self._turn, self._slot.busy = turn.pop_all(), True
+                        return job, queue
+            if time.monotonic() - beaten > self.worker_ttl / 4:
+                beaten = time.monotonic()
+                self.heartbeat()
+            self.pubsub.get_message(timeout=_WAKE_SECONDS)
+        return None
 
     def execute_job(self, job: Job, queue: Queue) -> None:
         task = Task(*job.args)
+        if queue not in self.queues:
+            self.queues.append(queue)  # RQ clears up after the failed tasks of these
         if self._tasks.hold(task, self.name) and (record := self._stores.jobs.start(task)):
             tasks.given.set((self._stores, record))
+            self._record, self._serving, self._dropped = record, queue, False
+            self._look_behind()
             self._attempt(job, queue)
             self._let_go(task)
         else:
-            queue.intermediate_queue.remove(job.id)
             job.delete(remove_from_queue=False)
 
     def request_force_stop(self, signum: int, frame: Any) -> None:
@@ -79,45 +99,67 @@ class Leasing(BaseWorker):
         """Run a task, asking `_may_go_on` every second."""
         raise NotImplementedError
 
-    def _may_go_on(self, task: Task) -> bool:
-        try:
+    def _may_go_on(self, task: Task, frozen: bool) -> bool:
+        """Renew the lease of a task that is getting somewhere."""
+        if frozen:
+            log.warning("stopped a frozen task", extra={"fields": {"job_id": task.job, "step": task.step}})
+        go_on = not (frozen or self._stop_requested)
+        with suppress(RedisError):  # the task goes on while the queue server restarts
             self._keep_up()
-            return not self._stop_requested and self._tasks.hold(task, self.name)
-        except RedisError:  # the task goes on while the queue server restarts
-            return not self._stop_requested
+            self._look_behind()
+            go_on = go_on and self._tasks.hold(task, self.name)
+        self._dropped = not go_on
+        return go_on
+
+    def _look_behind(self) -> None:
+        """Ask the parent for a spare process if tasks wait that no process of this worker is serving."""
+        for queue in self._tasks.in_turn(self.role):
+            if queue != self._serving:
+                with self._turnstile.entering(queue.name) as unserved:
+                    self._slot.in_the_way |= unserved
 
     def _let_go(self, task: Task) -> None:
         if self._stop_requested:
             self._tasks.excuse(task)
-        self._tasks.give_back(task, self.name)
+        self._tasks.give_back(task, self._record, self.name)
+        if self._dropped:
+            self._stores.jobs.note_strays(self._record)
 
     def _keep_up(self) -> None:
-        """Subscribe again if the queue server has restarted, and put back the tasks of dead workers."""
-        if time.monotonic() - self._kept_up < _IDLE_SECONDS / 2:
+        """Show life, subscribe again if the queue server has restarted, and put back dead workers' tasks."""
+        self._slot.beats += 1
+        if time.monotonic() - self._kept_up < _WAKE_SECONDS:
             return
         self._kept_up = time.monotonic()
+        self._tasks.show_life(self.name)
         assert self.pubsub
         while self.pubsub.get_message():
             pass
-        for task in self._stores.jobs.rescue(_IDLE_SECONDS):
+        for task in self._stores.jobs.rescue(_RESCUE_SECONDS):
             log.warning("put back a lost task", extra={"fields": {"job_id": task.job, "step": task.step}})
 
 
 class LargeTasks(Leasing, Worker):
     """Forks for each training, plan and strip, so that its memory goes with it."""
 
-    role, lanes = "large", (STRIPS, TRAINING)
+    role, spare_seconds = "large", 5
 
     def _attempt(self, job: Job, queue: Queue) -> None:
+        self._shared = len(self._stores.jobs.owners()) > 1
+        self._watchdog: Watchdog | None = None
         Worker.execute_job(self, job, queue)
 
     def main_work_horse(self, job: Job, queue: Queue) -> None:
         assert self.pid
         die_with(self.pid)
+        if self._shared:  # other owners' requests and small jobs get the cores first
+            os.nice(_NICENESS)
         super().main_work_horse(job, queue)
 
     def maintain_heartbeats(self, job: Job, execution: Execution) -> None:
-        if not self._may_go_on(Task(*job.args)):
+        self._watchdog = self._watchdog or Watchdog(self.horse_pid, self._settings)
+        computed = sum(self._watchdog.process.cpu_times()[:2])
+        if not self._may_go_on(Task(*job.args), self._watchdog.is_frozen(computed)):
             os.kill(self.horse_pid, signal.SIGKILL)
         with suppress(RedisError):
             super().maintain_heartbeats(job, execution)
@@ -129,7 +171,7 @@ class SmallTasks(Leasing, SimpleWorker):
     To stop a task it ends itself, and its parent forks another.
     """
 
-    role, lanes = "small", (SMALL,)
+    role, spare_seconds = "small", 300
 
     def _attempt(self, job: Job, queue: Queue) -> None:
         done = threading.Event()
@@ -142,9 +184,12 @@ class SmallTasks(Leasing, SimpleWorker):
             watch.join()
 
     def _watch(self, task: Task, done: threading.Event) -> None:
+        watchdog = None
         while not done.wait(1):
+            watchdog = watchdog or Watchdog(os.getpid(), self._settings)
+            frozen = watchdog.is_frozen(time.process_time() - time.thread_time())
             # A task also loses its lease by finishing, a moment before `done` is set.
-            if not self._may_go_on(task) and not done.wait(0.1):
+            if not self._may_go_on(task, frozen) and not done.wait(0.1):
                 with suppress(RedisError):
                     self._let_go(task)
                 os._exit(0)

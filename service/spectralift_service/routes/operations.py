@@ -33,7 +33,7 @@ async def check_health() -> Health:
 
 @router.get("/readyz", responses=documented(Unavailable))
 async def check_readiness(context: Context) -> Health:
-    """The queue answers, the store takes writes, and a worker has its kernels warm."""
+    """The queue answers, the store takes writes, and warm workers take both small and large tasks."""
     try:
         await asyncio.wait_for(asyncio.to_thread(_probe, context.stores), _PROBE_SECONDS)
     except TimeoutError:
@@ -44,10 +44,14 @@ async def check_readiness(context: Context) -> Health:
 
 
 def _probe(stores: Stores) -> None:
-    if not stores.jobs.queue.live_workers():
+    stores.check_queue_server()
+    lacking = [role for role, count in stores.jobs.queue.live_workers().items() if not count]
+    if len(lacking) > 1:
         raise Unavailable(
             "No worker is ready. The first start on a machine compiles the kernels.", "no_worker"
         )
+    if lacking:
+        raise Unavailable(f"No worker's process for {lacking[0]} tasks shows signs of life.", "no_worker")
     stores.objects.check()
 
 
@@ -78,11 +82,14 @@ class JobCollector(Collector):
 
     def _read(self) -> Iterator[Metric]:
         active, counts = self._jobs.active(), self._jobs.statistics()
-        yield GaugeMetricFamily("spectralift_workers", "Warm workers.", self._jobs.queue.live_workers())
+        workers = min(self._jobs.queue.live_workers().values())
+        yield GaugeMetricFamily(
+            "spectralift_workers", "Warm workers that take both small and large tasks.", workers
+        )
         yield GaugeMetricFamily("spectralift_jobs_active", "Jobs that are waiting or running.", len(active))
         depth = GaugeMetricFamily("spectralift_queue_depth", "Tasks that wait for a worker.", labels=["lane"])
         for lane, tasks in self._jobs.queue.waiting().items():
-            depth.add_metric([lane.removeprefix("spectralift-")], sum(task.job in active for task in tasks))
+            depth.add_metric([lane], sum(task.job in active for task in tasks))
         yield depth
         yield CounterMetricFamily(
             "spectralift_retries", "Tasks started again after a crash.", counts.get("retries", 0)

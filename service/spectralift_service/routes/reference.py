@@ -1,14 +1,18 @@
 """What a client can choose from, and who it is."""
 
+from contextlib import suppress
+
 from fastapi import APIRouter
+from redis import RedisError
 
 from spectralift.cubes.formats.registry import FORMATS
 from spectralift.cubes.options import ReadOptions
 from spectralift.cubes.sensors import BuiltInSensor, built_in_sensors
 from spectralift.methods import CODERS, LEARNERS
-from spectralift.store.records import Page
-from spectralift_service.context import Owner
-from spectralift_service.schemas import Identity, Methods
+from spectralift.store.errors import Unavailable
+from spectralift.store.records import Identity, Page
+from spectralift_service.context import Context, Owner
+from spectralift_service.schemas import Methods
 
 router = APIRouter(tags=["reference"])
 
@@ -30,5 +34,9 @@ def list_methods() -> Methods:
 
 
 @router.get("/me")
-async def get_identity(owner: Owner) -> Identity:
+def get_identity(context: Context, owner: Owner) -> Identity:
+    """The key's owner, with how much of the queue and the store they use and may use."""
+    with suppress(RedisError, Unavailable):
+        quotas = context.stores.quotas
+        return Identity(owner=owner, jobs=quotas.job_use(owner), bytes=quotas.byte_use(owner))
     return Identity(owner=owner)

@@ -89,7 +89,7 @@ async def _from_form(
 ) -> StoredJob:
     stores = context.stores
     if not key:
-        await run_in_threadpool(stores.jobs.require_place)
+        await run_in_threadpool(stores.jobs.require_place, owner)
     async with scratch(context) as folder:
         upload = await receive(request, folder, PARTS)
         fields: dict[str, Any] = {

@@ -1,0 +1,134 @@
+"""Parts that freeze or vanish without dying, and a queue server that is too old."""
+
+import os
+import re
+import shutil
+import socket
+import socketserver
+import subprocess
+import threading
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+from spectralift.serving.queue_server import server_command
+from spectralift.store.stores import queue_socket
+from tests.servers import environment, is_alive, npy, program, serve, spectralift, until
+from tests.service.scenes import ENDLESS, hanging, import_pair, leftovers, refused, scene, seen
+
+SETTINGS = {"LEASE_SECONDS": 3, "STALL_SECONDS": 4, "LEFTOVER_SECONDS": 1, "SMALL_JOB_BYTES": 1 << 20}
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with serve(tmp_path_factory.mktemp("health") / "data", **SETTINGS) as started:
+        import_pair(started, name="bare")
+        yield started
+
+
+def test_tasks_that_stop_computing_are_started_again_in_both_lanes(server):
+    retries, cubes = (
+        server.metric("spectralift_retries_total"),
+        [server.upload(seen()), server.upload(seen(100, 100))],
+    )
+    with hanging(server, cubes[0]), hanging(server, cubes[1]):
+        jobs = {server.submit("reconstructions", cube=cube, dictionary="bare") for cube in cubes}
+        until(
+            lambda: jobs <= {entry.get("job_id") for entry in server.logs() if "frozen" in entry["message"]}
+        )
+    for job in jobs:
+        assert np.isfinite(server.download(server.finish(job)["result"]["cube"])).all()
+    assert server.metric("spectralift_retries_total") >= retries + 2
+
+
+def test_a_stopped_training_is_started_again(server):
+    until(lambda: not server.horses())
+    pairs = [{"high": server.upload(scene()), "low": server.upload(seen())}]
+    job = server.submit("trainings", pairs=pairs, params=ENDLESS)
+    (horse,) = until(server.horses)
+    horse.suspend()
+    until(lambda: not is_alive(horse) and server.horses(), 30)
+    assert server.http.post(f"/v1/jobs/{job}/cancel").json()["state"] == "cancelled"
+
+
+@pytest.mark.parametrize("role", ["small", "large"])
+def test_a_stopped_lane_shows_in_readyz_and_is_replaced(server, role):
+    server.wait_until_ready()
+    lanes = server.lanes(role)
+    # With its parent stopped too, the lane stays for as long as the test needs.
+    with server.frozen(*server.parts("spectralift_worker")):
+        for lane in lanes:
+            lane.suspend()
+        until(lambda: role in server.http.get("/readyz").json().get("detail", ""), 30)
+        low = seen() if role == "small" else seen(100, 100)
+        job = server.submit("reconstructions", cube=server.upload(low), dictionary="bare")
+    server.finish(job)
+    until(lambda: not any(map(is_alive, lanes)))
+    server.wait_until_ready()
+
+
+def test_a_worker_that_resumes_after_a_cancel_leaves_no_strips(server):
+    until(lambda: not server.horses())
+    body = {"cube": server.upload(seen(600, 600, noise=0.02)), "dictionary": "bare", "method": "block-tv"}
+    job = server.submit("reconstructions", params={"iterations": 1000, "noise": 0.02}, **body)
+    until(lambda: server.job(job)["progress"]["stage"] == "strips" and server.horses(), pause=0.002)
+    with server.frozen(*server.parts("spectralift_worker"), *server.lanes()):
+        horse = server.horses()[0]
+        with server.frozen(horse):
+            assert server.http.post(f"/v1/jobs/{job}/cancel").json()["state"] == "cancelled"
+            until(lambda: not leftovers(server))
+        until(lambda: not is_alive(horse))
+    until(lambda: not leftovers(server), 20)
+
+
+@pytest.mark.parametrize("mount_point_stays", [False, True])
+def test_a_store_whose_folder_vanishes_gives_503_and_jobs_wait(server, mount_point_stays):
+    store, cube = server.folder / "store", server.upload(seen(100, 100))
+    server.wait_until_ready()
+    with server.frozen(*server.parts("spectralift_worker"), *server.lanes()):
+        job = server.submit("reconstructions", cube=cube, dictionary="bare")
+        away = store.rename(server.folder / "away")
+        if mount_point_stays:
+            store.mkdir()
+    try:
+        until(lambda: any(e.get("job_id") == job and "tried again" in e["message"] for e in server.logs()))
+        for path in ("/v1/cubes", f"/v1/cubes/{cube}", "/v1/dictionaries/bare"):
+            refused(server.http.get(path), 503, "folder is missing", code="storage_unavailable")
+        refused(server.http.post("/v1/cubes", content=npy(seen())), 503, "folder is missing")
+        assert server.status() == 503
+        assert (store.exists(), list(store.glob("*"))) == (mount_point_stays, [])
+    finally:
+        away.replace(store)
+    server.finish(job)
+
+
+def test_an_old_redis_on_the_path_is_passed_over(tmp_path, monkeypatch):
+    real = shutil.which("valkey-server") or program("redis-server")
+    for name in ("valkey-server", "redis-server"):
+        (tmp_path / name).write_text("#!/bin/sh\necho 'Redis server v=6.0.16 sha=00000000:0 bits=64'")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    assert server_command(tmp_path)[0] == real
+
+
+def test_an_old_redis_at_the_url_is_refused_in_plain_words(server, tmp_path):
+    class Disguise(socketserver.BaseRequestHandler):
+        """Relays to the real server, and gives its version as 6.0."""
+
+        def handle(self):
+            with socket.socket(socket.AF_UNIX) as real, suppress(OSError):
+                real.connect(str(queue_socket(server.folder)))
+                while command := self.request.recv(1 << 16):
+                    real.sendall(command)
+                    answer = real.recv(1 << 16)
+                    self.request.sendall(re.sub(rb"redis_version:\d\.\d", b"redis_version:6.0", answer))
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Disguise) as old:
+        threading.Thread(target=old.serve_forever, daemon=True).start()
+        env = environment(REDIS_URL=f"redis://127.0.0.1:{old.server_address[1]}", DATA_DIR=tmp_path, PORT=0)
+        for command in ("serve", "worker"):
+            run = subprocess.run(spectralift(command), env=env, capture_output=True, text=True, timeout=60)
+            assert run.returncode
+            assert re.search(r"is Redis 6\.0.*needs Redis 6\.2", " ".join(run.stderr.split()))
+        old.shutdown()
