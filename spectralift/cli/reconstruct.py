@@ -25,7 +25,7 @@ from spectralift.coding.options import Options
 from spectralift.cubes.formats import format_of
 from spectralift.cubes.formats.registry import FORMATS, FormatName
 from spectralift.cubes.options import ExportOptions
-from spectralift.cubes.paths import cube_files, partners, prepare_targets
+from spectralift.cubes.paths import cube_files, is_batch, partners, prepare_targets
 from spectralift.errors import SpectraliftError
 from spectralift.methods import CODERS
 
@@ -38,7 +38,7 @@ from spectralift.methods import CODERS
     writing=RESULT_WRITING,
 )
 def reconstruct(
-    source: Annotated[Path, typer.Argument(help="A few-band file, or a folder of them.")],
+    source: Annotated[Path, typer.Argument(help="A few-band file or product, or a folder of them.")],
     dictionary: Annotated[
         str,
         typer.Option(
@@ -69,7 +69,8 @@ def reconstruct(
         typer.Option(help="An .npz file or a folder for the sparse codes, if the method has them."),
     ] = None,
     mask: Annotated[
-        Path | None, typer.Option(help="A cloud mask: pixels where it is not 0 are left out.")
+        Path | None,
+        typer.Option(help="A QA_PIXEL or SCL layer, or any mask: pixels that are not 0 are left out."),
     ] = None,
     url: Url = None,
     overwrite: Overwrite = False,
@@ -85,7 +86,7 @@ def reconstruct(
     CODERS.parse(method, params)
     Options.parse(options)
     ExportOptions.parse(writing)
-    files, several = cube_files(source), source.is_dir()
+    files, several = cube_files(source), is_batch(source)
     references = partners(files, reference) if reference else [None] * len(files)
 
     def target(place: Path | None, file: Path, suffix: str = "") -> Path | None:

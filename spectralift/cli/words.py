@@ -60,12 +60,16 @@ def cube_facts(info: CubeInfo) -> dict[str, object]:
         "Type": info.dtype,
         "Wavelengths (nm)": listed(info.wavelengths) or "not stated",
         "Band names": listed(info.band_names),
+        "Bad bands": listed(info.bad_bands),
+        "Sensor": info.sensor,
+        "Quantity": info.quantity,
         "No-data": listed(info.nodata),
         "Scale": listed(info.scale),
         "Offset": listed(info.offset),
         "Encoding": info.encoding,
         "CRS": info.crs,
         "Transform": info.transform and ", ".join(f"{term:.12g}" for term in info.transform),
+        "Decided": " ".join(info.decisions),
     }
 
 

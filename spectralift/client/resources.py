@@ -18,7 +18,7 @@ from spectralift.cubes.cube import Cube, as_cube
 from spectralift.cubes.formats import envi_files, format_of, read, write
 from spectralift.cubes.options import ExportOptions, ReadOptions
 from spectralift.cubes.paths import is_envi_pair, prepare_targets
-from spectralift.cubes.sensors import Sensor, name_as_fields
+from spectralift.cubes.sensors import Sensor
 from spectralift.examples import Starter
 from spectralift.models import Model
 from spectralift.pair import Pair
@@ -64,12 +64,16 @@ class Resources:
         on_progress: OnProgress = ignore_progress,
         **options: Any,
     ) -> CubeRecord:
-        """Store a file, a `Cube` or a (rows, columns, bands) array. `options` are `ReadOptions`."""
+        """Store a file, a product's folder, a `Cube` or an array. `options` are `ReadOptions`."""
         query = _query(ReadOptions.parse(options))
         with ExitStack() as stack:
             if isinstance(source, str | os.PathLike):
                 body, beside = envi_files(Path(source)) if header is None else (Path(source), None)
-                header, filename = header or beside, filename or body.name
+                header, filename = header or beside, filename or body.absolute().name
+                if body.is_dir():
+                    from spectralift.cubes.formats.containers import pack
+
+                    pack(Path(source), body := Path(stack.enter_context(TemporaryDirectory()), "cube.tar"))
             elif (cube := as_cube(source)).mask is None and _is_bare(cube) and mask is None:
                 return self._post_cube(query, filename, Body(cube, on_progress).request())
             else:
@@ -192,7 +196,7 @@ def id_of(record: Record | str) -> str:
 
 
 def sensor_fields(sensor: AnySensor) -> dict[str, Any]:
-    parsed = Sensor.parse(name_as_fields(sensor))
+    parsed = Sensor.parse(sensor)
     return parsed.model_dump(mode="json", exclude_none=True)
 
 

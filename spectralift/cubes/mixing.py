@@ -17,7 +17,7 @@ def usable_bands(cube: Cube) -> NDArray[np.bool_]:
     for rows in cube.strips(_READ_BYTES):
         found = np.isfinite(cube.values(rows)).any(axis=(0, 1))
         usable |= found
-        if 2 * found.sum() > len(found):
+        if 2 * found.sum() > found.size:
             break
     return usable
 

@@ -65,7 +65,7 @@ class ReadOptions(Model):
     """Each option that is given replaces what the file says."""
 
     variable: str | None = None
-    """Which array to take from a MAT, HDF5, NetCDF or npz file, or which file from a zip."""
+    """Which array to take from a MAT, HDF5, NetCDF or npz file, or which file from a folder or archive."""
     layout: Literal["hwc", "chw", "hcw", "table"] | None = None
     """The order of an array's axes: h is rows, w is columns and c is bands. `table` is samples by bands."""
     bands: Bands | None = None
@@ -82,6 +82,8 @@ class ReadOptions(Model):
     """`srgb` undoes a photo's gamma. It is the default for colour JPEG and 8-bit colour PNG."""
     alpha: bool | None = None
     """Whether a layer that the file tags as alpha is a mask (true) or a band (false)."""
+    clouds: Literal["mask", "keep"] | None = None
+    """`keep` leaves in what a product flags as cloud, cirrus or cloud shadow. By default that is masked."""
 
     @field_validator("nodata", mode="before")
     @classmethod

@@ -2,29 +2,67 @@
 
 import zipfile
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from pathlib import Path
 
+from spectralift.cubes import products
 from spectralift.cubes.formats import envi_files
 from spectralift.cubes.formats.registry import ALL_FORMATS, ENVI_DATA_SUFFIXES, TEXT
+from spectralift.cubes.formats.source import Source
+from spectralift.cubes.options import DEFAULT_LIMITS, ReadOptions
 from spectralift.errors import InvalidInput
 
 _SUFFIXES = {suffix for format in ALL_FORMATS for suffix in format.suffixes} - {*ENVI_DATA_SUFFIXES}
 """ENVI data is found through its header."""
+_FILES_TO_JUDGE_BY = 200
 
 
 def cube_files(path: Path) -> list[Path]:
-    """The file itself, or a folder's cubes by name. An ENVI header and its data count once."""
+    """The cube itself, or a batch's cubes by name. An ENVI header and its data count once."""
     if not path.exists():
         raise InvalidInput(f"There is no file or folder {path}.", "no_file")
-    if not path.is_dir():
-        return [path]
-    files = [file for file in path.iterdir() if file.is_file() and not file.name.startswith(".")]
+    if not is_batch(path):
+        return [path if path.stem.strip(".") else path.resolve()]
+    cubes, folders = _files_in(path), _folders_in(path)
+    rasters = [file for file in cubes if file.suffix.lower() not in TEXT.suffixes]
+    # Beside whole cubes, a folder of one-band images is more likely their masks or error maps than a cube.
+    found = rasters + [each for each in folders if (_is_product(each) if rasters else not is_batch(each))]
+    # Text beside other cubes is notes, labels or wavelengths.
+    if found or cubes:
+        return sorted(found or cubes)
+    raise InvalidInput(f"The folder {path} holds no cube files.", "no_file")
+
+
+def is_batch(path: Path) -> bool:
+    """Whether this is a folder of cubes, and not a file, a product or a folder of one file a band."""
+    if not path.is_dir() or _is_product(path):
+        return False
+    from spectralift.cubes.formats.band_files import are_bands
+    from spectralift.cubes.formats.containers import Files, folder_members
+
+    some = islice(folder_members(path, deep=False), _FILES_TO_JUDGE_BY)
+    if are_bands(Files("folder", some, Source(path, ReadOptions(), DEFAULT_LIMITS))):
+        return False
+    # Unpacking an archive often leaves its folder inside another.
+    folders = _folders_in(path)
+    return len(folders) != 1 or folders[0].is_symlink() or bool(_files_in(path)) or is_batch(folders[0])
+
+
+def _is_product(folder: Path) -> bool:
+    return products.is_marked([file.name for file in folder.iterdir()])
+
+
+def _folders_in(folder: Path) -> list[Path]:
+    return [
+        each for each in folder.iterdir() if each.is_dir() and not each.name.startswith((".", "__MACOSX"))
+    ]
+
+
+def _files_in(folder: Path) -> list[Path]:
+    files = [file for file in folder.iterdir() if file.is_file() and not file.name.startswith(".")]
     found = {envi_files(file)[0] for file in files if file.suffix.lower() in _SUFFIXES}
     # A header with no data of its own, as ENVI keeps beside a TIFF, is no cube.
-    if cubes := sorted(file for file in found if file.suffix.lower() != ".hdr" and not holds_pair(file)):
-        # Text beside other cubes is notes, labels or wavelengths.
-        return [file for file in cubes if file.suffix.lower() not in TEXT.suffixes] or cubes
-    raise InvalidInput(f"The folder {path} holds no cube files.", "no_file")
+    return [file for file in found if file.suffix.lower() != ".hdr" and not holds_pair(file)]
 
 
 def holds_pair(path: Path) -> bool:
@@ -41,7 +79,7 @@ def partners(files: Sequence[Path], other: Path) -> list[Path]:
     For a single file, `other` may be the partner itself.
     """
     candidates = cube_files(other)
-    if not other.is_dir():
+    if not is_batch(other):
         if len(files) > 1:
             raise InvalidInput(f"{other} is one file, but {len(files)} cubes each need one. Give a folder.")
         return candidates

@@ -1,39 +1,37 @@
-"""Zips of one image a band."""
+"""Folders, zips and tars of one image a band."""
 
 import gc
+import tarfile
 import tempfile
+from functools import partial
+from io import BytesIO
 
 import numpy as np
 import pytest
-import rasterio
+from PIL import Image
 
 from spectralift import read
+from spectralift.cubes.options import Limits
+from spectralift.cubes.paths import cube_files, is_batch
+from tests.cubes import products
+from tests.cubes.products import counts as plane
+from tests.cubes.products import packed
 from tests.cubes.samples import CUBE, gdal_file, refusal, stored, zipped
 
-
-def plane(value, side):
-    return (1000 * value + np.arange(side * side).reshape(side, side)).astype(np.uint16)
-
-
-def finer(value, side, times):
-    return np.kron(plane(value, side), np.ones((times, times), np.uint16))
+CONTAINERS = pytest.mark.parametrize("name", ["a", "a.zip", "a.tar", "a.tar.gz"])
 
 
 @pytest.fixture
 def image(tmp_path):
-    def content(array, suffix=".tif", left=300000):
-        metres = 120 / len(array)
-        place = {"crs": "EPSG:32633", "transform": rasterio.Affine(metres, 0, left, 0, -metres, 5800000)}
-        return gdal_file(tmp_path / f"band{suffix}", array, **place if suffix != ".png" else {}).read_bytes()
-
-    return content
+    return partial(products.image, tmp_path)
 
 
-def test_numbered_images_come_in_natural_order_without_their_company(tmp_path, image):
+@CONTAINERS
+def test_numbered_images_come_in_natural_order_without_their_company(tmp_path, image, name):
     members = {f"face_mask_ms/face_mask_ms_{n}.png": image(plane(n, 4), ".png") for n in (10, 2, 1)}
     members["face_mask_ms/face_mask_colour.png"] = image(np.zeros((4, 4, 3), np.uint8), ".png")
     members["__MACOSX/face_mask_ms/._face_mask_ms_1.png"] = members["face_mask_ms/Thumbs.db"] = b"junk"
-    cube = read(zipped(tmp_path / "a.zip", members))
+    cube = read(packed(tmp_path / name, members))
     assert np.array_equal(cube.values(), np.dstack([plane(n, 4) for n in (1, 2, 10)]))
     assert cube.info.band_names == ("ms_1", "ms_2", "ms_10")
 
@@ -48,66 +46,12 @@ def test_wavelengths_are_taken_from_names(tmp_path, image):
     assert read(zipped(tmp_path / "a.zip", members)).info.wavelengths == (450, 450.5, 1000)
 
 
-@pytest.fixture
-def sentinel(tmp_path, image):
-    layers = {
-        10: {"B02": 2, "B08": 8, "AOT": 30, "WVP": 31},
-        20: {"B02": 40, "B8A": 9, "B11": 11, "SCL": 32},
-        60: {"B01": 1, "B02": 41, "B11": 42},
-    }
-    members = {
-        f"S2A.SAFE/IMG_DATA/R{metres}m/T33UUU_20220724T101559_{name}_{metres}m.jp2": image(
-            plane(value, 120 // metres), ".jp2"
-        )
-        for metres, bands in layers.items()
-        for name, value in bands.items()
-    }
-    members["S2A.SAFE/QI_DATA/MSK_DETFOO_B02.jp2"] = image(plane(33, 12), ".jp2")
-    members["S2A.SAFE/MTD_MSIL2A.xml"] = (
-        '<BOA_QUANTIFICATION_VALUE unit="none">10000</BOA_QUANTIFICATION_VALUE>'
-        + "".join(f'<BOA_ADD_OFFSET band_id="{band}">-1000</BOA_ADD_OFFSET>' for band in range(13))
-    ).encode()
-    return zipped(tmp_path / "s2.zip", members)
-
-
-def test_sentinel_2_gives_each_bands_finest_file_on_one_grid_as_reflectance(sentinel):
-    cube = read(sentinel)
-    expected = np.dstack([finer(1, 2, 6), plane(2, 12), plane(8, 12), finer(9, 6, 2), finer(11, 6, 2)])
-    assert cube.info.band_names == ("B01", "B02", "B08", "B8A", "B11")
-    assert np.array_equal(cube, expected)
-    assert np.array_equal(cube.data[3:11:2, 5:], expected[3:11:2, 5:])
-    np.testing.assert_allclose(cube.values(), (expected - 1000) / 10000, atol=1e-6)
-    assert (cube.info.nodata, cube.info.transform) == (0, (10, 0, 300000, 0, -10, 5800000))
-
-
-def test_bands_are_chosen_by_name_and_set_the_grid(sentinel):
-    cube = read(sentinel, bands="b11,B1")
-    assert np.array_equal(cube, np.dstack([plane(11, 6), finer(1, 2, 3)]))
-    assert cube.info.transform[0] == 20
-    assert "B8A" in refusal(sentinel, bands="B13").detail
-
-
-@pytest.mark.parametrize("scene", ["LC08_L1TP_193023_20220724_20220802_02_T1_", ""])
-def test_landsats_quality_and_panchromatic_layers_are_not_bands(tmp_path, image, scene):
-    members = {f"{scene}B{n}.TIF": image(plane(n, 8 if n == 8 else 4)) for n in (10, 9, 8, 2, 1)}
-    members |= {f"{scene}{name}.TIF": image(plane(50, 4)) for name in ("QA_PIXEL", "QA_RADSAT", "SZA", "BQA")}
+def test_landsats_quality_and_panchromatic_layers_are_not_bands(tmp_path, image):
+    members = {f"B{n}.TIF": image(plane(n, 8 if n == 8 else 4)) for n in (10, 9, 8, 2, 1)}
+    members |= {f"{name}.TIF": image(plane(50, 4)) for name in ("QA_PIXEL", "QA_RADSAT", "SZA", "BQA")}
     path = zipped(tmp_path / "a.zip", members)
     assert np.array_equal(stored(path), np.dstack([plane(n, 4) for n in (1, 2, 9, 10)]))
     assert np.array_equal(stored(path, bands="B8")[..., 0], plane(8, 8))
-
-
-def test_landsat_level_2_takes_its_own_factors(tmp_path, image):
-    scene = "LC09_L2SP_193023_20220724_20220802_02_T1"
-    members = {
-        f"{scene}_{name}.TIF": image(plane(9, 4)) for name in ("SR_B1", "SR_B2", "ST_B10", "SR_QA_AEROSOL")
-    }
-    members[f"{scene}_MTL.txt"] = "".join(
-        f"REFLECTANCE_MULT_BAND_{band} = {gain}\nREFLECTANCE_ADD_BAND_{band} = {shift}\n"
-        for gain, shift in (("2.75e-05", "-0.2"), ("2.0000E-05", "-0.100000"))
-        for band in (1, 2)
-    ).encode()
-    info = read(zipped(tmp_path / "a.zip", members)).info
-    assert (info.band_names, info.scale, info.offset) == (("B1", "B2"), 2.75e-5, -0.2)
 
 
 def test_bands_with_different_no_data_values_are_all_masked(tmp_path):
@@ -132,7 +76,8 @@ def test_whole_cubes_in_a_zip_are_chosen_by_name(tmp_path):
     assert np.array_equal(stored(path, variable="scene"), CUBE + 1)
 
 
-def test_unpacked_files_last_as_long_as_the_cube(tmp_path, sentinel, monkeypatch):
+def test_unpacked_files_last_as_long_as_the_cube(tmp_path, monkeypatch):
+    sentinel = zipped(tmp_path / "a.zip", products.sentinel_2a(tmp_path))
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     cube = read(sentinel)
@@ -149,7 +94,7 @@ def test_unpacked_files_last_as_long_as_the_cube(tmp_path, sentinel, monkeypatch
     [
         ("download.{}.tif", "QA60"),
         ("HLS.S30.T33UUU.v2.0.{}.tif", "Fmask"),
-        ("LC08_L1TP_sr_{}.tif", "aerosol"),
+        ("ortho_{}.tif", "lwir"),
     ],
 )
 def test_dotted_names_and_further_quality_layers_are_understood(tmp_path, image, pattern, extra):
@@ -166,3 +111,87 @@ def test_grey_bands_that_were_saved_in_colour_are_bands(tmp_path, image):
     grey = CUBE.astype(np.uint8)
     members = {f"ms_{n}.png": image(np.dstack([grey[..., n]] * 3), ".png") for n in range(4)}
     np.testing.assert_array_equal(read(zipped(tmp_path / "a.zip", members)).values(), grey)
+
+
+@pytest.mark.parametrize(
+    ("given", "name", "order"),
+    [
+        ("blue green nir red rededge", "a.zip", "blue green red rededge nir"),
+        ("red green blue nir", "a", "blue green red nir"),
+        ("red green blue nir", "a.zip", "red green blue nir"),
+        ("G NIR R RE", "a.tar", "G R RE NIR"),
+        ("left right centre", "a.zip", "left right centre"),
+    ],
+)
+def test_named_bands_come_by_wavelength_or_as_given_and_never_by_alphabet(
+    tmp_path, image, given, name, order
+):
+    members = {f"field_{band}.tif": image(plane(place, 4)) for place, band in enumerate(given.split())}
+    cube = read(packed(tmp_path / name, members))
+    assert cube.info.band_names == tuple(order.split())
+    assert (np.asarray(cube)[0, 0] // 1000).tolist() == [given.split().index(band) for band in order.split()]
+
+
+def with_xmp(value, description):
+    packet = (
+        '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="rdf" xmlns:Camera="http://pix4d.com/camera/1.0">'
+        f"<rdf:Description {description}</rdf:Description></rdf:RDF></x:xmpmeta>"
+    )
+    Image.fromarray(plane(value, 4)).save(content := BytesIO(), "TIFF", tiffinfo={700: packet.encode()})
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    "form", ["><Camera:CentralWavelength>{}</Camera:CentralWavelength>", 'Camera:CentralWavelength="{}">']
+)
+def test_xmp_gives_each_files_wavelength(tmp_path, form):
+    members = {f"IMG_0_{n}.tif": with_xmp(n, form.format(nm)) for n, nm in enumerate((668, 842, 717))}
+    cube = read(zipped(tmp_path / "a.zip", members))
+    assert (cube.info.wavelengths, np.asarray(cube)[0, 0].tolist()) == ((668, 717, 842), [0, 2000, 1000])
+    again = members | {"IMG_1_0.tif": members["IMG_0_0.tif"]}
+    assert "more than once" in refusal(zipped(tmp_path / "a.zip", again)).detail
+
+
+def test_a_raw_capture_is_refused_with_the_step_to_take(tmp_path):
+    members = {f"IMG_0_{n}.tif": with_xmp(n, 'Camera:BlackCurrent="4800">') for n in range(3)}
+    assert "align them and calibrate" in refusal(zipped(tmp_path / "a.zip", members)).detail
+
+
+def test_a_folder_of_bands_is_a_cube_and_a_folder_of_cubes_is_a_batch(tmp_path, image):
+    bands = {f"{n}.tif": image(plane(n, 4)) for n in range(3)}
+    whole = {f"{n}.tif": image(np.dstack([plane(n, 4)] * 2)) for n in range(3)}
+    scenes = packed(
+        tmp_path / "scenes", {f"{scene}/{scene}/{name}": bands[name] for scene in "ab" for name in bands}
+    )
+    frames = packed(tmp_path / "frames", whole | {f"errors/{name}": bands[name] for name in bands})
+    safe = packed(frames / "a.SAFE", products.sentinel_2a(tmp_path))
+    assert [is_batch(path) for path in (scenes, scenes / "a", frames, safe)] == [True, False, True, False]
+    assert [path.name for path in cube_files(scenes)] == ["a", "b"]
+    assert [path.name for path in cube_files(frames)] == ["0.tif", "1.tif", "2.tif", "a.SAFE"]
+    assert cube_files(safe) == [safe]
+
+
+@CONTAINERS
+def test_the_limits_hold_in_every_container(tmp_path, image, name, monkeypatch):
+    members = {f"B{n}.tif": image(np.zeros((300, 300), np.uint16), compress="deflate") for n in range(3)}
+    path = packed(tmp_path / name, members)
+    assert refusal(path, limits=Limits(max_unpacked_bytes=400_000)).code == "limit_exceeded"
+    assert refusal(path, limits=Limits(max_bands=2)).code == "limit_exceeded"
+    monkeypatch.setattr("spectralift.cubes.formats.containers.MOST_FILES", 2)
+    assert "more than 2 files" in refusal(path).detail
+
+
+def test_a_compressed_tar_is_not_unpacked_past_the_limit(tmp_path):
+    path = packed(tmp_path / "a.tar.gz", {"zeros": bytes(4 << 20)})
+    assert refusal(path, limits=Limits(max_unpacked_bytes=1 << 20)).code == "limit_exceeded"
+
+
+def test_a_tars_links_are_not_followed_and_one_cut_short_is_refused(tmp_path, image):
+    with tarfile.open(tmp_path / "a.tar", "w") as archive:
+        link = tarfile.TarInfo("a.tif")
+        link.type, link.linkname = tarfile.SYMTYPE, str(gdal_file(tmp_path / "b.tif", CUBE))
+        archive.addfile(link)
+    assert refusal(tmp_path / "a.tar").code == "no_cube"
+    path = packed(tmp_path / "a.tar", {f"B{n}.tif": image(plane(n, 40)) for n in range(3)})
+    path.write_bytes(path.read_bytes()[:6000])
+    assert refusal(path).code == "damaged_file"

@@ -1,8 +1,9 @@
-"""One image a band, as CAVE, Landsat and Sentinel-2 ship them."""
+"""One image a band, as CAVE and many cameras and archives ship them."""
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import PurePosixPath
@@ -12,58 +13,105 @@ import numpy as np
 
 from spectralift.cubes.bands import band_indices, listed, name_fields
 from spectralift.cubes.cube import ALL, Cube
+from spectralift.cubes.formats.containers import Files
 from spectralift.cubes.formats.source import Source, describe
-from spectralift.cubes.labels import band_key
+from spectralift.cubes.labels import COMMON_BANDS, common_name, designation, natural
 from spectralift.cubes.rasters import Array, Lazy, as_range, resampled
 from spectralift.cubes.views import all_of, check_same_ground, cut
-from spectralift.errors import InvalidInput
+from spectralift.errors import InvalidInput, SpectraliftError
 
-METADATA = re.compile(r"(MTD_MSIL(1C|2A)\.xml|_MTL\.txt)$")
-_LANDSAT = re.compile(r"L[COTE]0?[4-9][_0-9]")
-_SENTINEL = re.compile(r"T[0-9]{2}[A-Z]{3}_[0-9]{8}T[0-9]{6}_")
-_SENTINEL_BANDS = ("b1", "b2", "b3", "b4", "b5", "b6", "b7", "b8", "b8a", "b9", "b10", "b11", "b12")
+Layers = dict[str, list[str]]
+"""The files under each name. There are several where a band comes at more than one resolution."""
+
 _BAND_NUMBER = re.compile(r"B[0-9]{1,3}A?", re.I)
 _RESOLUTION = re.compile(r"[_-][0-9]{1,3}m$")
 _NOT_A_BAND = re.compile(
     r"b?qa[0-9]*|qc|quality|[a-z]*masks?|msk|clouds?|cld|scl|aot|wvp|tci|pvi|snw|udm2?|[sv][az]a|st|pan|panchromatic"
-    r"|rgb|thumb|thumbnail|preview|browse|quicklook|ql|ovr",
+    r"|lwir|thermal|dsm|dtm|ndvi|rgb|thumb|thumbnail|preview|browse|quicklook|ql|ovr",
     re.I,
 )
 
 
-def read(files: list[str], open_file: Callable[[str], Cube], metadata: str, source: Source) -> Cube:
-    """Stack the files that are bands, in natural order or as chosen, on the finest grid among them."""
-    layers, extras = _layers(files)
-    if chosen := source.options.bands:
-        known = [*layers, *(name for name in extras if name not in layers)]
-        stems = {
-            PurePosixPath(file).stem: name for name, group in (extras | layers).items() for file in group
-        }
-        names = [
-            known[i] for i in band_indices([stems.get(str(band), band) for band in chosen], len(known), known)
-        ]
-    else:
-        names = list(layers)
-    source.limits.check_shape((1, 1, len(names)))
-    opened = {name: _finest((extras | layers)[name], open_file) for name in dict.fromkeys(names)}
-    if len(opened) > 1 and all(cube.shape[2] > 1 for _, cube in opened.values()):
-        opened = {name: (file, _as_grey(cube)) for name, (file, cube) in opened.items()}
-    if not chosen:
-        names = _without_other_images(names, opened)
-    if not names or any(opened[name][1].shape[2] > 1 for name in names):
-        whole = [cube for _, cube in opened.values()]
-        if len(whole) == 1 and not chosen:
-            return whole[0]
-        raise InvalidInput(
-            f"The zip holds several files that are not one band each. "
-            f"Choose one with `variable`: {listed(files)}.",
-            "choose_variable",
-        )
-    paths, bands = zip(*(opened[name] for name in names), strict=True)
-    return _stacked(names, list(bands), _product_fields(names, paths[0], metadata), source)
+def read(files: Files) -> Cube:
+    """Stack the files that are bands on the finest grid among them: as chosen, or by number or wavelength."""
+    layers, extras = _layers(files.rasters)
+    if files.source.options.bands:
+        return stack(files, layers, extras)
+    opened = _opened(files, layers, list(layers))
+    names = _without_other_images(opened)
+    if not names and len(opened) == 1:
+        return next(iter(opened.values()))
+    if not names:
+        raise _not_bands(files)
+    names = _in_order(names, opened, files, layers)
+    return stacked(names, [opened[name] for name in names], files.source)
 
 
-def _layers(files: list[str]) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+def stack(files: Files, bands: Layers, extras: Layers) -> Cube:
+    """All of `bands` in their order, or those among them and `extras` that the user chose."""
+    names, layers = list(bands), bands | {name: group for name, group in extras.items() if name not in bands}
+    if chosen := files.source.options.bands:
+        known = list(layers)
+        stems = {PurePosixPath(file).stem: name for name, group in layers.items() for file in group}
+        places = band_indices([stems.get(str(band), band) for band in chosen], len(known), known)
+        names = [known[place] for place in places]
+    opened = _opened(files, layers, names)
+    if any(cube.shape[2] > 1 for cube in opened.values()):
+        raise _not_bands(files)
+    return stacked(names, [opened[name] for name in names], files.source)
+
+
+def are_bands(files: Files) -> bool:
+    """Whether the files are one cube's bands and not whole cubes, as judged by three of them."""
+    layers = list(_layers(files.rasters)[0].values()) if len(files.rasters) > 1 else []
+    votes = []
+    for group in layers[:: max(1, len(layers) // 3)][:3] if len(layers) > 1 else ():
+        with suppress(SpectraliftError):
+            votes.append(_as_grey(files.open(group[0])).shape[2] == 1)
+    return sum(votes) > len(votes) / 2
+
+
+def _opened(files: Files, layers: Layers, names: Sequence[str]) -> dict[str, Cube]:
+    files.source.limits.check_shape((1, 1, len(names)))
+    opened = {name: finest(files, layers[name]) for name in dict.fromkeys(names)}
+    if len(opened) > 1 and all(cube.shape[2] > 1 for cube in opened.values()):
+        return {name: _as_grey(cube) for name, cube in opened.items()}
+    return opened
+
+
+def _not_bands(files: Files) -> InvalidInput:
+    return InvalidInput(
+        f"The {files.kind} holds several files that are not one band each. "
+        f"Choose one with `variable`: {listed(files.rasters)}.",
+        "choose_variable",
+        field="variable",
+        choices=files.rasters[:100],
+    )
+
+
+def _in_order(names: list[str], opened: dict[str, Cube], files: Files, layers: Layers) -> list[str]:
+    """The alphabet says nothing about bands, so names without numbers go by wavelength or stay as given."""
+    centres = {name: _centre(name, opened[name]) for name in names}
+    numbered = all(re.search("[0-9]", name) for name in names)
+    places = {file: place for place, file in enumerate(files.rasters)}
+    given = names if numbered else sorted(names, key=lambda name: places[layers[name][0]])
+    if not all(centres.values()) or all(map(designation, names)):
+        return given
+    if all(opened[name].info.wavelengths for name in names) and len(set(centres.values())) < len(names):
+        raise _twice(files, [layers[name][0] for name in names])
+    rising = sorted(names, key=centres.__getitem__)
+    as_in_photos = [common_name(name) for name in given[:3]] == ["r", "g", "b"]
+    return given if not numbered and (as_in_photos or given == rising[::-1]) else rising
+
+
+def _centre(name: str, band: Cube) -> float:
+    """In nm, or 0 if nothing tells."""
+    stated = band.info.wavelengths or name_fields([name]).get("wavelengths")
+    key = common_name(name) or common_name(" ".join(band.info.band_names or ()))
+    return stated[0] if stated else COMMON_BANDS[key].usual if key else 0
+
+
+def _layers(files: list[str]) -> tuple[Layers, Layers]:
     """The files under each band's name in natural order, and those under other layers' names.
 
     A name is what sets a file apart from the others: `B8A` in `T33UUU_20220724T101559_B8A_20m.jp2`.
@@ -74,25 +122,22 @@ def _layers(files: list[str]) -> tuple[dict[str, list[str]], dict[str, list[str]
     uses = Counter(word for file in files for word in set(words[file]))
     # The scene's own name may hold a word such as `mask`: it is in every file, or at least in most.
     for most in (len(files), len(files) // 2 + 1):
-        wanted = {file for file in files if _is_band([w for w in words[file] if uses[w] < most], file)}
+        wanted = {file for file in files if _is_band([w for w in words[file] if uses[w] < most])}
         if wanted:
             break
     shared, start = (_shared_words([words[file] for file in group]) for group in (files, wanted))
-    bands: dict[str, list[str]] = {}
-    extras: dict[str, list[str]] = {}
+    bands: Layers = {}
+    extras: Layers = {}
     for file in files:
         if file in wanted:
             bands.setdefault(_band_name(words[file], start), []).append(file)
         else:
             extras.setdefault("_".join(words[file][shared:] or words[file][-1:]), []).append(file)
-    return dict(sorted(bands.items(), key=lambda item: _natural(item[0]))), extras
+    return dict(sorted(bands.items(), key=lambda item: natural(item[0]))), extras
 
 
-def _is_band(own_words: list[str], file: str) -> bool:
-    # Elsewhere B8 is no panchromatic band, and `aerosol` no quality layer.
-    of_landsat = _LANDSAT.match(PurePosixPath(file).name) and own_words[-1:] in (["B8"], ["aerosol"])
-    parts = re.split(r"[-._]", "_".join(own_words))
-    return not of_landsat and not any(map(_NOT_A_BAND.fullmatch, parts))
+def _is_band(own_words: list[str]) -> bool:
+    return not any(map(_NOT_A_BAND.fullmatch, re.split(r"[-._]", "_".join(own_words))))
 
 
 def _shared_words(names: list[list[str]]) -> int:
@@ -107,25 +152,20 @@ def _band_name(words: list[str], shared: int) -> str:
     return "_".join(words[-2:] if len(own) == 1 and own[0].isdigit() else own)
 
 
-def _natural(name: str) -> list[Any]:
-    """B2 before B8 before B8A before B10, and 450.5 before 1000."""
-    parts = re.split(r"([0-9]+(?:\.[0-9]+)?)", name.casefold())
-    return [float(part) if place % 2 else part for place, part in enumerate(parts)]
+def finest(files: Files, group: list[str]) -> Cube:
+    """Sentinel-2 ships a band at up to three resolutions, and names the file or its folder by them."""
+    metres = {file: int([0, *re.findall(r"[_R-]([0-9]{1,3})m[./]", file)][-1]) for file in group}
+    if len(set(metres.values())) < len(group):
+        raise _twice(files, group)
+    return files.open(min(group, key=metres.__getitem__))
 
 
-def _finest(files: list[str], open_file: Callable[[str], Cube]) -> tuple[str, Cube]:
-    """Sentinel-2 ships a band at up to three resolutions, and names them."""
-    metres = {
-        file: int(m[0][1:-1]) if (m := _RESOLUTION.search(PurePosixPath(file).stem)) else 0 for file in files
-    }
-    if len(set(metres.values())) < len(files):
-        raise InvalidInput(
-            f"The zip holds one band more than once: {listed(files)}. "
-            "Zip one scene, or choose a file with `variable`.",
-            "choose_variable",
-        )
-    file = min(files, key=metres.__getitem__)
-    return file, open_file(file)
+def _twice(files: Files, group: list[str]) -> InvalidInput:
+    return InvalidInput(
+        f"The {files.kind} holds one band more than once: {listed(group)}. "
+        "Give one scene, or choose a file with `variable`.",
+        "choose_variable",
+    )
 
 
 def _as_grey(cube: Cube) -> Cube:
@@ -138,42 +178,17 @@ def _as_grey(cube: Cube) -> Cube:
     return replace(grey, info=grey.info.replace(encoding="linear", scale=1.0))
 
 
-def _without_other_images(names: list[str], opened: dict[str, tuple[str, Cube]]) -> list[str]:
+def _without_other_images(opened: dict[str, Cube]) -> list[str]:
     """Leave out colour pictures among bands, and a B8 finer than all others: Landsat's panchromatic."""
-    widths = {name: opened[name][1].shape[1] for name in names if opened[name][1].shape[2] == 1}
+    widths = {name: cube.shape[1] for name, cube in opened.items() if cube.shape[2] == 1}
     others = [width for name, width in widths.items() if name != "B8"]
     if len(others) >= 3 and len(set(others)) == 1 and "B8A" not in widths and widths.get("B8", 0) > others[0]:
         del widths["B8"]
-    return list(widths) if len(widths) > 1 or len(names) == 1 else []
+    return list(widths) if len(widths) > 1 or len(opened) == 1 else []
 
 
-def _product_fields(names: list[str], file: str, metadata: str) -> dict[str, Any]:
-    """No-data, scale and offset, which Sentinel-2 and Landsat do not keep in their images."""
-
-    def stated(pattern: str, default: float) -> float:
-        match = re.search(pattern + r"\s*([-+]?[0-9][0-9.]*(?:E[-+]?[0-9]+)?)", metadata, re.I)
-        return float(match[1]) if match else default
-
-    keys, stem = list(map(band_key, names)), PurePosixPath(file).name
-    if _SENTINEL.match(stem) and set(keys) <= set(_SENTINEL_BANDS):
-        unit = stated(r"<(?:BOA_)?QUANTIFICATION_VALUE[^<>]{0,80}>", 0)
-        if not unit:
-            return {"nodata": 0}
-        shifts = [stated(rf'_ADD_OFFSET band_id="{_SENTINEL_BANDS.index(key)}">', 0) for key in keys]
-        return {"nodata": 0, "scale": 1 / unit, "offset": [shift / unit for shift in shifts]}
-    if _LANDSAT.match(stem) and all(map(_BAND_NUMBER.fullmatch, keys)):
-        if not metadata:
-            return {"nodata": 0}
-        # A Level-2 file gives its own factors first, and Level-1's after them.
-        return {
-            "nodata": 0,
-            "scale": [stated(rf"REFLECTANCE_MULT_BAND_{key[1:]} =", 1) for key in keys],
-            "offset": [stated(rf"REFLECTANCE_ADD_BAND_{key[1:]} =", 0) for key in keys],
-        }
-    return {}
-
-
-def _stacked(names: list[str], bands: list[Cube], product: dict[str, Any], source: Source) -> Cube:
+def stacked(names: list[str], bands: list[Cube], source: Source) -> Cube:
+    """One cube from cubes of one band each, on the finest grid among them."""
     infos = [band.info for band in bands]
     grid = max(infos, key=lambda info: info.shape[0] * info.shape[1])
     for name, info in zip(names, infos, strict=True):
@@ -197,12 +212,17 @@ def _stacked(names: list[str], bands: list[Cube], product: dict[str, Any], sourc
     # A cube has one no-data value, so bands that disagree on it become a mask.
     agreed = len({info.nodata for info in infos}) == 1
     masks = [resampled(valid(b), b.shape, size, bool) for b in bands if b.mask is not None or not agreed]
-    fields = name_fields(names) | {"band_names": names, "crs": grid.crs, "transform": grid.transform}
+    # What a file says of its band, as in XMP, counts for more than a name that only numbers it.
+    inner = [info.band_names[0] for info in infos if info.band_names and common_name(info.band_names[0])]
+    labels = inner if len(set(inner)) == len(names) and not all(map(designation, names)) else names
+    fields: dict[str, Any] = (
+        dict(grid.with_bands(len(bands), dtype.name)) | name_fields(names) | {"band_names": labels}
+    )
     for key in ("wavelengths", "fwhm"):
         if all(getattr(info, key) for info in infos):
             fields[key] = [getattr(info, key)[0] for info in infos]
-    own = {"scale": [info.scale for info in infos], "offset": [info.offset for info in infos]}
-    fields |= product | (own if any((info.scale, info.offset) != (1, 0) for info in infos) else {})
+    fields |= {"scale": [info.scale for info in infos], "offset": [info.offset for info in infos]}
+    fields["bad_bands"] = [band for band, info in enumerate(infos) if info.bad_bands]
     if agreed and grid.nodata is not None:
         fields["nodata"] = grid.nodata
-    return Cube(Lazy(shape, dtype, fetch), describe(shape, dtype, **fields), all_of(masks, size))
+    return Cube(Lazy(shape, dtype, fetch), describe(**fields), all_of(masks, size))

@@ -11,7 +11,7 @@ from rasterio.windows import Window
 
 from spectralift.cubes.bands import name_fields, spectral_fields
 from spectralift.cubes.cube import ALL, Cube, Raster
-from spectralift.cubes.formats import gdal, tiff_pages
+from spectralift.cubes.formats import gdal, tiff_pages, xmp
 from spectralift.cubes.formats.source import Source, describe, parsing
 from spectralift.cubes.rasters import Allocate, Array, Lazy, in_blocks, scratch
 from spectralift.kernels.threads import thread_count
@@ -163,6 +163,7 @@ def _band_fields(dataset: Any, bands: list[int]) -> dict[str, Any]:
     units = (shared | tags[0]).get("wavelength_units", "")
     spectral = spectral_fields(numbers("wavelength") or numbers("wavelengths"), numbers("fwhm"), units)
     return {
+        **xmp.band_fields(dataset, len(bands)),
         **name_fields(of_bands(dataset.descriptions)),
         **(spectral or spectral_fields(numbers("central_wavelength_um"), numbers("fwhm_um"))),
         "nodata": None if "nodata_values" in shared else dataset.nodata,

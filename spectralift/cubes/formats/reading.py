@@ -16,6 +16,7 @@ from spectralift.cubes.formats.registry import (
     ENVI,
     HDF5,
     HEAD_BYTES,
+    TAR,
     TEXT,
     identify,
     is_text,
@@ -25,7 +26,8 @@ from spectralift.cubes.formats.rehearsal import rehearse
 from spectralift.cubes.formats.source import Source, parsing
 from spectralift.cubes.formats.tables import as_table
 from spectralift.cubes.options import DEFAULT_LIMITS, Limits, ReadOptions
-from spectralift.cubes.views import cut, masked
+from spectralift.cubes.products.clouds import with_mask
+from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput
 
 PathLike = str | os.PathLike[str]
@@ -48,11 +50,11 @@ def read(
     limits: Limits = DEFAULT_LIMITS,
     **options: Any,
 ) -> Cube:
-    """Open a file as a cube, whose values are read when they are asked for.
+    """Open a file, or a product's folder, as a cube, whose values are read when they are asked for.
 
     `header` is an ENVI header. `mask`, a file or a (rows, columns) array, is not zero where pixels are to be
-    left out. `options` are the fields of `ReadOptions`. `filename` marks `path` as the copy of an upload: an
-    ENVI header or data file is then not looked for beside it.
+    left out, or is a product's QA_PIXEL or SCL. `options` are the fields of `ReadOptions`. `filename` marks
+    `path` as the copy of an upload: an ENVI header or data file is then not looked for beside it.
 
     Damage further into a file raises `InvalidInput` when that part is read.
     """
@@ -68,8 +70,9 @@ def read(
     if mask is None:
         return cube
     if isinstance(mask, str | os.PathLike):
-        return masked(cube, opened(mask, None, ReadOptions(), flat=True))
-    return masked(cube, Cube.from_array(np.atleast_3d(np.asarray(mask) != 0).view(np.uint8)))
+        return with_mask(cube, opened(mask, None, ReadOptions(), flat=True), Path(mask).name)
+    flags = np.atleast_3d(np.asarray(mask))
+    return with_mask(cube, Cube.from_array(flags.view(np.uint8) if flags.dtype == bool else flags))
 
 
 def kind_of(head: bytes) -> str | None:
@@ -79,6 +82,9 @@ def kind_of(head: bytes) -> str | None:
 
 def open_source(source: Source) -> Cube:
     """The cube as the file describes it, cut to the chosen bands."""
+    if source.path.is_dir():
+        with parsing("folder's"):
+            return load(TAR.reader)(source)
     head = _head(source.path)
     format = identify(head)
     # Bare values may start like any format, so a header that fits them decides.
@@ -108,9 +114,7 @@ def _head(path: Path) -> bytes:
     except (FileNotFoundError, NotADirectoryError):
         raise InvalidInput(f"There is no file {path.name!r} in that folder.", "no_file") from None
     except IsADirectoryError:
-        raise InvalidInput(
-            f"{path.name!r} is a folder. Name a file, or zip a folder of bands.", "no_file"
-        ) from None
+        raise InvalidInput(f"{path.name!r} is a folder. Name a file.", "no_file") from None
 
 
 def _why_unknown(head: bytes) -> str:
@@ -125,6 +129,8 @@ def _why_unknown(head: bytes) -> str:
 
 def envi_files(path: Path) -> tuple[Path, Path | None]:
     """A local data file and its ENVI header, from either. A file that has none gives (path, None)."""
+    if path.is_dir():
+        return path, None
     head = _head(path)
 
     def near() -> dict[str, str]:

@@ -5,7 +5,9 @@ its format is met.
 """
 
 import re
+import zlib
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Literal
@@ -80,10 +82,14 @@ HDF5 = Format(
     widened={},
 )
 
+TAR = Format("tar", (".tar", ".tgz", ".gz"), ((257, b"ustar"),), "archives:read", chooses_bands=True)
+"""It starts with the name and content of any file, so it is told early. Its reader also takes folders."""
+
 # fmt: off
 ALL_FORMATS = (
     Format("npy", (".npy",), (b"\x93NUMPY",), "npy:read",
            name="npy", writer="npy:write", widened={}, takes_mask=True),
+    TAR,
     Format("TIFF", (".tif", ".tiff"), (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), "images:read_tiff",
            name="tif", writer="geotiff:write", media_type="image/tiff", takes_mask=True),
     ENVI,
@@ -111,6 +117,9 @@ else:
 
 def identify(head: bytes) -> Format | None:
     """The first format whose signature a file's first `HEAD_BYTES` hold."""
+    with suppress(zlib.error):
+        if TAR.signs(zlib.decompressobj(wbits=31).decompress(head, HEAD_BYTES)):
+            return TAR
     return next((format for format in ALL_FORMATS if format.signs(head)), None)
 
 

@@ -1,0 +1,109 @@
+"""Cloud layers: what their values mean, and the mask and the share that follow.
+
+Cloud, cirrus and cloud shadow are masked. Snow and water are not.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spectralift.cubes.cube import ALL, Cube
+from spectralift.cubes.options import ReadOptions
+from spectralift.cubes.rasters import Array, resampled, scratch
+from spectralift.cubes.views import masked
+
+
+class Legend(NamedTuple):
+    """How to read a layer's values: each function turns (rows, columns, bands) into a flag a pixel."""
+
+    title: str
+    cloudy: Callable[[Array], Any]
+    fill: Callable[[Array], Any] | None = None
+    """Where the layer says that there is no sound measurement at all."""
+
+
+QA_PIXEL = Legend(
+    "QA_PIXEL",
+    # Bits 1 to 4 are dilated cloud, cirrus, cloud and cloud shadow. Bit 0 is fill.
+    lambda values: values[..., 0].astype(np.uint16) & 0b11110 != 0,
+    lambda values: values[..., 0].astype(np.uint16) & 1 != 0,
+)
+SCL = Legend(
+    "SCL",
+    # Class 3 is cloud shadow, 8 and 9 are cloud and 10 is cirrus. 0 is no data, and 1 is defective.
+    lambda values: np.isin(values[..., 0], (3, 8, 9, 10)),
+    lambda values: ~(values[..., 0] > 1),
+)
+
+
+def without_clouds(
+    cube: Cube, layer: Callable[[], Cube | None], legend: Legend, options: ReadOptions
+) -> Cube:
+    """Mask what a product's own layer flags, unless the user keeps clouds. The layer is opened only then."""
+    if options.clouds == "keep":
+        return cube
+    if (opened := layer()) is None:
+        decision = f"No clouds were masked, since the product has no {legend.title} layer."
+        return replace(cube, info=cube.info.replace(decisions=(*cube.info.decisions, decision)))
+    return _decoded(cube, opened, legend, "Read it with clouds=keep to keep them.")
+
+
+def with_mask(cube: Cube, layer: Cube, name: str = "") -> Cube:
+    """Apply a user's mask. Landsat's QA_PIXEL and Sentinel-2's SCL are decoded; in others, 0 is clear."""
+    plain = masked(cube, layer)
+    with np.errstate(invalid="ignore"):
+        seen = [np.unique(layer.data[rows, ALL][::3, ::3]) for rows in layer.strips()]
+    values = np.unique(np.concatenate(seen))
+    values = values[np.isfinite(values)]
+    if _is_qa_pixel(values):
+        return _decoded(cube, layer, QA_PIXEL)
+    if np.isin(values, range(12)).all() and values.max(initial=0) > 1:
+        labels = " ".join([name, *(layer.info.band_names or ())])
+        if re.search(r"(?<![a-z])scl(?![a-z])", labels, re.I) or not _leaves_data(cube, layer):
+            return _decoded(cube, layer, SCL)
+    return plain
+
+
+def _is_qa_pixel(values: Array) -> bool:
+    """Every pixel but fill has a confidence for cloud and for shadow, and some are clear or cloudy."""
+    words = values[values > 1]
+    if not words.size or words.max() > 0xFFFF or (words % 2).any():
+        return False
+    bits = words.astype(np.uint16)
+    rated = (bits >> 8 & 3 != 0) & (bits >> 10 & 3 != 0)
+    return bool(rated.all() and (bits & 0b1011110 != 0).any())
+
+
+def _leaves_data(cube: Cube, layer: Cube) -> bool:
+    """Whether the cube has a measurement where the layer is 0. SCL is 0 only where there is none."""
+    flags = resampled(layer.data, layer.shape, (*cube.shape[:2], 1), layer.info.dtype)
+    for rows in cube.strips():
+        if (clear := flags[rows, ALL][..., 0] == 0).any():
+            stored = cube.data[rows, ALL][clear]
+            if (np.isfinite(stored) & (stored != 0) & ~cube.info.marks_nodata(stored)).all(axis=1).any():
+                return True
+    return False
+
+
+def _decoded(cube: Cube, layer: Cube, legend: Legend, advice: str = "") -> Cube:
+    left_out = scratch((*layer.shape[:2], 1), np.uint8)
+    clouds = scene = 0
+    for rows in layer.strips():
+        values = layer.data[rows, ALL]
+        with np.errstate(invalid="ignore"):
+            cloudy = legend.cloudy(values)
+            fill = legend.fill(values) if legend.fill else np.zeros_like(cloudy)
+        left_out[rows, :, 0] = cloudy | fill
+        clouds += int(np.count_nonzero(cloudy & ~fill))
+        scene += int(np.count_nonzero(~fill))
+    share = clouds / max(scene, 1)
+    decision = (
+        f"{share:.1%} of the scene is masked as cloud, cirrus or cloud shadow, by its {legend.title} layer. "
+        + advice * bool(clouds)
+    )
+    clear = masked(cube, Cube(left_out, layer.info.with_bands(1, "uint8")))
+    info = cube.info.replace(cloud_share=share, decisions=(*cube.info.decisions, decision.strip()))
+    return replace(clear, info=info)

@@ -1,0 +1,69 @@
+"""Steps that several products share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from spectralift.cubes.bands import listed
+from spectralift.cubes.cube import Cube
+from spectralift.cubes.curves import built_in_curves
+from spectralift.cubes.formats import geolocation
+from spectralift.cubes.formats.containers import Files
+from spectralift.cubes.formats.source import Source, describe
+from spectralift.cubes.formats.variables import Variable, read_variables
+from spectralift.cubes.labels import band_key
+from spectralift.cubes.products import matching
+from spectralift.errors import InvalidInput
+
+
+def described(cube: Cube, *decisions: str, **fields: Any) -> Cube:
+    """The cube with what its product states. None stands for not stated."""
+    known = dict(cube.info) | {name: value for name, value in fields.items() if value is not None}
+    known["decisions"] = (*cube.info.decisions, *decisions)
+    return replace(cube, info=describe(**known))
+
+
+def only(pattern: str, files: Files) -> str | None:
+    """The file that fits a pattern. Two mean that there are two scenes."""
+    found = matching(pattern, files.members)
+    if len(found) > 1:
+        raise InvalidInput(
+            f"The {files.kind} holds more than one scene: {listed(found)}. Give one at a time.",
+            "several_scenes",
+        )
+    return found[0] if found else None
+
+
+def sensor_fields(sensor: str, names: Sequence[str]) -> dict[str, Any]:
+    """A built-in sensor's name, and the centres and widths of the named bands if it has them all."""
+    curves = {band_key(curve.name or ""): curve for curve in built_in_curves(sensor)}
+    found = [curves[key] for key in map(band_key, names) if key in curves]
+    if len(found) < len(names):
+        return {"sensor": sensor}
+    return {"sensor": sensor, "wavelengths": [c.centre for c in found], "fwhm": [c.fwhm for c in found]}
+
+
+def holds_counts(cube: Cube) -> bool:
+    """Whether the band files are as delivered, and not converted or given a scale by another program."""
+    return np.dtype(cube.info.dtype).kind in "iu" and (cube.info.scale, cube.info.offset) == (1, 0)
+
+
+def main_variable(name: str, variables: Mapping[str, Variable], source: Source) -> Cube | None:
+    """A product's cube in an HDF5 file, unless the user asks for another variable."""
+    if source.options.variable and not is_asked_for(name, source):
+        return None
+    options = source.options.replace(variable=name, layout=source.options.layout or "hwc")
+    return read_variables(variables, replace(source, options=options))
+
+
+def is_asked_for(name: str, source: Source) -> bool:
+    return f"/{name}".lower().endswith(f"/{(source.options.variable or '').strip('/')}".lower())
+
+
+def swath_position(longitude: Variable | None, latitude: Variable | None, cube: Cube) -> dict[str, Any]:
+    """Control points from each pixel's longitude and latitude."""
+    if longitude is None or latitude is None or not longitude.shape == latitude.shape == cube.shape[:2]:
+        return {}
+    return geolocation.from_arrays(longitude.load(), latitude.load())

@@ -1,0 +1,37 @@
+"""A drone camera's raw capture, which is refused: MicaSense's, and likewise Parrot's and DJI's."""
+
+from spectralift.cubes.formats import xmp
+from spectralift.cubes.formats.containers import Files
+from spectralift.cubes.formats.reading import kind_of
+from spectralift.cubes.products import matching
+from spectralift.errors import InvalidInput
+
+_CORRECTIONS = {
+    "RadiometricCalibration",
+    "DarkRowValue",
+    "BlackCurrent",
+    "VignettingPolynomial",
+    "VignettingData",
+}
+"""XMP properties that hold corrections which are still to be made."""
+
+
+def refuse_raw_capture(files: Files) -> None:
+    names = matching(r"\.TIFF?$", files.rasters)
+    if len(names) < 2 or kind_of(files.start(names[0], 8)) != "TIFF":
+        return
+    from spectralift.cubes.formats import gdal
+
+    with gdal.confined(), gdal.open_dataset(files.path(names[0]), driver="GTiff") as dataset:
+        raw = (
+            dataset.dtypes[0] == "uint16"
+            and not dataset.crs
+            and _CORRECTIONS & xmp.properties(dataset).keys()
+        )
+    if raw:
+        raise InvalidInput(
+            "These are a drone camera's raw captures. Each band has its own lens, exposure and black level, "
+            "so the bands neither line up nor compare. First align them and calibrate them to reflectance, "
+            "with MicaSense's imageprocessing, Pix4D, Metashape or OpenDroneMap, and then give that result.",
+            "raw_capture",
+        )
