@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from spectralift.cubes.cube import Floats
+from spectralift.cubes.sensors import Response
 from spectralift.errors import InvalidInput, LimitExceeded
 from spectralift.models import Model
 from spectralift.parts.calibration import ErrorCalibration, fit_linear_error
@@ -20,6 +22,7 @@ from spectralift.parts.dark import DarkLevel
 from spectralift.parts.dictionaries import Dictionaries
 from spectralift.parts.familiarity import Familiarity, fit_familiarity
 from spectralift.parts.linear import LinearMap, fit_linear
+from spectralift.parts.mixture import Mixture
 from spectralift.parts.networks import Corrector, Denoiser, network_sizes
 from spectralift.parts.part import Part, require
 
@@ -61,6 +64,22 @@ class Side(Model):
         if max(self.missing, default=0) >= self.bands or max(dropped, default=0) >= self.bands + len(dropped):
             raise ValueError("a missing or dropped band is out of range")
         return self
+
+    @classmethod
+    def seen_by(cls, response: Response) -> Self:
+        """A sensor's bands."""
+        return cls(
+            bands=response.matrix.shape[1],
+            wavelengths=response.wavelengths,
+            fwhm=response.fwhm,
+            band_names=response.band_names,
+            dropped=[DroppedBand(index=at, name=name, reason=why) for at, name, why in response.dropped],
+        )
+
+    def only(self, kept: Sequence[int]) -> "Side":
+        """Some of the bands."""
+        lists = {name: getattr(self, name) for name in ("wavelengths", "fwhm", "band_names")}
+        return Side(bands=len(kept), **{name: v and [v[band] for band in kept] for name, v in lists.items()})
 
 
 class Coherence(Model):
@@ -119,6 +138,12 @@ class PairRecord(Model):
     """The objective after each iteration, by training stage."""
     validation: tuple[Score, ...] = ()
     """Each method's score on the cubes or regions held out of training."""
+    prior: Literal["land", "colour"] | None = None
+    """The prior that serves pixels unlike the examples, if the pair has one."""
+    reflectance: PositiveFloat | None = None
+    """With a prior: the value that means a reflectance of 1."""
+    non_negative: bool = False
+    """Whether the training spectra had no values below zero to speak of, so that results get none."""
     decisions: tuple[str, ...] = ()
     """What training decided for the user, such as a shift, a gain or what it left out, in plain sentences."""
 
@@ -138,6 +163,7 @@ class Pair:
     corrector: Corrector | None = None
     denoiser: Denoiser | None = None
     dark: DarkLevel | None = None
+    mixture: Mixture | None = None
 
     @property
     def high_atoms(self) -> Floats:
@@ -160,6 +186,18 @@ class Pair:
 
     def with_record(self, **changes: Any) -> "Pair":
         return replace(self, record=self.record.replace(**changes))
+
+    def on_bands(self, kept: Sequence[int] | None) -> "Pair":
+        """The pair for input that has only some of its few bands. Its mixture can do without the others."""
+        if kept is None or self.mixture is None:
+            return self
+        bare, mixture = (
+            Pair.from_atoms(self.high_atoms, self.low_atoms[list(kept)]),
+            self.mixture.on_bands(kept),
+        )
+        response = None if self.linear.response is None else self.linear.response[:, list(kept)]
+        record = self.record.replace(low=self.record.low.only(kept), clean=Choice(), noisy=Choice())
+        return replace(bare, record=record, mixture=mixture, linear=mixture.linear_map(response))
 
     @classmethod
     def from_atoms(cls, high_atoms: ArrayLike, low_atoms: ArrayLike) -> "Pair":
@@ -230,6 +268,11 @@ class Pair:
             (record.noisy, self.denoiser, Denoiser),
         ):
             require(networks or not choice.networks, f"the arrays {' and '.join(kind.names())} are missing")
+        require(
+            bool(record.prior) == bool(record.reflectance) == bool(self.mixture)
+            and not (self.mixture and self.dark),
+            "its prior, its reflectance and its mixture go together, and with no dark level",
+        )
         require(len(set(record.high.missing)) < record.high.bands, "every band of its results is missing")
         sparsity, most = record.params.get("sparsity"), min(record.low.bands, record.atoms, 32)
         require(

@@ -13,6 +13,7 @@ from spectralift.cubes.cube import Cube
 from spectralift.cubes.paths import holds_pair
 from spectralift.errors import InvalidInput
 from spectralift.pair import Pair, PairRecord
+from spectralift.prior.pairs import built_in_pair, sensor_of
 from spectralift.progress import OnProgress
 from spectralift.store.records import CubeRecord, DictionaryRecord, ReconstructionResult
 
@@ -57,11 +58,13 @@ class Local:
         """`_reconstruct` with the named pair, which is loaded once for all files."""
         if Path(dictionary).is_file():
             return partial(self._reconstruct, Pair.load(dictionary))
-        if dictionary == "starter":
-            from spectralift.examples.starter import starter_pair
-
-            return partial(self._reconstruct, starter_pair(on_progress))
-        raise InvalidInput(f"There is no file {dictionary}. For a pair in a service, add --url.", "no_file")
+        if sensor_of(dictionary):
+            return partial(self._reconstruct, built_in_pair(dictionary))
+        raise InvalidInput(
+            f"There is no file {dictionary}, and `spectralift sensors` lists no such sensor. "
+            "For a pair in a service, add --url.",
+            "no_file",
+        )
 
     def train(
         self,
@@ -100,7 +103,7 @@ class Remote:
     client: "Client"
 
     def reconstructor(self, dictionary: str, on_progress: OnProgress) -> Callable[..., ReconstructionResult]:
-        find = self.client.import_dictionary if holds_pair(Path(dictionary)) else self.client.dictionary
+        find = self.client.import_dictionary if holds_pair(Path(dictionary)) else str
         return partial(self._reconstruct, find(dictionary))
 
     def train(
@@ -119,7 +122,7 @@ class Remote:
 
     def _reconstruct(
         self,
-        pair: DictionaryRecord,
+        pair: DictionaryRecord | str,
         source: Input | Cube,
         reference: Input | None,
         outputs: Outputs,

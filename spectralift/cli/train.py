@@ -22,7 +22,10 @@ from spectralift.methods import LEARNERS
     low_reading=Group("", ReadOptions, twin="low-"),
 )
 def train(
-    cubes: Annotated[list[Path], typer.Argument(help="Hyperspectral files, or folders of them.")],
+    cubes: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Hyperspectral files, or folders of them. With none, the prior stands in."),
+    ] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="The .npz file for the pair.")] = None,
     low: Annotated[
         list[Path] | None,
@@ -42,14 +45,14 @@ def train(
     reading: Values,
     low_reading: Values,
 ) -> None:
-    """Learn a dictionary pair from hyperspectral cubes."""
+    """Learn a dictionary pair from hyperspectral cubes, or for a sensor alone."""
     if not url and (name or not output):
         raise typer.BadParameter(
             "give --output to keep the pair in a file, or --url and --name to keep it in a service."
         )
     LEARNERS.parse(method, params)
     seen_by = sensor_from(sensor) if low else required_sensor(sensor)
-    many = [file for path in cubes for file in cube_files(path)]
+    many = [file for path in cubes or () for file in cube_files(path)]
     few = partners(many, low[0]) if low and len(low) == 1 else low or []
     prepare_targets([output] if output else [], overwrite, [*many, *few])
     with progress_bar() as on_progress:

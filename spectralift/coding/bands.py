@@ -5,11 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from spectralift.cubes.cube import Cube, CubeInfo, Floats
-from spectralift.cubes.matching import BandLabels, BandMatch, MatchBy, is_finer, match_bands
+from spectralift.cubes.matching import BandLabels, BandMatch, MatchBy, bands_present, is_finer, match_bands
 from spectralift.cubes.mixing import mixed, usable_bands
 from spectralift.cubes.sensors import LEAST_COVERED, Sensor, carried_over, sensor_response
 from spectralift.errors import InvalidInput
 from spectralift.pair import Pair, PairRecord, Side
+
+_FEWEST_BANDS = 3
+_STRANGE_BANDS = 1
+"""A stack may carry one band that its sensor's pair does not know, such as a thermal or a quality band."""
 
 
 def labels_of(side: Side, sensor: str | None = None) -> BandLabels:
@@ -22,6 +26,25 @@ def pick_bands(
 ) -> tuple[int, ...]:
     """The cube's band for each of the side's. `cube` and `owner` name the two in messages."""
     return match_bands(info, labels_of(side), cube, owner).bands
+
+
+def bands_to_use(info: CubeInfo, record: PairRecord, by: MatchBy) -> tuple[tuple[int, ...] | None, list[str]]:
+    """The few bands to go on with, if a cube lacks some that the pair's prior can spare; and a decision."""
+    wanted = labels_of(record.low, record.sensor)
+    if not record.prior or by != "meaning" or is_finer(info, wanted):
+        return None, []
+    try:
+        match = match_bands(info, wanted)
+        present = tuple(band for band, own in enumerate(match.bands) if own not in info.bad_bands)
+    except InvalidInput:
+        present = bands_present(info, wanted)
+        # A cube with other bands in their place is from another sensor.
+        if info.shape[2] - len(present) > len(wanted.unused) + _STRANGE_BANDS and info.sensor is None:
+            return None, []
+    if not _FEWEST_BANDS <= len(present) < wanted.count:
+        return None, []
+    lacking = wanted.listing([band for band in range(wanted.count) if band not in present])
+    return present, [f"The cube lacks {lacking}, so the result rests on its other {len(present)} bands."]
 
 
 def match_input(info: CubeInfo, record: PairRecord, by: MatchBy = "meaning") -> BandMatch:

@@ -20,7 +20,12 @@ class Rows(NamedTuple):
 
 
 def basis(pair: Pair) -> Floats:
-    """(coefficients, many bands), in the order of `Rows`."""
+    """(coefficients, many bands). A mixture has a basis of its own, which spans the other parts' rows."""
+    return pair.mixture.basis if pair.mixture else learned_rows(pair)
+
+
+def learned_rows(pair: Pair) -> Floats:
+    """What the linear map, the corrector and the dark level add to a result, in the order of `Rows`."""
     rows = [pair.linear.matrix]
     if pair.corrector:
         rows.append(pair.corrector.basis[: np.flatnonzero(pair.corrector.basis.any(1)).max(initial=-1) + 1])
@@ -28,8 +33,10 @@ def basis(pair: Pair) -> Floats:
 
 
 def split_rows(pair: Pair, matrix: Floats | None) -> Rows:
-    """The rows of `matrix`, or of the basis if there is none."""
+    """What each part's coefficients are multiplied by, when the basis is replaced by `matrix`."""
     matrix, few = basis(pair) if matrix is None else matrix, pair.record.low.bands
+    if pair.mixture:
+        matrix = learned_rows(pair) @ (pair.mixture.basis.T @ matrix)
     if pair.dark:
         return Rows(matrix[:few], matrix[few:-1], matrix[-1])
     return Rows(matrix[:few], matrix[few:], None)

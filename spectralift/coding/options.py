@@ -56,6 +56,8 @@ class Options(Model):
     """`position` takes the input's bands in the order given, whatever their names and wavelengths say."""
     calibration: Calibration | None = None
     """A white reference or a ColorChecker, to take the light's colour out of the input."""
+    check_input: bool = True
+    """Refuse input that is plainly not what the pair takes, such as bands in another order."""
     expected_error: bool = False
     """Also make a map of each pixel's expected error."""
     codes: bool = False

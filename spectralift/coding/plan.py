@@ -11,7 +11,7 @@ from spectralift.coding.request import Request, check_request
 from spectralift.cubes.cube import STRIP_BYTES, Cube, Floats
 from spectralift.kernels.threads import one_blas_thread
 from spectralift.models import Model
-from spectralift.pair import Choice, Pair
+from spectralift.pair import Pair
 from spectralift.rounding import ceil_div
 
 _FEWEST_ROWS = 16
@@ -74,7 +74,7 @@ def make_plan(cube: Cube, pair: Pair, request: Request) -> Plan:
         dark=dark,
         statistics=statistics,
         noisy=noisy,
-        used=_describe(pair.record.clean, noisy) if request.method == "auto" else request.method,
+        used=_describe(pair, noisy) if request.method == "auto" else request.method,
         unfamiliar=unfamiliar_share(cells[evenly(len(cells), 1024)] / statistics.scale, deviation, pair),
         strips=_strips(request.window[0], request.parsed.grid, 4 * cube.shape[1] * widest),
         decisions=correction.decisions if correction else (),
@@ -91,6 +91,7 @@ def _strips(rows: range, grid: int, row_bytes: int) -> tuple[tuple[int, int], ..
     )
 
 
-def _describe(choice: Choice, noisy: bool) -> str:
-    steps = ["denoising"] * noisy + ["linear map"]
+def _describe(pair: Pair, noisy: bool) -> str:
+    choice, prior = pair.record.clean, pair.record.prior
+    steps = ["denoising"] * noisy + [f"local maps with the {prior} prior" if prior else "linear map"]
     return ", ".join(steps + [f"learned correction at {choice.share:.0%}"] * bool(choice.weight))

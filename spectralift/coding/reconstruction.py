@@ -13,16 +13,19 @@ from spectralift.coding.plan import make_plan
 from spectralift.coding.report import Report, StripReport
 from spectralift.coding.request import check_request
 from spectralift.coding.strips import run_strip, score, summarise
+from spectralift.coding.trust import with_expected_error
 from spectralift.cubes.cube import Cube, Floats, as_cube
 from spectralift.cubes.rasters import Array, Lazy, scratch
 from spectralift.errors import InvalidInput
 from spectralift.pair import Pair
+from spectralift.prior.pairs import built_in_pair, sensor_of
 from spectralift.progress import OnProgress, Progress, ignore_progress
 
 
-def reconstruct(cube: Cube | ArrayLike, pair: Pair, method: str = "auto", **given: Any) -> Floats:
+def reconstruct(cube: Cube | ArrayLike, pair: Pair | str, method: str = "auto", **given: Any) -> Floats:
     """Turn (rows, columns, few bands) into float32 (rows, columns, many bands), with NaN at no-data.
 
+    `pair` may be a built-in sensor's name.
     `given` holds the method's parameters and fields of `Options`, such as `window` and `bands`.
     """
     if given.get("expected_error") or given.get("codes"):
@@ -45,14 +48,19 @@ class Reconstruction:
     def __init__(
         self,
         cube: Cube | ArrayLike,
-        pair: Pair,
+        pair: Pair | str,
         method: str = "auto",
         *,
         on_progress: OnProgress = ignore_progress,
         **given: Any,
     ) -> None:
+        if isinstance(pair, str) and sensor_of(pair):
+            pair = built_in_pair(pair)
         if not isinstance(pair, Pair):
-            raise InvalidInput("Give a Pair here. `spectralift.Pair.load(path)` opens a pair's file.")
+            raise InvalidInput(
+                "Give a Pair or the name of a built-in sensor, such as `sentinel-2a`. "
+                "`spectralift.Pair.load(path)` opens a pair's file."
+            )
         options, params = Options.split(given)
         self._input, self._pair, self._on_progress = as_cube(cube), pair, on_progress
         self._reference = None if options.reference is None else as_cube(options.reference)
@@ -60,6 +68,7 @@ class Reconstruction:
         truth = self._reference.info if self._reference else None
         request = check_request(self._input.info, pair.record, method, params, options, truth)
         self._input = as_seen(self._input, pair, options.match)
+        self._pair = pair = pair.on_bands(request.pair_bands)
         self.plan = make_plan(self._input, pair, request)
         self._edges = [top - request.corner[0] for top, _ in self.plan.strips] + [len(request.window[0])]
         self._reports: dict[int, StripReport] = {}
@@ -94,9 +103,10 @@ class Reconstruction:
         return asked.outputs["expected_error"]
 
     def report(self) -> Report:
-        """The noise that was found and, with a reference, the metrics. Those need every strip computed."""
+        """The expected error, the noise and, with a reference, the metrics. Those need every strip."""
         metrics = self._reference and score(self.plan.request, self.cube, self._reference)
-        return summarise(self.plan, list(self._reports.values())).replace(metrics=metrics)
+        report = summarise(self.plan, list(self._reports.values())).replace(metrics=metrics)
+        return with_expected_error(report, self._input, self._pair, self.plan)
 
     def _read(self, name: OutputName, rows: slice, columns: slice) -> Array:
         strips = range(bisect_right(self._edges, rows.start) - 1, bisect_right(self._edges, rows.stop - 1))

@@ -24,6 +24,10 @@ class CalibrationReport(Model):
 
 
 class Report(Model):
+    summary: str | None = None
+    """The expected error in plain words."""
+    expected_rmse: float | None = None
+    """The root mean square error to expect, in the result's units."""
     method: str
     used: str
     """What the method did with this cube."""

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from spectralift.coding.bands import match_input
+from spectralift.coding.bands import bands_to_use, match_input
 from spectralift.coding.lighting import check_calibration
+from spectralift.coding.mistakes import implausible
 from spectralift.coding.options import DEFAULT_OPTIONS, Options, OutputName
 from spectralift.cubes.bands import band_indices
-from spectralift.cubes.cube import Cube, CubeInfo
+from spectralift.cubes.cube import Cube, CubeInfo, Quantity
 from spectralift.cubes.evaluation import check_reference
 from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput
@@ -27,6 +28,8 @@ class Request(Model):
     options: Options
     bands: tuple[int, ...]
     """The input's band for each of the pair's few bands."""
+    pair_bands: tuple[int, ...] | None = None
+    """The pair's few bands that the input has, if it lacks some. `Pair.on_bands` takes them."""
     corner: tuple[int, int]
     """The input's row and column at which the outputs start."""
     kept_bands: tuple[int, ...] | None
@@ -47,6 +50,10 @@ class Request(Model):
         (top, left), (height, width, _) = self.corner, self.outputs["cube"].shape
         return range(top, top + height), range(left, left + width)
 
+    def for_outputs(self, options: Options) -> "Request":
+        """The same reconstruction, with the window, bands and outputs of other options."""
+        return self.replace(options=options, **_delivery(self.whole, options, self.parsed))
+
 
 def check_request(
     info: CubeInfo,
@@ -58,7 +65,11 @@ def check_request(
 ) -> Request:
     """Match a cube to a pair, a method and options, or raise `InvalidInput`."""
     parsed = CODERS.parse(method, params)
+    pair_bands, decisions = bands_to_use(info, record, options.match)
+    if pair_bands:
+        record = record.replace(low=record.low.only(pair_bands))
     match = match_input(info, record, options.match)
+    quantity = _quantity(info, record, options)
     checked_sparsity(common_params(params).sparsity, record.low.bands, record.atoms)
     parsed = parsed.for_pair(record.low.bands, record.atoms)
     if parsed.noise is not None:
@@ -71,7 +82,7 @@ def check_request(
     high = record.high
     whole = info.with_bands(
         high.bands, "float32", wavelengths=high.wavelengths, fwhm=high.fwhm, band_names=high.band_names
-    )
+    ).replace(quantity=quantity)
     if reference:
         check_reference(whole, reference)
     return Request(
@@ -79,12 +90,34 @@ def check_request(
         params=parsed.model_dump(mode="json"),
         options=Options.parse({name: getattr(options, name) for name in Options.model_fields}),
         bands=match.bands,
-        corner=(options.window[0], options.window[1]) if options.window else (0, 0),
-        kept_bands=options.bands and tuple(band_indices(options.bands, high.bands, high.band_names)),
+        pair_bands=pair_bands,
         whole=whole,
-        outputs=_outputs(whole, options, parsed),
-        decisions=(*info.decisions, *match.decisions),
+        decisions=(*info.decisions, *decisions, *match.decisions),
+        **_delivery(whole, options, parsed),
     )
+
+
+def _quantity(info: CubeInfo, record: PairRecord, options: Options) -> Quantity | None:
+    """What the result measures. The land prior is of the ground, and cannot take the air out of a pixel."""
+    if record.prior != "land":
+        return None
+    if info.quantity in (None, "surface reflectance") or options.calibration:
+        return "surface reflectance"
+    if options.check_input:
+        raise implausible(
+            f"The cube holds {info.quantity}, and the pair is for surface reflectance. Use the scene's "
+            "Level-2 product, or correct it for the atmosphere first."
+        )
+    return info.quantity
+
+
+def _delivery(whole: CubeInfo, options: Options, params: Params) -> dict[str, Any]:
+    """The fields of a `Request` that say what is handed over."""
+    return {
+        "corner": options.window[:2] if options.window else (0, 0),
+        "kept_bands": options.bands and tuple(band_indices(options.bands, whole.shape[2], whole.band_names)),
+        "outputs": _outputs(whole, options, params),
+    }
 
 
 def _outputs(whole: CubeInfo, options: Options, params: Params) -> dict[OutputName, CubeInfo]:

@@ -89,15 +89,10 @@ def is_finer(info: CubeInfo, wanted: BandLabels) -> bool:
     return not has_each or bool(np.median(info.fwhm or step) < 0.75 * np.median(wanted.fwhm))
 
 
-def bands_of_sensor(info: CubeInfo, sensor: str) -> tuple[str, ...]:
-    """The names of a built-in sensor's bands that a cube has: all, if its labels do not tell."""
-    curves = built_in_curves(sensor)
-    names = tuple(curve.name or "" for curve in curves)
-    centres, widths = tuple(curve.centre for curve in curves), tuple(curve.fwhm for curve in curves)
-    sides = _Sides(info, BandLabels(len(curves), centres, widths, names, sensor), "The cube", "the pair")
-    sides.check_sensors()
-    found = [band for band, own in sorted(sides.pairs().items()) if own not in info.bad_bands]
-    return tuple(names[band] for band in found) or names
+def bands_present(info: CubeInfo, wanted: BandLabels) -> tuple[int, ...]:
+    """The wanted bands that a cube's labels show it to have, and that it does not flag as bad."""
+    pairs = _Sides(info, wanted, "The cube", "the pair").pairs()
+    return tuple(band for band, own in sorted(pairs.items()) if own not in info.bad_bands)
 
 
 class _Sides:

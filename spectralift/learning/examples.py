@@ -98,13 +98,7 @@ def gather_examples(
         made = sensor_response(sensor, many.wavelengths, usable)
         response, label = made.matrix[usable], made.label
         seen = spectra @ response
-        few = Side(
-            bands=response.shape[1],
-            wavelengths=made.wavelengths,
-            fwhm=made.fwhm,
-            band_names=made.band_names,
-            dropped=[DroppedBand(index=index, name=name, reason=why) for index, name, why in made.dropped],
-        )
+        few = Side.seen_by(made)
     examples = Examples(spectra, seen, valid, tiles.source, tiles.corner, response)
     sample = examples.pixels(50_000, random)
     constant = [np.ptp(side, axis=0) == 0 for side in sample]

@@ -13,6 +13,7 @@ from spectralift.methods import LEARNERS
 from spectralift.methods.coders import checked_sparsity
 from spectralift.methods.learners import TrainingParams
 from spectralift.pair import Side
+from spectralift.prior.pairs import prior_bands
 
 
 def check_training(
@@ -24,8 +25,11 @@ def check_training(
 ) -> TrainingParams:
     """The parsed parameters if the cubes fit together; otherwise raises `InvalidInput`."""
     parsed = LEARNERS.parse(method, params)
-    if not high:
-        raise InvalidInput("Training needs at least one hyperspectral cube.")
+    if not high and (low or sensor is None):
+        raise InvalidInput("Training needs at least one hyperspectral cube, or a sensor alone.")
+    if sensor and not high:
+        checked_sparsity(parsed.sparsity, prior_bands(sensor)[1].bands, parsed.atoms)
+        return parsed
     side, _ = common_bands(high, "Hyperspectral")
     if sensor is not None and low is None:
         bands = sensor_response(sensor, side.wavelengths, np.ones(side.bands, bool)).matrix.shape[1]

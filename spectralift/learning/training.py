@@ -20,6 +20,7 @@ from spectralift.learning.dark import fit_dark, without_dark
 from spectralift.learning.dictionaries import learn_pair
 from spectralift.learning.examples import Examples, Findings, gather_examples
 from spectralift.learning.folds import assign_folds
+from spectralift.learning.prior import choose_prior, train_on_prior, with_prior
 from spectralift.learning.request import check_training
 from spectralift.learning.validation import choose_ridge, validated
 from spectralift.methods.learners import TrainingParams
@@ -28,6 +29,7 @@ from spectralift.parts.calibration import fit_linear_error
 from spectralift.parts.dictionaries import Dictionaries
 from spectralift.parts.familiarity import fit_familiarity
 from spectralift.parts.linear import fit_linear
+from spectralift.prior.config import DEFAULT_PRIOR, PriorConfig
 from spectralift.progress import OnProgress, Progress, ignore_progress
 from spectralift.rounding import ceil_div
 
@@ -39,7 +41,7 @@ Cubes = Cube | Sequence[Cube | ArrayLike] | ArrayLike
 
 @one_blas_thread()
 def train(
-    high: Cubes,
+    high: Cubes | None = None,
     low: Cubes | None = None,
     *,
     sensor: Sensor | Mapping[str, Any] | str | None = None,
@@ -50,11 +52,14 @@ def train(
     """Learn a pair from many-band cubes and either their few-band twins or a sensor.
 
     Cubes are (rows, columns, bands), alone or in lists. `sensor` is a built-in name or a `Sensor`'s fields.
+    With a sensor alone, the pair is made from the prior.
     """
-    many, few = _listed(high), None if low is None else _listed(low)
+    many, few = [] if high is None else _listed(high), None if low is None else _listed(low)
     seen_by = None if sensor is None else Sensor.parse(sensor)
     infos = None if few is None else [cube.info for cube in few]
     parsed = check_training([cube.info for cube in many], infos, seen_by, method, params)
+    if seen_by and not many:
+        return train_on_prior(seen_by, method, parsed, on_progress)
     random = np.random.default_rng(parsed.seed)
     examples, found = gather_examples(many, few, seen_by, random, on_progress)
     return fit_pair(examples, found, method, parsed, random, on_progress)
@@ -69,6 +74,7 @@ def fit_pair(
     random: np.random.Generator,
     on_progress: OnProgress = ignore_progress,
     config: AutoConfig = DEFAULT,
+    prior_config: PriorConfig = DEFAULT_PRIOR,
 ) -> Pair:
     """Run every stage on examples that have been gathered."""
     params = params.replace(sparsity=params.sparsity_for(found.low.bands))
@@ -90,7 +96,10 @@ def fit_pair(
     quick = params.replace(patches=ceil_div(params.patches, 3), iterations=ceil_div(params.iterations, 2))
     trial = learn(examples.only(seen), quick, ignore_progress)[0] if seen.any() and held.any() else None
     clean = denoised(examples, noise)
-    dark = fit_dark(clean, folds, config, random)
+    # A generator of its own keeps the other stages' draws the same, whether or not the prior applies.
+    sample = _linear_sample(clean, np.random.default_rng(params.seed))[0]
+    prior, decision = choose_prior(sample, found.high, clean.response, prior_config, params.seed)
+    dark = None if prior else fit_dark(clean, folds, config, random)
     signal = without_dark(clean, dark)
     surveys, ridge = survey(signal.low, signal), choose_ridge(signal, folds, config, random)
     high, low = _linear_sample(signal, random)
@@ -108,16 +117,22 @@ def fit_pair(
         denoised_cubes=len(noise.sources),
         held_out=held_out,
         history={"dictionary": objectives},
+        non_negative=bool(
+            np.quantile(sample[:: len(sample) // 4096 + 1], 0.005) >= -0.02 * np.abs(sample).mean()
+        ),
+        decisions=(decision,),
     )
     calibration = fit_linear_error(high, low, linear, familiarity)
     pair = Pair(record, dictionaries, linear, familiarity, calibration, dark=dark)
     material = Material(signal, folds, surveys, linear, familiarity.whitening, config)
-    pair = _with_networks(pair, material, params.network_steps, random, on_progress)
+    corrected = not prior or low.shape[1] < prior_config.local_maps_from
+    pair = _with_networks(pair, material, params.network_steps, corrected, random, on_progress)
     if trial:
         on_progress(Progress(stage="validation", done=0, total=1))
-        trial_linear = fit_linear(*_linear_sample(signal.only(seen), random), ridge, signal.response)
-        pair = validated(pair, trial, trial_linear, clean.only(held), config, random)
-    return _on_all_bands(pair, found.high, found.low)
+        many, few = _linear_sample(signal.only(seen), random)
+        blind = replace(pair, dictionaries=trial, linear=fit_linear(many, few, ridge, signal.response))
+        pair = validated(pair, with_prior(blind, prior, many), clean.only(held), config, random)
+    return _on_all_bands(with_prior(pair, prior, sample), found.high, found.low)
 
 
 def _listed(cubes: Cubes) -> list[Cube]:
@@ -135,7 +150,12 @@ def _clean_below(surveys: dict[int, Statistics], low_atoms: Floats) -> float:
 
 
 def _with_networks(
-    pair: Pair, material: Material, steps: int | None, random: np.random.Generator, on_progress: OnProgress
+    pair: Pair,
+    material: Material,
+    steps: int | None,
+    corrected: bool,
+    random: np.random.Generator,
+    on_progress: OnProgress,
 ) -> Pair:
     """The pair with a corrector and a denoiser, as far as they could be trained."""
     if steps is None:
@@ -143,8 +163,9 @@ def _with_networks(
     if not steps:
         return pair
     by_regions = pair.record.held_out == "regions"
+    corrector = train_corrector(material, by_regions, steps, random, on_progress) if corrected else None
     for name, condition, trained in (
-        ("corrector", "clean", train_corrector(material, by_regions, steps, random, on_progress)),
+        ("corrector", "clean", corrector),
         ("denoiser", "noisy", train_denoiser(material, steps, random, on_progress)),
     ):
         if trained:

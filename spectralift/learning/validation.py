@@ -15,8 +15,7 @@ from spectralift.learning.examples import Examples
 from spectralift.learning.folds import cross_errors
 from spectralift.methods import SCORED
 from spectralift.pair import Pair, Score
-from spectralift.parts.dictionaries import Dictionaries
-from spectralift.parts.linear import LinearMap, fit_linear
+from spectralift.parts.linear import fit_linear
 
 SNRS = (None, 20.0, 10.0)
 _MOST_VALUES = 3 << 20
@@ -37,8 +36,7 @@ def choose_ridge(
 
 def validated(
     pair: Pair,
-    dictionaries: Dictionaries,
-    linear: LinearMap,
+    trial: Pair,
     held: Examples,
     config: AutoConfig,
     random: np.random.Generator,
@@ -50,10 +48,13 @@ def validated(
     """
     clean, noisy = pair.record.clean, pair.record.noisy
     first = pair.corrector and replace(pair.corrector, networks=pair.corrector.networks[:1])
-    trial = replace(pair, dictionaries=dictionaries, linear=linear, corrector=first)
+    trial = replace(trial, corrector=first)
     scores = score_methods(
         trial.with_record(clean=clean.replace(networks=min(clean.networks, 1))), held, random
     )
+    if trial.mixture:
+        # A coder has no prior, and these scores are of pixels like the examples.
+        return pair.with_record(validation=scores)
     return pair.with_record(
         validation=scores,
         clean=clean.replace(coder=_better_coder(scores, False, config.coder_lead)),

@@ -4,9 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from spectralift.coding.reconstruction import Reconstruction
+from spectralift.coding.reconstruction import Reconstruction, reconstruct
+from spectralift.cubes.sensors import Sensor
 from spectralift.learning.training import train
 from spectralift.methods import CODERS
+from spectralift.prior.config import PriorConfig
+from spectralift.prior.pairs import prior_pair
 
 
 def warm_up() -> None:
@@ -17,6 +20,11 @@ def warm_up() -> None:
     low = np.ascontiguousarray(high[..., ::2])
     for method in ("ksvd", "tv-admm"):
         pair = train(high, low, method=method, atoms=8, iterations=2, network_steps=2)
+    reconstruct(
+        low,
+        prior_pair(Sensor(centres=(450, 550, 750), fwhm=(50,)), config=PriorConfig(spectra=64)),
+        check_input=False,
+    )
     low[0, 0] = np.nan
     runs: list[tuple[str, dict[str, Any]]] = [(method, {}) for method in CODERS]
     for method, params in [*runs, ("block-tv", {"block_size": "adaptive"})]:

@@ -7,7 +7,7 @@ import pytest
 
 from spectralift import Cube, CubeInfo, InvalidInput, Reconstruction, reconstruct, simulate, train
 from spectralift.cubes.labels import common_name
-from spectralift.cubes.matching import BandLabels, bands_of_sensor, is_finer, match_bands
+from spectralift.cubes.matching import BandLabels, bands_present, is_finer, match_bands
 from spectralift.cubes.sensors import Sensor, sensor_response
 
 GRID = np.arange(380.0, 2500, 5)
@@ -117,8 +117,9 @@ def test_only_a_cube_of_whole_spectra_is_finer_than_a_sensor():
 
 
 def test_a_product_tells_which_of_a_sensors_bands_it_has():
-    assert bands_of_sensor(cube("B04,B8A,B02", sensor="sentinel-2b"), "sentinel-2a") == ("B2", "B4", "B8A")
-    assert len(bands_of_sensor(cube(count=13), "sentinel-2a")) == 13
+    wanted = BandLabels(4, (492, 560, 665, 865), names=("B2", "B3", "B4", "B8A"), sensor="sentinel-2a")
+    assert bands_present(cube("B04,B8A,B02", sensor="sentinel-2b"), wanted) == (0, 2, 3)
+    assert bands_present(cube(count=13), wanted) == ()
 
 
 def test_bad_bands_are_no_data_but_keep_their_stored_values():

@@ -5,10 +5,12 @@ import numpy as np
 from spectralift.coding.auto.context import Window
 from spectralift.coding.auto.corrector import CorrectorFrame, corrector
 from spectralift.coding.auto.denoiser import DenoiserFrame, denoiser
-from spectralift.coding.basis import split_rows
+from spectralift.coding.auto.mixture import run_mixture
+from spectralift.coding.basis import basis, split_rows
 from spectralift.coding.dark import add_dark, without_dark
 from spectralift.coding.plan import Plan
 from spectralift.cubes.cube import Cube, Floats
+from spectralift.kernels.dense import padded
 from spectralift.pair import Pair
 
 
@@ -27,8 +29,8 @@ def run_auto(
     The matrix is by default `coding.basis.basis`, which gives spectra. `errors`, (rows, columns), gets each
     pixel's expected error. Only the window and a margin around it are read.
     """
-    wanted, outputs = Window(rows, columns or range(cube.shape[1])), split_rows(pair, matrix)
-    context = wanted.widened(CorrectorFrame.margin, cube.shape)
+    wanted, matrix = Window(rows, columns or range(cube.shape[1])), basis(pair) if matrix is None else matrix
+    context = wanted.widened(CorrectorFrame.margin if pair.corrector else 0, cube.shape)
     read = context.widened(DenoiserFrame.margin, cube.shape) if plan.noisy else context
     given = cube.values(*read.slices(), bands=plan.request.bands)
     values, noise_left = without_dark(given, pair, plan.dark), None
@@ -37,7 +39,17 @@ def run_auto(
         noise_left = None if errors is None else np.empty(context.shape, np.float32)
         denoiser(pair, plan.statistics).fill(values, read, context, denoised, noise_left)
         values = denoised
-    corrector(pair, plan.statistics, outputs).fill(values, context, wanted, out, errors)
-    add_dark(out, given[wanted.slices(read)], plan.dark, outputs.dark)
+    if pair.mixture:
+        corrected = None
+        if pair.corrector:
+            identity = padded(np.eye(len(matrix)))
+            corrected = np.empty((*wanted.shape, identity.shape[1]), np.float32)
+            predictor = corrector(pair, plan.statistics, split_rows(pair, identity))
+            predictor.fill(values, context, wanted, corrected, errors)
+        run_mixture(pair.mixture, values[wanted.slices(context)], matrix, out, errors, corrected)
+    else:
+        outputs = split_rows(pair, matrix)
+        corrector(pair, plan.statistics, outputs).fill(values, context, wanted, out, errors)
+        add_dark(out, given[wanted.slices(read)], plan.dark, outputs.dark)
     if errors is not None and noise_left is not None:
         np.hypot(errors, noise_left[wanted.slices(context)], out=errors)

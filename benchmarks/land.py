@@ -1,0 +1,151 @@
+"""Run on land that the pair has never seen, through a Sentinel-2 with errors in its calibration.
+
+    python -m benchmarks.land DATA_FOLDER
+    python -m benchmarks.land DATA_FOLDER --validate
+
+The first scores the scenes in `land/`. The second varies each setting of the prior on other spectra, from
+`pairs/berlin/`, `spectra/` and `files/`: choose settings there.
+"""
+
+import argparse
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import permutations
+from pathlib import Path
+
+import numpy as np
+
+import spectralift
+from spectralift.cubes.cube import Cube, Floats
+from spectralift.cubes.sensors import Sensor, sensor_response
+from spectralift.pair import Pair
+from spectralift.prior.config import DEFAULT_PRIOR
+from spectralift.prior.libraries import WAVELENGTHS, land_library
+from spectralift.prior.pairs import prior_pair
+from spectralift.prior.spectra import interpolation
+
+SENSOR = "sentinel-2a"
+CHANGES = {
+    "components": (1, 12),
+    "recollision": (0.0, 0.85),
+    "browning": (0.0, 0.2),
+    "tilt": (0.0, 0.08),
+    "ripple": (0.0, 0.04),
+    "vapour": (0.0, 0.16),
+    "haze": (0.0, 0.015),
+    "gain_error": (0.01, 0.04),
+    "offset_error": (0.001, 0.006),
+    "extra_rows": (4, 20),
+}
+
+
+def response_on(wavelengths: np.ndarray, sensor: Sensor) -> tuple[Floats, tuple[str, ...] | None]:
+    seen = sensor_response(sensor, wavelengths, np.ones(len(wavelengths), bool))
+    return seen.matrix, seen.band_names
+
+
+def inputs(scene: Cube, sensor: Sensor, seeds: range) -> Iterator[Cube]:
+    """The scene as the sensor sees it, with each band's gain off by 2% and its offset by 0.003."""
+    response, names = response_on(np.array(scene.info.wavelengths), sensor)
+    for seed in seeds:
+        gain, offset = np.random.default_rng(seed).standard_normal((2, response.shape[1]))
+        yield Cube.from_array(
+            scene.values() @ response * (1 + 0.02 * gain) + 0.003 * offset, band_names=names
+        )
+
+
+def rmse(result: np.ndarray, scene: Cube) -> float:
+    return float(np.sqrt(np.mean((result - scene.values()) ** 2)))
+
+
+def score(pair: Pair, scene: Cube, low: Cube) -> tuple[float, float]:
+    """The real and the expected RMSE."""
+    work = spectralift.Reconstruction(low, pair)
+    onto_scene = interpolation(np.array(pair.record.high.wavelengths), np.array(scene.info.wavelengths))
+    return rmse(np.asarray(work.cube) @ onto_scene, scene), work.report().expected_rmse or np.nan
+
+
+def ridge(spectra: np.ndarray, response: Floats, scene: Cube, low: Cube) -> float:
+    seen = spectra @ response
+    gram = seen.T @ seen / len(seen) + 0.002**2 * np.eye(seen.shape[1])
+    return rmse(low.values() @ np.linalg.solve(gram, seen.T @ spectra / len(seen)), scene)
+
+
+def reflectance(path: Path, scale: float, **options: object) -> Cube:
+    cube = spectralift.read(path, **options)
+    return Cube.from_array(cube.values() * np.float32(scale), wavelengths=cube.info.wavelengths)
+
+
+def benchmark(data: Path) -> None:
+    scenes = {path.stem: reflectance(path, 1e-4) for path in sorted((data / "land").glob("*.h5"))}
+    sensor = Sensor(csv=(data / "responses" / "sentinel2a_msi.csv").read_text())
+    wavelengths = np.array(next(iter(scenes.values())).info.wavelengths)
+    response = response_on(wavelengths, sensor)[0]
+    spectra = {name: scene.values().reshape(-1, len(wavelengths)) for name, scene in scenes.items()}
+    spectra[""] = np.vstack(list(land_library().values())) @ interpolation(WAVELENGTHS, wavelengths)
+    pairs = {name: spectralift.train(scene, sensor=SENSOR) for name, scene in scenes.items()}
+    pairs[""] = spectralift.train(sensor=SENSOR)
+    print(f"| RMSE | Ridge | `auto` | {' | '.join(scenes)} | Expected error within 2× |")
+    print("|---" * (len(scenes) + 4) + "|")
+    for label, cases in (
+        ("One other scene", permutations(scenes, 2)),
+        ("No cubes", (("", s) for s in scenes)),
+    ):
+        rows = [
+            (
+                target,
+                ridge(spectra[source], response, scenes[target], low),
+                *score(pairs[source], scenes[target], low),
+            )
+            for source, target in cases
+            for low in inputs(scenes[target], sensor, range(3))
+        ]
+        targets, peer, real, expected = map(np.array, zip(*rows, strict=True))
+        means = [peer.mean(), real.mean(), *(real[targets == name].mean() for name in scenes)]
+        honest = np.mean(np.abs(np.log2(expected / real)) <= 1)
+        print(f"| {label} | {' | '.join(f'{mean:.4f}' for mean in means)} | {honest:.0%} of {len(rows)} |")
+
+
+def validation_scenes(data: Path) -> dict[str, Cube]:
+    """Spectra of other places and instruments than those of `land/`, on the bands that the prior has."""
+    found = {
+        "Berlin": reflectance(data / "pairs/berlin/EnMAP_sim_30m.bsq", 1e-4),
+        "Urban library": reflectance(data / "spectra/library_berlin.sli", 1e-4),
+        "Crops": reflectance(data / "spectra/Example_InSitu_1nm.txt", 1),
+        "Gulfport": reflectance(data / "files/an_hsi_img_for_tgt_det_demo.mat", 1, variable="hsi_sub"),
+    }
+    scenes = {}
+    for name, cube in found.items():
+        own = np.array(cube.info.wavelengths)
+        shared = WAVELENGTHS[np.abs(WAVELENGTHS[:, None] - own).min(1) < 8]
+        scenes[name] = Cube.from_array(cube.values() @ interpolation(own, shared), wavelengths=shared)
+    return scenes
+
+
+def validate(data: Path) -> None:
+    scenes, sensor = validation_scenes(data), Sensor(name=SENSOR)
+    print(f"| RMSE with no cubes | {' | '.join(scenes)} | Mean |")
+    print("|---" * (len(scenes) + 2) + "|")
+    changes = [{}, *({name: value} for name, values in CHANGES.items() for value in values)]
+    for change in changes:
+        pair = prior_pair(sensor, config=replace(DEFAULT_PRIOR, **change))
+        means = [
+            np.mean([score(pair, scene, low)[0] for low in inputs(scene, sensor, range(3, 9))])
+            for scene in scenes.values()
+        ]
+        print(
+            f"| {change or 'Defaults'} | {' | '.join(f'{m:.4f}' for m in (*means, np.mean(means)))} |",
+            flush=True,
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--validate", action="store_true")
+    arguments = parser.parse_args()
+    (validate if arguments.validate else benchmark)(arguments.data)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,54 @@
+"""Every setting of the prior. `python -m benchmarks.land --validate` shows what each earns."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class PriorConfig:
+    # The spectra.
+    spectra: int = 24_000
+    """How many are drawn."""
+    cover: tuple[float, ...] = (0.9, 0.3, 0.25, 0.25, 0.03)
+    """The Dirichlet weights of green plants, soil, built surfaces, dry plants and char in a pixel."""
+    brightness: tuple[float, float] = (0.3, 1.2)
+    """From a pixel in shade to one on a sunlit slope."""
+    modelled: tuple[float, float, float] = (0.08, 0.02, 0.02)
+    """The shares of pixels with water, with snow and with cloud."""
+    recollision: float = 0.7
+    """The largest chance that light which leaves one leaf hits another, beyond what the library has."""
+    browning: float = 0.08
+    """The mean optical depth of brown pigments and bark, at the red edge."""
+
+    # How measured spectra depart from the libraries: standard deviations.
+    tilt: float = 0.04
+    """Of a gain that changes over hundreds of nm."""
+    ripple: float = 0.02
+    """Of a gain that changes over tens of nm."""
+    vapour: float = 0.08
+    """Of what atmospheric correction leaves in the water vapour band at 940 nm."""
+    haze: float = 0.005
+    """Of the path reflectance that it leaves at 450 nm."""
+
+    # The sensor's calibration: standard deviations for each band.
+    gain_error: float = 0.022
+    offset_error: float = 0.003
+    """In reflectance."""
+    camera_errors: tuple[float, float] = (0.01, 0.0005)
+    """Both of those for a colour camera."""
+
+    # The mixture.
+    components: int = 24
+    example_components: int = 8
+    example_share: float = 0.15
+    """The share of the prior's spectra that are the user's examples, varied in the same ways."""
+    example_odds: float = 100.0
+    """How much likelier a pixel is to be like the examples than like the prior, before it is seen."""
+    pooling: float = 50.0
+    """A local map of the examples leans towards their common one as if that had so many more pixels."""
+    local_maps_from: int = 10
+    """From so many bands on, the local maps do as well as networks, and no corrector is trained."""
+    extra_rows: int = 12
+    """The rows that the basis has beyond one for each of the sensor's bands."""
+
+
+DEFAULT_PRIOR = PriorConfig()

@@ -1,0 +1,90 @@
+"""Join the user's examples with the prior, where they are reflectances that it can speak for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spectralift.cubes.cube import Floats
+from spectralift.parts.mixture import Mixture
+from spectralift.parts.part import Doubles
+from spectralift.prior.config import PriorConfig
+from spectralift.prior.fitting import Gaussians, example_gaussians, mixture_of, prior_gaussians
+from spectralift.prior.libraries import WAVELENGTHS
+from spectralift.prior.spectra import as_measured, interpolation, land_spectra
+
+MOST_BANDS = 24
+"""A sensor with more leaves little to guess."""
+_MOST_VALUES = 6 << 20
+_MOST_ROWS = 48
+_NEAR_INFRARED = 850
+"""In nm. Cubes that end before this are mostly of things indoors, about which a land prior says nothing."""
+_SCALES = (1.0, 100.0, 10000.0)
+_LAND_SHAPES, _MOST_MISFIT = 10, 0.09
+"""Reflectance is within this share of a sum of so many land shapes. Radiance has the air's narrow lines."""
+
+
+@dataclass(frozen=True)
+class LandPrior:
+    """The prior on the examples' bands and in their units."""
+
+    scale: float
+    """The value that means a reflectance of 1."""
+    gaussians: Gaussians
+    response: Floats
+    config: PriorConfig
+
+    def joined_with(self, examples: Floats, spanned: Floats) -> Mixture:
+        """The mixture with local maps for (pixels, many bands), in a basis that holds the rows `spanned`."""
+        own = example_gaussians(_thinned(examples, _MOST_VALUES), self.response, self.config)
+        rows = min(len(spanned) + self.config.extra_rows, _MOST_ROWS)
+        return mixture_of([self.gaussians, own], self.response, max(rows, len(spanned)), spanned)
+
+
+def fit_land_prior(
+    examples: Floats, wavelengths: Doubles, response: Floats, config: PriorConfig, seed: int
+) -> LandPrior | str:
+    """The prior for examples (pixels, many bands), or the reason why it does not apply to them."""
+    covered = np.abs(wavelengths[:, None] - WAVELENGTHS).min(1) <= 10
+    if wavelengths.max() < _NEAR_INFRARED or covered.mean() < 0.75 or covered.sum() < 2 * _LAND_SHAPES:
+        return "it needs spectra that reach the near infrared, and lie mostly within 400 to 2450 nm"
+    if response.shape[1] > MOST_BANDS:
+        return f"the sensor has more than {MOST_BANDS} bands"
+    random, sample = np.random.default_rng(seed), _thinned(examples, _MOST_VALUES // 4)
+    count = min(config.spectra, _MOST_VALUES // len(wavelengths))
+    shared = round(count * config.example_share)
+    land = land_spectra(count - shared, config, random) @ interpolation(WAVELENGTHS, wavelengths[covered])
+    scale = _reflectance_scale(sample[:, covered], land)
+    if scale is None:
+        return "the training cubes do not look like reflectance from 0 to 1, 100 or 10000"
+    spectra = np.empty((count, len(wavelengths)), np.float32)
+    spectra[:shared] = random.choice(sample, shared) * random.uniform(0.7, 1.3, (shared, 1)) / scale
+    spectra[shared:, covered] = land
+    spectra[shared:, ~covered] = _extended(land, sample[:, covered], sample[:, ~covered])
+    spectra = as_measured(spectra, wavelengths, config, random) * np.float32(scale)
+    errors = config.gain_error, config.offset_error * scale
+    return LandPrior(scale, prior_gaussians(spectra, response, *errors, config.components), response, config)
+
+
+def _thinned(spectra: Floats, most_values: int) -> Floats:
+    return spectra[:: spectra.size // most_values + 1]
+
+
+def _shapes(spectra: Doubles | Floats) -> Doubles:
+    """The main directions of (spectra, bands), as rows."""
+    return np.linalg.svd(_thinned(spectra.astype(np.float32), 1 << 18), full_matrices=False)[2][:_LAND_SHAPES]
+
+
+def _reflectance_scale(examples: Floats, land: Doubles) -> float | None:
+    lit, shapes = examples[examples.any(1)].astype(np.float64), _shapes(land)
+    if not len(lit):
+        return None
+    # Bright pixels count most, since dark ones are mostly noise.
+    misfit = np.linalg.norm(lit - lit @ shapes.T @ shapes) / np.linalg.norm(lit)
+    peak = np.median(lit.max(1))
+    return next((s for s in _SCALES if 0.015 < peak / s < 1.2 and misfit < _MOST_MISFIT), None)
+
+
+def _extended(land: Doubles, known: Floats, others: Floats) -> Doubles:
+    """The land spectra in bands that the libraries lack, as the examples relate those to the known ones."""
+    shapes = _shapes(known)
+    return land @ shapes.T @ np.linalg.lstsq(known @ shapes.T, others, rcond=0.02)[0]

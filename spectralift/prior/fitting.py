@@ -1,0 +1,127 @@
+"""Fit a mixture of local linear maps: cluster spectra as the sensor sees them, and regress in each."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spectralift.cubes.cube import Floats
+from spectralift.parts.mixture import Mixture
+from spectralift.parts.part import Doubles
+from spectralift.prior.config import PriorConfig
+
+_FEWEST_PIXELS = 20
+"""A cluster with fewer is left out."""
+_PIXELS_A_COMPONENT = 200
+
+
+class Gaussians(NamedTuple):
+    """A `Mixture`'s components on the many bands themselves, before a basis is chosen."""
+
+    weights: Doubles
+    from_examples: Doubles
+    low_means: Doubles
+    high_means: Doubles
+    covariances: Doubles
+    cross: Doubles
+    variances: Doubles
+
+
+def prior_gaussians(
+    spectra: Floats, response: Floats, gain_error: float, offset_error: float, count: int
+) -> Gaussians:
+    """Components for spectra that are seen by a sensor with these calibration errors."""
+    low = spectra.astype(np.float64) @ response
+    found = _moments(spectra, low, _cluster(low, count, gain_error, offset_error))
+    errors = _calibration_errors(found.low_means, found.covariances, gain_error, offset_error)
+    return found._replace(covariances=found.covariances + errors)
+
+
+def example_gaussians(spectra: Floats, response: Floats, config: PriorConfig) -> Gaussians:
+    """Components for spectra that are seen exactly."""
+    low = spectra.astype(np.float64) @ response
+    count = min(config.example_components, len(low) // _PIXELS_A_COMPONENT) or 1
+    size = np.sqrt(np.mean(low**2))
+    found = _moments(spectra, low, _cluster(low, count, 0.01, 0.01 * size))
+    lean = config.pooling / (found.weights * len(low))
+
+    def pooled(moments: Doubles) -> Doubles:
+        return moments + np.multiply.outer(lean, np.tensordot(found.weights, moments, 1))
+
+    covariances = pooled(found.covariances)
+    # Covariances are stored as float32, and must still have an inverse.
+    least = 2e-7 * np.trace(covariances, axis1=1, axis2=2) + (1e-5 * size) ** 2
+    return found._replace(
+        weights=found.weights * config.example_odds,
+        from_examples=np.ones(len(lean)),
+        covariances=covariances + np.multiply.outer(least, np.eye(low.shape[1])),
+        cross=pooled(found.cross),
+        variances=pooled(found.variances),
+    )
+
+
+def mixture_of(
+    groups: list[Gaussians], response: Floats, rows: int, spanned: Floats | None = None
+) -> Mixture:
+    """The components in a basis of at most `rows` rows that holds `spanned`, and most of their results."""
+    joint = Gaussians._make(map(np.concatenate, zip(*groups, strict=True)))
+    shares = np.concatenate([group.weights / group.weights.sum() for group in groups])
+    spreads = np.linalg.solve(np.linalg.cholesky(joint.covariances), joint.cross)
+    predicted = np.concatenate([joint.high_means[:, None], spreads], 1) * np.sqrt(shares)[:, None, None]
+    predicted = predicted.reshape(-1, len(response))
+    fixed = _main_axes(predicted[:0] if spanned is None else spanned.astype(np.float64), rows)
+    rest = _main_axes(predicted - predicted @ fixed.T @ fixed, rows - len(fixed), np.linalg.norm(predicted))
+    basis = np.vstack([fixed, rest])
+    # What the basis cannot hold must not change what the sensor would see of a result.
+    projection = basis.T + (response - basis.T @ (basis @ response)) @ np.linalg.pinv(basis @ response, 1e-4)
+    joint = joint._replace(high_means=joint.high_means @ projection, cross=joint.cross @ projection)
+    return Mixture(*(np.ascontiguousarray(array, np.float32) for array in (basis, *joint)))
+
+
+def _main_axes(rows: Doubles, most: int, size: float | None = None) -> Doubles:
+    _, lengths, axes = np.linalg.svd(rows, full_matrices=False)
+    return axes[lengths > 1e-7 * (size or lengths.max(initial=0))][:most]
+
+
+def _calibration_errors(means: Doubles, covariances: Doubles, gain: float, offset: float) -> Doubles:
+    """The covariance that an error in each band's gain and offset adds to each component."""
+    energies = covariances.diagonal(0, 1, 2) + means**2
+    return (gain**2 * energies + offset**2)[:, None] * np.eye(means.shape[1])
+
+
+def _cluster(low: Doubles, count: int, gain: float, offset: float) -> Doubles:
+    """(pixels, clusters): each pixel's shares, by k-means and then expectation-maximisation."""
+    # Square roots keep bright pixels from taking all the clusters.
+    points = np.sqrt(np.abs(low))
+    centres = np.random.default_rng(0).choice(points, count)
+    for _ in range(6):
+        shares = np.eye(count)[((centres**2).sum(1) - 2 * points @ centres.T).argmin(1)] + 1e-9
+        centres = shares.T @ points / shares.sum(0)[:, None]
+    for _ in range(12):
+        sizes = shares.sum(0)
+        means = shares.T @ low / sizes[:, None]
+        densities = np.empty(shares.shape[::-1])
+        for cluster, (share, size, mean) in enumerate(zip(shares.T, sizes, means, strict=True)):
+            centred = low - mean
+            covariance = (centred.T * share) @ centred / size
+            covariance += _calibration_errors(mean[None], covariance[None], gain, offset)[0]
+            whitening = np.linalg.inv(np.linalg.cholesky(covariance))
+            white = centred @ whitening.T
+            densities[cluster] = (
+                np.log(size) + np.log(whitening.diagonal()).sum() - np.vecdot(white, white) / 2
+            )
+        densities = np.exp(densities - densities.max(0))
+        shares = (densities / densities.sum(0)).T + 1e-9
+    return shares
+
+
+def _moments(spectra: Floats, low: Doubles, shares: Doubles) -> Gaussians:
+    shares, components = np.where(shares > 0.01, shares, 0), []
+    sizes = shares.sum(0)
+    for share in shares.T[sizes >= min(_FEWEST_PIXELS, sizes.max())]:
+        own = np.flatnonzero(share)
+        weights = share[own] / share.sum()
+        low_mean, high_mean = weights @ low[own], weights @ spectra[own]
+        few, many = low[own] - low_mean, spectra[own] - high_mean
+        moments = (few.T * weights) @ few, (few.T * weights) @ many, weights @ np.vecdot(many, many)
+        components.append((share.sum() / len(low), 0.0, low_mean, high_mean, *moments))
+    return Gaussians._make(map(np.array, zip(*components, strict=True)))
