@@ -136,7 +136,9 @@ def main() -> None:
     parser.add_argument("--tile", action="store_true", help="this needs 22 GB of disk")
     arguments = parser.parse_args()
     scenes = land_scenes(arguments.data)
-    pair = spectralift.Pair.load(arguments.pair) if arguments.pair else spectralift.train(scenes, sensor=SENSOR)
+    pair = (
+        spectralift.Pair.load(arguments.pair) if arguments.pair else spectralift.train(scenes, sensor=SENSOR)
+    )
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         pair.save(folder / "pair.npz")

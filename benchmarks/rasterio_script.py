@@ -13,7 +13,9 @@ INT16_STEP = 0.0001
 
 def main(source: str, matrix_file: str, target: str, dtype: str) -> None:
     with rasterio.open(source) as scene:
-        matrix = np.load(matrix_file).T * np.float32(scene.scales[0] / (INT16_STEP if dtype == "int16" else 1))
+        matrix = np.load(matrix_file).T * np.float32(
+            scene.scales[0] / (INT16_STEP if dtype == "int16" else 1)
+        )
         profile = scene.profile | {"count": len(matrix), "dtype": dtype, "tiled": True, "interleave": "band"}
         with rasterio.open(target, "w", **profile) as result:
             for _, window in scene.block_windows(1):

@@ -4,17 +4,21 @@ import numpy as np
 
 from spectralift.coding.cells import evenly, sample_cells
 from spectralift.coding.dark import dark_units, without_dark
+from spectralift.coding.factors import needs_spectra, orthonormal_basis
 from spectralift.coding.familiarity import unfamiliar_share
 from spectralift.coding.lighting import Correction, find_correction
 from spectralift.coding.noise import Statistics, measure
 from spectralift.coding.request import Request, check_request
 from spectralift.cubes.cube import STRIP_BYTES, Cube, Floats
+from spectralift.cubes.formats.blocks import tile_height
 from spectralift.kernels.threads import one_blas_thread
 from spectralift.models import Model
 from spectralift.pair import Pair
 from spectralift.rounding import ceil_div
 
 _FEWEST_ROWS = 16
+_MOST_BYTES = 256 << 20
+"""Only a strip that would be larger than this has fewer rows."""
 
 
 class Plan(Model):
@@ -34,8 +38,17 @@ class Plan(Model):
     unfamiliar: float
     strips: tuple[tuple[int, int], ...]
     """Each strip's first row in the input, and the row after its last."""
+    basis: tuple[tuple[float, ...], ...] | None = None
+    """If given, strips hold the result as coefficients on these orthonormal rows, and not as spectra."""
+    nonnegative: bool = False
+    """Whether the result's values below zero are raised to zero."""
     decisions: tuple[str, ...] = ()
     """What was decided for the user from the cube's values, as sentences for the report."""
+
+    @property
+    def depth(self) -> int:
+        """The values that a strip holds for each pixel of the result."""
+        return len(self.basis) if self.basis else self.request.outputs["cube"].shape[2]
 
     @property
     def noise(self) -> Floats:
@@ -44,10 +57,10 @@ class Plan(Model):
 
 
 @one_blas_thread()
-def make_plan(cube: Cube, pair: Pair, request: Request) -> Plan:
+def make_plan(cube: Cube, pair: Pair, request: Request, factored: bool = True) -> Plan:
     """Plan from an even sample of the whole cube, so that a window equals that part of the whole.
 
-    Raises `InvalidInput` if the cube lacks a band that the pair needs.
+    Unless `factored`, the strips hold spectra. Raises `InvalidInput` if the cube lacks a needed band.
     """
     params, given = request.parsed, request.options.calibration
     correction = given and find_correction(given, cube, pair, request.bands)
@@ -65,7 +78,7 @@ def make_plan(cube: Cube, pair: Pair, request: Request) -> Plan:
         settings = {"sparsity": pair.record.params.get("sparsity")}
         coded = check_request(cube.info, pair.record, choice.coder, settings, request.options)
         request = request.replace(method=coded.method, params=coded.params)
-    widest = max(pair.record.high.bands, cube.shape[2])
+    basis = orthonormal_basis(pair, request) if factored else None
     deviation = np.sqrt(statistics.variance) * noisy
     return Plan(
         method=method,
@@ -76,16 +89,24 @@ def make_plan(cube: Cube, pair: Pair, request: Request) -> Plan:
         noisy=noisy,
         used=_describe(pair, noisy) if request.method == "auto" else request.method,
         unfamiliar=unfamiliar_share(cells[evenly(len(cells), 1024)] / statistics.scale, deviation, pair),
-        strips=_strips(request.window[0], request.parsed.grid, 4 * cube.shape[1] * widest),
         decisions=correction.decisions if correction else (),
+        strips=_strips(cube, pair, request, basis),
+        basis=None if basis is None else basis.tolist(),
     )
 
 
-def _strips(rows: range, grid: int, row_bytes: int) -> tuple[tuple[int, int], ...]:
+def _strips(cube: Cube, pair: Pair, request: Request, basis: Floats | None) -> tuple[tuple[int, int], ...]:
     """Strips of about equal height, which meet on the method's grid."""
+    (rows, columns), grid = request.window, request.parsed.grid
+    depth = pair.record.high.bands if basis is None or needs_spectra(request) else len(basis)
+    row_bytes = 4 * len(columns) * max(depth, cube.shape[2])
     first = rows.start - rows.start % grid
-    count = ceil_div(len(rows), max(_FEWEST_ROWS, STRIP_BYTES // row_bytes))
-    height = grid * ceil_div(rows.stop - first, count * grid)
+    most = max(1, STRIP_BYTES // row_bytes, min(_FEWEST_ROWS, _MOST_BYTES // row_bytes))
+    if basis is not None and (tile := tile_height(len(columns), 4 * len(basis))) * row_bytes <= _MOST_BYTES:
+        # A GeoTIFF's row of tiles is then made from one strip, with no copy.
+        height = tile * max(1, most // tile)
+    else:
+        height = grid * ceil_div(rows.stop - first, ceil_div(len(rows), most) * grid)
     return tuple(
         (max(top, rows.start), min(top + height, rows.stop)) for top in range(first, rows.stop, height)
     )

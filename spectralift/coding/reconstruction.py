@@ -12,9 +12,10 @@ from spectralift.coding.options import Options, OutputName
 from spectralift.coding.plan import make_plan
 from spectralift.coding.report import Report, StripReport
 from spectralift.coding.request import check_request
-from spectralift.coding.strips import run_strip, score, summarise
+from spectralift.coding.strips import expansion, run_strip, score, summarise
 from spectralift.coding.trust import with_expected_error
-from spectralift.cubes.cube import Cube, Floats, as_cube
+from spectralift.cubes.cube import Cube, Floats, Raster, as_cube
+from spectralift.cubes.factored import Factored
 from spectralift.cubes.rasters import Array, Lazy, scratch
 from spectralift.errors import InvalidInput
 from spectralift.pair import Pair
@@ -34,7 +35,7 @@ def reconstruct(cube: Cube | ArrayLike, pair: Pair | str, method: str = "auto", 
             "pass the same arguments to `spectralift.Reconstruction` and read its `outputs`.",
             "invalid_parameter",
         )
-    return np.asarray(Reconstruction(cube, pair, method, **given).cube)
+    return np.asarray(_InMemory(cube, pair, method, **given).cube)
 
 
 class Reconstruction:
@@ -44,6 +45,8 @@ class Reconstruction:
     output to `spectralift.write` or `np.asarray`. Read the result first: the smaller outputs are kept as it
     is computed, so no strip is computed twice.
     """
+
+    _factored = True
 
     def __init__(
         self,
@@ -69,13 +72,13 @@ class Reconstruction:
         request = check_request(self._input.info, pair.record, method, params, options, truth)
         self._input = as_seen(self._input, pair, options.match)
         self._pair = pair = pair.on_bands(request.pair_bands)
-        self.plan = make_plan(self._input, pair, request)
+        self.plan = make_plan(self._input, pair, request, self._factored)
         self._edges = [top - request.corner[0] for top, _ in self.plan.strips] + [len(request.window[0])]
         self._reports: dict[int, StripReport] = {}
         self._last: dict[int, Floats] = {}
         # Scoring reads the result again, so with a reference that is kept too.
         self._kept = {
-            name: scratch(info.shape, info.dtype)
+            name: scratch(self._shape(name), info.dtype)
             for name, info in request.outputs.items()
             if name != "cube" or self._reference
         }
@@ -83,10 +86,13 @@ class Reconstruction:
     @property
     def outputs(self) -> dict[OutputName, Cube]:
         """`cube`, and whichever of `expected_error`, `indices` and `weights` were asked for."""
-        return {
-            name: Cube(Lazy(info.shape, info.dtype, partial(self._read, name)), info)
-            for name, info in self.plan.request.outputs.items()
-        }
+        plan, outputs = self.plan, {}
+        for name, info in plan.request.outputs.items():
+            data: Raster = Lazy(self._shape(name), info.dtype, partial(self._read, name))
+            if name == "cube" and plan.basis:
+                data = Factored(data, expansion(self._pair, plan), plan.nonnegative)
+            outputs[name] = Cube(data, info)
+        return outputs
 
     @property
     def cube(self) -> Cube:
@@ -108,12 +114,17 @@ class Reconstruction:
         report = summarise(self.plan, list(self._reports.values())).replace(metrics=metrics)
         return with_expected_error(report, self._input, self._pair, self.plan)
 
+    def _shape(self, name: OutputName) -> tuple[int, int, int]:
+        """Of what the strips hold for an output."""
+        shape = self.plan.request.outputs[name].shape
+        return (*shape[:2], self.plan.depth) if name == "cube" else shape
+
     def _read(self, name: OutputName, rows: slice, columns: slice) -> Array:
         strips = range(bisect_right(self._edges, rows.start) - 1, bisect_right(self._edges, rows.stop - 1))
         if name in self._kept:
             self._complete(strips)
             return self._kept[name][rows, columns]
-        out = np.empty((rows.stop - rows.start, *self.plan.request.outputs[name].shape[1:]), np.float32)
+        out = np.empty((rows.stop - rows.start, *self._shape(name)[1:]), np.float32)
         for index in strips:
             top, bottom = self._edges[index : index + 2]
             first, last = max(top, rows.start), min(bottom, rows.stop)
@@ -143,3 +154,9 @@ class Reconstruction:
             summarise(self.plan, list(self._reports.values()))
         self._on_progress(Progress(stage="strips", done=len(self._reports), total=len(self.plan.strips)))
         return strip.outputs["cube"]
+
+
+class _InMemory(Reconstruction):
+    """All spectra are wanted at once, so the methods write them where they belong."""
+
+    _factored = False

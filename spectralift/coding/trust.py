@@ -38,7 +38,9 @@ def _squares(cube: Cube, pair: Pair, plan: Plan, window: tuple[int, int, int, in
     """A window's valid pixels, their squared expected errors, and their mean squared values."""
     top, _, height, _ = window
     request = plan.request.for_outputs(Options(window=window, expected_error=True))
-    made = run_strip(cube, pair, plan.replace(request=request, strips=((top, top + height),)), 0).outputs
+    made = run_strip(
+        cube, pair, plan.replace(request=request, basis=None, strips=((top, top + height),)), 0
+    ).outputs
     errors, spectra = np.asarray(made["expected_error"])[..., 0], np.asarray(made["cube"])
     valid = np.isfinite(errors)
     values = np.delete(spectra[valid], pair.record.high.missing, axis=1).astype(np.float64)

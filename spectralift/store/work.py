@@ -1,11 +1,14 @@
 """What the API hands to workers. Ids are fixed at submission, so a retry cannot publish a second result."""
 
+from math import prod
 from typing import Any
 
 from pydantic import model_validator
 
+from spectralift.coding.factors import is_worth_factoring, likely_count
 from spectralift.coding.options import OutputName
 from spectralift.coding.request import Request
+from spectralift.cubes.factored import packed_type
 from spectralift.cubes.rasters import stored_bytes
 from spectralift.cubes.sensors import Sensor
 from spectralift.models import Model
@@ -53,5 +56,14 @@ class ReconstructionWork(Model):
 
     @property
     def size(self) -> int:
-        """The bytes of all outputs."""
-        return sum(map(stored_bytes, self.request.outputs.values()))
+        """The bytes that all outputs are likely to take in the store. Only the plan can tell exactly."""
+        request = self.request
+        count = likely_count(request)
+        return self.stored_bytes(count if is_worth_factoring(request, count) else None)
+
+    def stored_bytes(self, count: int | None) -> int:
+        """Of all outputs, if the result is stored as `count` coefficients a pixel, or else as spectra."""
+        sizes = {name: stored_bytes(info) for name, info in self.request.outputs.items()}
+        if count:
+            sizes["cube"] = prod(self.request.outputs["cube"].shape[:2]) * packed_type(count).itemsize
+        return sum(sizes.values())

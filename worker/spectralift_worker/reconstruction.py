@@ -1,16 +1,17 @@
 """A reconstruction's steps: plan, strips and commit. Each can run again after a crash."""
 
+import json
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 from spectralift.coding.bands import as_seen
 from spectralift.coding.plan import Plan, make_plan
 from spectralift.coding.report import StripReport
-from spectralift.coding.strips import run_strip, score, summarise
+from spectralift.coding.strips import expansion, run_strip, score, summarise
 from spectralift.cubes.cube import Cube
 from spectralift.pair import Pair
 from spectralift.progress import Progress
-from spectralift.store.cubes import StoredCube
+from spectralift.store.cubes import Factors, StoredCube
 from spectralift.store.jobs import StoredJob
 from spectralift.store.queue import Task
 from spectralift.store.records import ReconstructionResult
@@ -42,7 +43,7 @@ class Steps:
             plan = self._plan()
             jobs.fan_out(Task(id, step), plan, len(plan.strips))
         else:
-            plan = Plan.model_validate_json(*jobs.notes(id, ["plan"]))
+            plan = self._stored_plan()
             if step == "commit":
                 notes = jobs.notes(id, [str(number) for number in range(len(plan.strips))])
                 self._commit(plan, [StripReport.model_validate_json(note) for note in notes])
@@ -63,15 +64,25 @@ class Steps:
     def _plan(self) -> Plan:
         work = self._work
         plan = make_plan(self._input, self._pair, work.request)
-        self._cubes.objects.require_room(work.size)
+        self._cubes.objects.require_room(work.stored_bytes(plan.depth if plan.basis else None))
         for output in work.outputs.values():
             self._cubes.begin(self._job.owner, output.id, self._job.id)
         return plan
 
+    def _stored_plan(self) -> Plan:
+        stored, request = json.loads(*self._jobs.notes(self._job.id, ["plan"])), self._work.request
+        if "basis" in stored:
+            return Plan.model_validate(stored)
+        # Release 0.1 began this job. Its strips hold spectra, and reach past the window to the block grid.
+        rows = request.window[0]
+        strips = [(max(top, rows.start), min(bottom, rows.stop)) for top, bottom in stored["strips"]]
+        return make_plan(self._input, self._pair, request, factored=False).replace(strips=strips)
+
     def _strip(self, plan: Plan, index: int) -> StripReport:
         strip = run_strip(self._input, self._pair, plan, index)
         for name, output in self._work.outputs.items():
-            self._cubes.put_strip(output.id, strip.top, strip.outputs[name])
+            put = self._cubes.put_coefficients if name == "cube" and plan.basis else self._cubes.put_strip
+            put(output.id, strip.top, strip.outputs[name])
         return strip.report
 
     def _commit(self, plan: Plan, reports: Sequence[StripReport]) -> None:
@@ -82,6 +93,10 @@ class Steps:
             for name, info in plan.request.outputs.items()
         }
         report = summarise(plan, reports)
+        if plan.basis:
+            factors = Factors(count=plan.depth, nonnegative=plan.nonnegative)
+            records["cube"] = records["cube"].replace(factors=factors, format_version=2)
+            self._cubes.put_basis(records["cube"].id, expansion(self._pair, plan))
         if work.reference:
             result = self._cubes.open(records["cube"])
             report = report.replace(metrics=score(plan.request, result, self._open(work.reference)))
