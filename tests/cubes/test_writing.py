@@ -52,10 +52,10 @@ def test_envi_opens_in_spectral_and_in_gdal(tmp_path):
     write(RESULT, tmp_path / "download", "envi")
     with zipfile.ZipFile(tmp_path / "download") as archive:
         archive.extractall(tmp_path)
-    image = envi.open(tmp_path / ".hdr")
+    image = envi.open(tmp_path / "download.hdr")
     assert same(image.open_memmap(), VALUES)
     assert image.bands.centers == [700.5, 400, 500, 600]
-    with rasterio.open(tmp_path / ".img") as file:
+    with rasterio.open(tmp_path / "download.img") as file:
         assert (file.crs.to_epsg(), file.transform[:6]) == (32633, KNOWN["transform"])
         assert np.isnan(file.nodata)
 

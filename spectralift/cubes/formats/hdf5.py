@@ -1,5 +1,6 @@
 """HDF5, and NetCDF-4 and MAT 7.3, which are built on it."""
 
+import importlib
 import math
 import re
 from collections import ChainMap
@@ -11,14 +12,17 @@ import h5py
 import numpy as np
 
 from spectralift.cubes.cube import ALL, Cube, Raster
+from spectralift.cubes.formats import cf
+from spectralift.cubes.formats.notes import Variable, arranged, as_texts, notes_of
 from spectralift.cubes.formats.npy import WRITE_BYTES
 from spectralift.cubes.formats.source import Source, parsing
-from spectralift.cubes.formats.variables import Variable, arranged, as_texts, notes_of, read_variables
+from spectralift.cubes.formats.variables import read_variables
 from spectralift.cubes.rasters import Allocate, Array, in_blocks, native
-from spectralift.errors import LimitExceeded
+from spectralift.errors import InvalidInput, LimitExceeded
 
 _MOST_OBJECTS = 20_000
 _ELSEWHERE = " (in another file, which is never read)"
+_NO_VARIABLE = "This is a netCDF dimension but not a netCDF variable."
 _MATLAB_NUMBERS = re.compile(r"double|single|u?int(8|16|32|64)|logical")
 
 
@@ -35,6 +39,7 @@ class _Stored(Variable):
         if start is not None and dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype):
             mapped = np.memmap(source.path, stored, "r", start, dataset.shape)
             return native(arranged(np.asarray(mapped), stored_axes))
+        _require_filters(dataset)
         chunk, dtype = dataset.chunks or (1,) * dataset.ndim, stored.newbyteorder("=")
         source.limits.check_block(math.prod(chunk) * dtype.itemsize, "chunk")
 
@@ -59,7 +64,7 @@ def read(source: Source, matlab: bool = False) -> Cube:
         if not (matlab and name.startswith("#"))
     }
     variables |= {name + _ELSEWHERE: Variable((), None, lambda: np.empty(0)) for name in outside}
-    return read_variables(variables, source, lambda cube, axes: _cf_position(cube, axes, variables))
+    return read_variables(variables, source)
 
 
 def _own_datasets(file: h5py.File, source: Source) -> tuple[dict[str, h5py.Dataset], list[str]]:
@@ -91,29 +96,42 @@ def _own_datasets(file: h5py.File, source: Source) -> tuple[dict[str, h5py.Datas
     return datasets, outside
 
 
+def _require_filters(dataset: h5py.Dataset) -> None:
+    """Load Zstandard, Blosc, LZ4 and the like if the values need them. They take a while to load."""
+    properties = dataset.id.get_create_plist()
+    for code, *_ in map(properties.get_filter, range(properties.get_nfilters())):
+        if not h5py.h5z.filter_avail(code):
+            importlib.import_module("hdf5plugin")
+        if not h5py.h5z.filter_avail(code):
+            raise InvalidInput(
+                f"The file is compressed with HDF5's filter {code}, which is not installed. "
+                "Save it with gzip or Zstandard.",
+                "unknown_format",
+            )
+
+
+def _whole(dataset: h5py.Dataset) -> Array:
+    _require_filters(dataset)
+    return np.asarray(dataset[()])
+
+
 def _variable(dataset: h5py.Dataset, datasets: dict[str, h5py.Dataset]) -> Variable:
     # NetCDF writes no attribute for its default fill value.
     unwritten = {"_FillValue": dataset.fillvalue} if _has_netcdf_fill(dataset) else {}
     attributes = ChainMap(dataset.attrs, unwritten, dataset.file.attrs)
-    if as_texts(dataset.attrs.get("NAME", ""))[0].startswith("This is a netCDF dimension but not"):
+    if as_texts(dataset.attrs.get("NAME", ""))[0].startswith(_NO_VARIABLE):
         return Variable(dataset.shape, None, lambda: np.empty(0))
     dtype = np.dtype(np.uint8) if dataset.dtype.kind == "b" else dataset.dtype
-    # NetCDF's classic model has no unsigned types, and marks the values that are meant so.
-    if dtype.kind == "i" and as_texts(dataset.attrs.get("_Unsigned", ""))[0].lower() == "true":
-        marks = {key: attributes[key] for key in ("_FillValue", "missing_value") if key in attributes}
-        signed, dtype = dtype, np.dtype(dtype.str.replace("i", "u"))
-        attributes = attributes.new_child(
-            {key: np.array(mark, signed).view(dtype) for key, mark in marks.items()}
-        )
-    return _Stored(
+    stored = _Stored(
         dataset.shape,
         dtype,
-        lambda: np.asarray(dataset[()]),
+        lambda: _whole(dataset),
         attributes,
         lambda: _axis_names(dataset, datasets),
         dataset=dataset,
         reversed_axes=False,
     )
+    return cf.in_netcdf_terms(stored)
 
 
 def _has_netcdf_fill(dataset: h5py.Dataset) -> bool:
@@ -127,7 +145,7 @@ def _matlab_variable(dataset: h5py.Dataset) -> Variable:
     if kind == "char" and len(shape) == 2:
         return Variable(shape[:1], np.dtype(f"U{shape[1]}"), lambda: matlab_text(dataset[()].T))
     dtype = dataset.dtype if _MATLAB_NUMBERS.fullmatch(kind) and "MATLAB_empty" not in dataset.attrs else None
-    return _Stored(shape, dtype, lambda: dataset[()].T, dataset=dataset, reversed_axes=True)
+    return _Stored(shape, dtype, lambda: _whole(dataset).T, dataset=dataset, reversed_axes=True)
 
 
 def matlab_text(codes: Array) -> Array:
@@ -135,8 +153,8 @@ def matlab_text(codes: Array) -> Array:
 
 
 def _axis_names(dataset: h5py.Dataset, datasets: dict[str, h5py.Dataset]) -> list[str]:
-    if "DIMENSION_LABELS" in dataset.attrs:
-        return as_texts(dataset.attrs["DIMENSION_LABELS"])
+    if any(labels := as_texts(dataset.attrs.get("DIMENSION_LABELS"))):
+        return labels
     if "DIMENSION_LIST" in dataset.attrs:
         scales = [
             references[0] if len(references) else None for references in dataset.attrs["DIMENSION_LIST"]
@@ -153,51 +171,37 @@ def _axis_names(dataset: h5py.Dataset, datasets: dict[str, h5py.Dataset]) -> lis
     return []
 
 
-def _cf_position(cube: Variable, axes: tuple[int, ...], variables: dict[str, Variable]) -> dict[str, Any]:
-    """The CF conventions' map position: evenly spaced coordinates of pixel centres, and a grid mapping."""
-    by_name = {name.rpartition("/")[2]: variable for name, variable in variables.items()}
-    names = dict(enumerate(cube.axis_names()))
-    edges = []
-    for axis in axes[:2]:
-        coordinate = by_name.get(names.get(axis, ""))
-        if coordinate is None or not coordinate.real or coordinate.shape != (cube.shape[axis],):
-            return {}
-        centres = coordinate.load().astype(np.float64)
-        step = (centres[-1] - centres[0]) / max(1, len(centres) - 1)
-        if not step or not np.allclose(
-            centres, centres[0] + step * np.arange(len(centres)), 0, abs(step) / 4
-        ):
-            return {}
-        edges.append((float(centres[0] - step / 2), float(step)))
-    (top, down), (left, across) = edges
-    mapping = by_name.get("".join(as_texts(cube.attributes.get("grid_mapping"))), cube).attributes
-    if text := as_texts(mapping.get("crs_wkt", mapping.get("spatial_ref"))):
-        from spectralift.cubes.formats.gdal import checked_crs
+def as_stored(values: Array) -> Array:
+    return values.astype(h5py.string_dtype()) if values.dtype.kind == "U" else values
 
-        crs = checked_crs(text[0])
-    elif names[axes[0]].lower() in ("lat", "latitude"):
-        crs = "EPSG:4326"
-    else:
-        return {}
-    return {"crs": crs, "transform": (across, 0.0, left, 0.0, down, top)}
+
+def add_dimension(file: h5py.File, name: str, size: int) -> h5py.Dataset:
+    """Make a dataset what NetCDF takes for a dimension. If there is none, one that holds nothing stands in."""
+    label = name if name in file else f"{_NO_VARIABLE}{size:10}"
+    scale = file[name] if name in file else file.create_dataset(name, (size,), ">f4", track_order=True)
+    scale.make_scale(label)
+    return scale
 
 
 def write(cube: Cube, path: Path) -> None:
-    notes = notes_of(cube.info)
+    info, notes = cube.info, notes_of(cube.info)
     as_attributes = {"nodata": "_FillValue", "cube_scale": "scale_factor", "cube_offset": "add_offset"}
+    of_bands = notes.keys() & {"wavelengths", "fwhm", "band_names", "good_wavelengths"}
     with h5py.File(path, "w", locking=False) as file:
-        dataset = file.create_dataset("cube", cube.shape, cube.info.dtype, fill_time="never")
-        for axis, label in zip(dataset.dims, ("row", "column", "band"), strict=True):
-            axis.label = label
+        dataset = file.create_dataset("cube", info.array_shape, info.dtype, fill_time="never")
+        names = ("sample", "band") if info.table else ("row", "column", "band")
+        for axis, name, size in zip(dataset.dims, names, dataset.shape, strict=True):
+            axis.label = name
+            axis.attach_scale(add_dimension(file, name, size))
         for name, value in notes.items():
-            value = value.astype(h5py.string_dtype()) if value.dtype.kind == "U" else value
-            if name in ("wavelengths", "fwhm", "band_names"):
-                file[name] = value
+            if name in (*of_bands, "sample_names", "gcps"):
+                file[name] = as_stored(value)
             else:
-                dataset.attrs[as_attributes.get(name, name)] = (
-                    value.astype(dataset.dtype) if name == "nodata" else value
-                )
-        for name in notes.keys() & {"wavelengths", "fwhm"}:
+                stored = value.astype(dataset.dtype) if name == "nodata" else as_stored(value)
+                dataset.attrs[as_attributes.get(name, name)] = stored
+        for name in of_bands:
+            file[name].dims[0].attach_scale(file["band"])
+        for name in of_bands & {"wavelengths", "fwhm"}:
             file[name].attrs["units"] = "nm"
         for rows in cube.strips(WRITE_BYTES):
-            dataset[rows] = np.ascontiguousarray(cube.data[rows, ALL])
+            dataset[rows] = np.ascontiguousarray(cube.data[rows, ALL]).reshape(-1, *dataset.shape[1:])

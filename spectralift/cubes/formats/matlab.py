@@ -16,8 +16,9 @@ import numpy as np
 
 from spectralift.cubes.cube import ALL, STRIP_BYTES, Cube
 from spectralift.cubes.formats import hdf5
+from spectralift.cubes.formats.notes import LARGEST_NOTE, Variable, notes_of
 from spectralift.cubes.formats.source import Source, damaged
-from spectralift.cubes.formats.variables import Variable, notes_of, read_variables
+from spectralift.cubes.formats.variables import read_variables
 from spectralift.cubes.rasters import Array, reserve, scratch, stored_bytes
 from spectralift.errors import LimitExceeded
 
@@ -108,7 +109,7 @@ class _Version5:
             # MATLAB stores whole-numbered doubles in the smallest type that holds them.
             dtype = np.dtype(self.order + _TYPES[parts[3][0]])
             yield name, Variable(shape, dtype, lambda: values().view(dtype).reshape(shape, order="F"))
-        elif kind == _CHAR and len(shape) == 2 and 0 < math.prod(shape) < 1 << 18:
+        elif kind == _CHAR and len(shape) == 2 and 0 < math.prod(shape) <= LARGEST_NOTE // 4:
             yield (
                 name,
                 Variable(
@@ -155,7 +156,7 @@ def _inflated(body: Array, size: int) -> Array:
 def write(cube: Cube, path: Path) -> None:
     """Version 5, which every reader opens, if the cube fits in it, and otherwise 7.3."""
     size = stored_bytes(cube.info)
-    (_write_v5 if size <= LARGEST_V5 else _write_v73)(cube, path)
+    (_write_v5 if size <= LARGEST_V5 else write_v73)(cube, path)
 
 
 def _write_v5(cube: Cube, path: Path) -> None:
@@ -166,7 +167,7 @@ def _write_v5(cube: Cube, path: Path) -> None:
 
     dtype = np.dtype(cube.info.dtype)
     code, size = dtype.str[1:], stored_bytes(cube.info)
-    head = element(6, struct.pack("=II", _CLASSES[code], 0)) + element(5, struct.pack("=3i", *cube.shape))
+    head = element(6, struct.pack("=II", _CLASSES[code], 0)) + element(5, np.array(cube.info.array_shape, np.int32).tobytes())
     head += element(1, b"cube") + struct.pack(
         "=II", next(k for k, name in _TYPES.items() if name == code), size
     )
@@ -181,13 +182,17 @@ def _write_v5(cube: Cube, path: Path) -> None:
             out[rows] = cube.data[rows, ALL]
 
 
-def _write_v73(cube: Cube, path: Path) -> None:
+def write_v73(cube: Cube, path: Path) -> None:
+    """The wavelengths are also called `bands`, which is where NTIRE's loader looks for them."""
+    notes, table = notes_of(cube.info), cube.info.table
+    notes["bands"] = notes.get("wavelengths", np.arange(1.0, cube.shape[2] + 1))
+
     def mark(dataset: h5py.Dataset, kind: str) -> None:
         dataset.attrs["MATLAB_class"] = np.bytes_({"float32": "single", "float64": "double"}.get(kind, kind))
 
     (_, columns, bands), height = cube.shape, next(cube.strips(STRIP_BYTES)).stop
     with h5py.File(path, "w", userblock_size=512, locking=False) as file:
-        for name, value in notes_of(cube.info).items():
+        for name, value in notes.items():
             if value.dtype.kind == "U":
                 codes = np.atleast_1d(value).view(np.uint32).reshape(value.size, -1)
                 file[name] = np.where(codes, codes, ord(" ")).astype(np.uint16).T
@@ -196,13 +201,12 @@ def _write_v73(cube: Cube, path: Path) -> None:
                 file[name] = np.atleast_2d(value).T
             mark(file[name], "char" if value.dtype.kind == "U" else "double")
         # A strip is whole chunks, so nothing is written twice.
-        chunks = (bands, min(columns, 256), height)
-        dataset = file.create_dataset(
-            "cube", cube.shape[::-1], cube.info.dtype, chunks=chunks, fill_time="never"
-        )
+        chunks = (bands, height) if table else (bands, min(columns, 256), height)
+        shape = cube.info.array_shape[::-1]
+        dataset = file.create_dataset("cube", shape, cube.info.dtype, chunks=chunks, fill_time="never")
         mark(dataset, cube.info.dtype)
         for rows in cube.strips(STRIP_BYTES):
-            dataset[:, :, rows] = np.ascontiguousarray(cube.data[rows, ALL].T)
+            dataset[..., rows] = np.ascontiguousarray(cube.data[rows, ALL].T).reshape(*shape[:-1], -1)
     with path.open("r+b") as raw:
         raw.write(
             b"MATLAB 7.3 MAT-file, Created by: Spectralift, HDF5 schema 1.00 .".ljust(116)

@@ -10,7 +10,8 @@ from numpy.lib import format as npy_format
 
 from spectralift.cubes.cube import ALL, Cube
 from spectralift.cubes.formats.source import Source
-from spectralift.cubes.formats.variables import Variable, read_variables
+from spectralift.cubes.formats.notes import Variable
+from spectralift.cubes.formats.variables import read_variables
 from spectralift.cubes.rasters import Array, npy_header, reserve, stored_bytes
 from spectralift.errors import InvalidInput
 

@@ -2,7 +2,7 @@
 
 import errno
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from spectralift.cubes.cube import CubeInfo
+from spectralift.cubes.cube import Cube, CubeInfo
 from spectralift.cubes.options import Limits, ReadOptions
+from spectralift.cubes.rasters import Array, Lazy
 from spectralift.errors import InvalidInput, SpectraliftError
 
 _MACHINE_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno.EACCES, errno.EROFS}
@@ -59,6 +60,31 @@ def bad_bands(good: ArrayLike) -> list[int]:
     """The places of the zeros in a list of flags. One that flags every band says nothing."""
     flags = np.ravel(good)
     return np.flatnonzero(flags == 0).tolist() if flags.any() else []
+
+
+def with_flags(cube: Cube, flagged: Callable[[Array], Array], source: Source) -> Cube:
+    """Turn the stored values that are `flagged` into the cube's one no-data value.
+
+    Whole numbers that have none get the first flagged one among their type's ends and its values near zero.
+    """
+    given, dtype = source.options.nodata, np.dtype(cube.info.dtype)
+    if given == "nan":
+        return cube
+    nodata = cube.info.nodata if given is None else given
+    if dtype.kind != "f":
+        lowest, highest = np.iinfo(dtype).min, np.iinfo(dtype).max
+        if nodata is None or not (lowest <= nodata <= highest and nodata % 1 == 0):
+            ends = np.array([lowest, highest, *range(max(lowest, -32768), min(highest, 65535))], dtype)
+            if not (spare := ends[flagged(ends)]).size:
+                return cube
+            nodata = float(spare[0])
+    marker = dtype.type(np.nan if nodata is None else nodata)
+
+    def fetch(rows: slice, columns: slice) -> Array:
+        stored = cube.data[rows, columns]
+        return np.where(flagged(stored), marker, stored)
+
+    return Cube(Lazy(cube.shape, dtype, fetch), cube.info.replace(nodata=nodata), cube.mask)
 
 
 def damaged(kind: str) -> InvalidInput:

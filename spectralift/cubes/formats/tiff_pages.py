@@ -10,7 +10,8 @@ import numpy as np
 from spectralift.cubes.cube import Cube
 from spectralift.cubes.formats import gdal
 from spectralift.cubes.formats.source import Source, damaged, describe
-from spectralift.cubes.formats.variables import Variable, read_variables
+from spectralift.cubes.formats.notes import Variable
+from spectralift.cubes.formats.variables import read_variables
 from spectralift.cubes.rasters import Array, scratch
 from spectralift.errors import InvalidInput, LimitExceeded
 

@@ -1,209 +1,222 @@
-"""Files of named arrays (npy, npz, MAT, HDF5): which array is the cube, and what the others say about it."""
+"""Files of named arrays (npy, npz, MAT, HDF5, NetCDF): which array is the cube, and which axis is which."""
 
-import math
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from spectralift.cubes.bands import as_printed, listed, name_fields, spectral_fields
-from spectralift.cubes.cube import Cube, CubeInfo, Raster
+from spectralift.cubes.bands import band_indices, listed, spectral_fields
+from spectralift.cubes.cube import Cube
+from spectralift.cubes.formats import band_files, cf, cf_position
+from spectralift.cubes.formats.notes import Notes, Variable, last_part
 from spectralift.cubes.formats.source import Source, describe
-from spectralift.cubes.rasters import Array, native
+from spectralift.cubes.labels import COMMON_BANDS, common_name, designation, natural
+from spectralift.cubes.rasters import Lazy
 from spectralift.errors import InvalidInput
 
-_LARGEST_NOTE = 1 << 20
-_WAVELENGTHS = (
-    *("wavelengths", "wavelength", "wavelength_nm", "wavelengths_nm", "central_wavelength"),
-    *("wl", "wvl", "wavelen", "lambda", "band_centers", "band_centres"),
-)
-_NODATA = ("_fillvalue", "missing_value", "nodata", "data_ignore_value")
-_AXIS_NAMES = {
-    "c": r"(n_?|number_of_)?(bands?|channels?)|wavelengths?(_3d)?|wl|wvl|lambda|spectral",
-    "h": r"y|ydim|lat|latitude|northing|rows?|(number_of_)?lines?|downtrack|alongtrack",
-    "w": r"x|xdim|lon|longitude|easting|col(umn)?s?|samples?|crosstrack|pixels_per_line",
-}
+_NUMBERED_BAND = re.compile(r"(?:[a-z]+_)?(?:band|channel|ch)_?[0-9]{1,3}|oa[0-9]{2}_(radiance|reflectance)")
+_NAMED_BY_WAVELENGTH = re.compile(r"(?:rrs|rho[stw]|r[a-z]*|l[tw]|band|wl)_?([3-9][0-9]{2}|[12][0-9]{3})(?:nm)?")
+_NOT_A_BAND = re.compile(r"(^|_)(qa|quality|mask|flags?|unc|uncertainty|err|error|std|st)(_|$)")
 
 
-@dataclass
-class Variable:
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any] | None
-    """None for what cannot be read as an array, such as a cell array or a link."""
-    load: Callable[[], Array]
-    attributes: Mapping[str, Any] = field(default_factory=dict)
-    axis_names: Callable[[], list[str]] = list
-
-    def raster(self, axes: tuple[int, ...], source: Source) -> Raster:
-        """The values as (rows, columns, bands), which are the given `axes`. All others have length 1."""
-        return native(arranged(self.load(), axes))
-
-    @property
-    def real(self) -> bool:
-        return self.dtype is not None and self.dtype.kind in "iuf"
+def read_variables(variables: Mapping[str, Variable], source: Source) -> Cube:
+    """The cube among a file's variables, with what the others say about it."""
+    variables = _with_pixels_unfolded(variables)
+    if bands := _band_variables(variables, source):
+        return _stacked(bands, variables, source)
+    return _as_cube(Notes(variables, _choose(variables, source)), source)
 
 
-def arranged(array: Array, axes: tuple[int, ...]) -> Array:
-    moved = np.moveaxis(array, axes, range(len(axes)))
-    return np.atleast_3d(moved.reshape(moved.shape[: len(axes)]))
-
-
-def read_variables(
-    variables: Mapping[str, Variable],
-    source: Source,
-    locate: Callable[[Variable, tuple[int, ...]], dict[str, Any]] | None = None,
-) -> Cube:
-    """`locate` gives the format's own `crs` and `transform` of a variable whose axes are known."""
-    name = _choose(variables, source)
-    variable, notes = variables[name], _Notes(variables, name)
-    axes = _axes(variable, source.options.layout, notes)
-    shape = (*(variable.shape[axis] for axis in axes), 1)[:3]
+def _as_cube(notes: Notes, source: Source, plane: bool = False) -> Cube:
+    variable = notes.variable
+    table = None if plane else _table_axes(notes, source)
+    axes = table or _axes(notes, None if plane else source.options.layout, plane)
+    sizes = [variable.shape[axis] for axis in axes]
+    shape = (sizes[0], 1, sizes[1]) if table else (*sizes, 1)[:3]
     dtype = np.dtype(variable.dtype)
     source.check(shape, dtype)
-    fields = notes.fields(shape[2]) | (locate(variable, axes) if locate else {})
-    return Cube(variable.raster(axes, source), describe(shape, dtype, **fields))
+    data = stored = variable.raster(axes, source)
+    fields: dict[str, Any] = notes.about_bands(shape[2], axes[-1] if table or len(axes) == 3 else None)
+    if table:
+        data = Lazy(shape, dtype.newbyteorder("="), lambda rows, _: stored[rows, :].swapaxes(1, 2))
+        fields |= {"table": True, "sample_names": notes.sample_names(axes[0])}
+    else:
+        fields |= cf_position.read(notes, axes)
+    return cf.with_missing_values(Cube(data, describe(shape, dtype, **fields)), notes, source)
 
 
-def _cube_axes(shape: tuple[int, ...]) -> list[int]:
-    """The axes that are left when those of length 1, such as time or batch, are dropped down to three."""
-    spare = [axis for axis, size in enumerate(shape) if size == 1][: max(0, len(shape) - 3)]
+def _cube_axes(shape: tuple[int, ...], fewest: int = 3) -> list[int]:
+    """The axes that are left when those of length 1, such as time or batch, are dropped down to `fewest`."""
+    spare = [axis for axis, size in enumerate(shape) if size == 1][: max(0, len(shape) - fewest)]
     return [axis for axis in range(len(shape)) if axis not in spare]
+
+
+def _is_matrix(variable: Variable) -> bool:
+    return variable.real and sum(size > 1 for size in variable.shape) == 2
 
 
 def _choose(variables: Mapping[str, Variable], source: Source) -> str:
     ranks = {name: len(_cube_axes(v.shape)) if v.real else 0 for name, v in variables.items()}
-    everything = listed(
-        f"{name} {'×'.join(map(str, variables[name].shape))}".strip()
-        for name in sorted(variables, key=lambda name: ranks[name] != 3)
-    )
+    ordered = sorted(variables, key=lambda name: ranks[name] != 3)
+    everything = listed(f"{name} {_sizes(variables[name])}".strip() for name in ordered)
+    cubes = [name for name, rank in ranks.items() if rank == 3 or (rank == 2 and source.flat)]
+    matrices = [name for name, rank in ranks.items() if rank == 2 and _is_matrix(variables[name])]
+    choices = (cubes or matrices)[:100]
     wanted = source.options.variable
     if wanted and "" not in variables:
         found = [name for name in variables if name == wanted.strip("/")]
-        found = found or [name for name in variables if _last_part(name) == wanted.lower()]
+        found = found or [name for name in variables if last_part(name) == wanted.lower()]
         if len(found) == 1 and ranks[found[0]] in (2, 3):
             return found[0]
-        fault = (
-            "is not an array of real numbers with 2 or 3 axes" if len(found) == 1 else "names no one array"
-        )
-        raise InvalidInput(
-            f"`variable={wanted[:120]}` {fault}. The file holds: {everything}.", "unknown_variable"
-        )
-    cubes = [name for name, rank in ranks.items() if rank == 3 or (rank == 2 and source.flat)]
+        fault = "is not an array of real numbers with 2 or 3 axes" if len(found) == 1 else "names no one array"
+        detail = f"`variable={wanted[:120]}` {fault}. The file holds: {everything}."
+        raise InvalidInput(detail, "unknown_variable", "variable", choices)
     if len(cubes) == 1:
         return cubes[0]
-    if "" in variables:
-        only = variables[""]
+    # A table of one sample has an axis of length 1, like the lists around it.
+    tables = matrices or [name for name in ("", "cube") if ranks.get(name) == 2]
+    if not cubes and len(tables) == 1 and _table_axes(Notes(variables, tables[0]), source):
+        return tables[0]
+    if only := variables.get(""):
+        axes = f" ({', '.join(names)})" if (names := only.axis_names()) else ""
         raise InvalidInput(
             "A cube is an array of real numbers shaped (rows, columns, bands), "
-            f"but this one has shape {only.shape} and type {only.dtype}.",
+            f"but this one has shape {only.shape}{axes} and type {only.dtype}."
+            + " If each row is a spectrum, set `layout` to `table`." * bool(matrices),
             "no_cube",
+            *(("layout", ["table"]) if matrices else ()),
         )
+    advice = " Set `layout` to `table` for spectra in rows, or name one variable a band with `bands`."
     raise InvalidInput(
         f"The file holds {f'{len(cubes)} cubes' if cubes else 'no array with rows, columns and bands'}. "
-        f"Choose one of its variables with `variable`: {everything or 'it has none'}.",
+        f"Choose one of its variables with `variable`: {everything or 'it has none'}."
+        + advice * bool(matrices and not cubes),
         "choose_variable",
+        "variable",
+        choices,
     )
 
 
-def _axes(variable: Variable, layout: str | None, notes: "_Notes") -> tuple[int, ...]:
+def _sizes(variable: Variable) -> str:
+    """The shape, with the axes' names where there are too many for a cube."""
+    names = variable.axis_names() if len(variable.shape) > 3 else []
+    return "×".join(map(str, variable.shape)) + f" ({', '.join(names)})" * bool(names)
+
+
+def _table_axes(notes: Notes, source: Source) -> tuple[int, int] | None:
+    """The axes of samples and of bands, if a matrix is a table of spectra and not one band of a picture."""
+    shape, options = notes.variable.shape, source.options
+    if len(shape) != 2 or source.flat:
+        return None
+    roles = [cf.role(notes, axis) for axis in (0, 1)]
+    given = 0 if options.bands else len(options.wavelengths or ())
+    for axis in (1, 0):
+        if roles[axis] == "c":
+            return 1 - axis, axis
+    if options.layout != "table" and (options.layout or set(roles) == {"h", "w"}):
+        return None
+    for axis in (1, 0):
+        if shape[axis] > 1 and (shape[axis] == given or notes.spectral(shape[axis], axis)):
+            return 1 - axis, axis
+    return (0, 1) if "table" in (options.layout, notes.own_text("layout")) else None
+
+
+def _axes(notes: Notes, layout: str | None, plane: bool) -> tuple[int, ...]:
     """Which axes are rows, columns and bands: by the user's word, their names, or the wavelengths' count."""
-    axes = _cube_axes(variable.shape)
+    shape = notes.variable.shape
+    axes = _cube_axes(shape, 2 if plane else 3)
+    roles = [cf.role(notes, axis) for axis in axes]
     if len(axes) == 2:
-        return tuple(axes)
-    if layout is None:
-        names = dict(enumerate(variable.axis_names()))
-        roles = [
-            next(
-                (
-                    role
-                    for role, words in _AXIS_NAMES.items()
-                    if re.fullmatch(words, names.get(axis, ""), re.I)
-                ),
-                "",
+        return tuple(axes[::-1] if roles == ["w", "h"] else axes)
+    if layout in (None, "table"):
+        if others := [axis for axis, role in zip(axes, roles, strict=True) if role == "t" and shape[axis] > 1]:
+            names = notes.axis_names
+            raise InvalidInput(
+                f"The array's axes are {', '.join(names)}, and `{names[others[0]]}` is not bands. "
+                "If it does count bands, say where they are with `layout`.",
+                "choose_layout",
+                "layout",
+                [("chw", "hcw", "hwc")[axes.index(others[0])]],
             )
-            for axis in axes
-        ]
-        fitting = [place for place in (2, 0, 1) if notes.spectral(variable.shape[axes[place]])]
-        if not {"c"} <= set(roles) and not {"h", "w"} <= set(roles):
-            roles[fitting[0] if fitting else 2] = "c"
+        roles = [role.replace("t", "c") for role in roles]
+        if "c" not in roles and not {"h", "w"} <= set(roles):
+            fitting = [place for place in (2, 0, 1) if notes.spectral(shape[axes[place]], axes[place])]
+            roles[next(place for place in (*fitting, 2, 0, 1) if place in fitting or not roles[place])] = "c"
         unclaimed = iter(role for role in "hwc" if role not in roles)
-        layout = "".join(
-            role if role and role not in roles[:n] else next(unclaimed) for n, role in enumerate(roles)
+        layout = "".join(role if role and role not in roles[:n] else next(unclaimed) for n, role in enumerate(roles))
+    return tuple(axes[str(layout).index(role)] for role in "hwc")
+
+
+def _with_pixels_unfolded(variables: Mapping[str, Variable]) -> Mapping[str, Variable]:
+    """Unmixing data sets keep a scene as bands × pixels, column after column, beside `nRow` and `nCol`."""
+    sides = {last_part(name): v for name, v in variables.items() if v.real and np.prod(v.shape) == 1}
+    if not sides.keys() >= {"nrow", "ncol"}:
+        return variables
+    rows, columns = (int(sides[name].load().item()) for name in ("nrow", "ncol"))
+
+    def unfolded(matrix: Variable) -> Variable:
+        if len(matrix.shape) != 2 or not _is_matrix(matrix) or rows * columns not in matrix.shape:
+            return matrix
+        bands = int(matrix.shape[1] != rows * columns)
+        return Variable(
+            (rows, columns, matrix.shape[bands]),
+            matrix.dtype,
+            lambda: np.moveaxis(matrix.load(), bands, 1).reshape(columns, rows, -1).swapaxes(0, 1),
+            matrix.attributes,
+            lambda: ["row", "column", "band"],
         )
-    return tuple(axes[layout.index(role)] for role in "hwc")
+
+    return {name: unfolded(variable) for name, variable in variables.items()}
 
 
-def _last_part(name: str) -> str:
-    return re.split(r"[/.]", name)[-1].lower()
+def _band_variables(variables: Mapping[str, Variable], source: Source) -> list[str]:
+    """The variables that are one band each, if the file has no cube and the user has not chosen another."""
+    options = source.options
+    if options.variable or options.layout == "table" or source.flat or "" in variables:
+        return []
+    planes = [name for name, variable in variables.items() if _is_matrix(variable)]
+    if any(v.real and len(_cube_axes(v.shape)) == 3 and name not in planes for name, v in variables.items()):
+        return []
+    known = {name: place for name in planes if (place := _place_in_spectrum(name, variables[name]))}
+    ordered = sorted(known, key=known.__getitem__)
+    if len(planes) > 1 and any(isinstance(band, str) for band in options.bands or ()):
+        ordered += [name for name in planes if name not in known]
+        chosen = band_indices(options.bands or (), len(ordered), [_own_name(name) for name in ordered])
+        named = [index for index, band in zip(chosen, options.bands or (), strict=True) if isinstance(band, str)]
+        # Bands that were chosen by index count from the first, so none before them may be left out.
+        return [ordered[index] for index in (sorted(set(named)) if named == chosen else range(max(chosen) + 1))]
+    # The same band in two groups or as two quantities is for the user to choose.
+    distinct = len({str(place) for place in known.values()}) == len(known)
+    return ordered if len(ordered) > 1 and distinct else []
 
 
-def as_texts(value: Any) -> list[str]:
-    items = np.ravel([] if value is None else value)
-    return [
-        (item.decode(errors="replace") if isinstance(item, bytes) else str(item)).strip() for item in items
-    ]
+def _own_name(name: str) -> str:
+    return re.split(r"[/.]", name)[-1]
 
 
-class _Notes:
-    """The cube's attributes and the small variables around it, the nearest first."""
-
-    def __init__(self, variables: Mapping[str, Variable], name: str) -> None:
-        self.name, self.attributes = _last_part(name), variables[name].attributes
-        group = name[: len(name) - len(self.name)]
-        self.small = [
-            (_last_part(other), variable)
-            for other, variable in sorted(variables.items(), key=lambda item: not item[0].startswith(group))
-            if variable.dtype is not None
-            and 0 < math.prod(variable.shape) * variable.dtype.itemsize <= _LARGEST_NOTE
-        ]
-
-    def find(self, names: tuple[str, ...], sizes: tuple[int, ...], text: bool = False) -> tuple[Any, str]:
-        """The first value under one of the names that has one of the sizes, and its units."""
-        for key in self.attributes:
-            if key.lower() in names:
-                value = np.asarray(self.attributes[key])
-                if value.size in sizes and (value.dtype.kind in "iuf") != text:
-                    return value, "".join(as_texts(self.attributes.get("wavelength_units")))
-        for name, variable in self.small:
-            if name in names and math.prod(variable.shape) in sizes and variable.real != text:
-                return variable.load(), "".join(as_texts(variable.attributes.get("units")))
-        return None, ""
-
-    def spectral(self, bands: int) -> dict[str, Any]:
-        centres, units = self.find(_WAVELENGTHS, (bands,))
-        if centres is None:
-            # NTIRE's files keep wavelengths in `bands`; other files keep band numbers there.
-            centres, units = self.find(("bands", "band"), (bands,))
-            centres = centres if centres is not None and centres.min() >= 200 else None
-        return spectral_fields(centres, self.find(("fwhm",), (bands,))[0], units)
-
-    def fields(self, bands: int) -> dict[str, Any]:
-        fields = name_fields(as_texts(self.find(("band_names",), (bands,), text=True)[0])) | self.spectral(
-            bands
-        )
-        if (nodata := self.find(_NODATA, (1,))[0]) is not None:
-            fields["nodata"] = float(nodata.item())
-        # A variable called `scale_factor` may well be a zoom factor, so only attributes go by that name.
-        for key, attribute in (("scale", "scale_factor"), ("offset", "add_offset")):
-            value = self.attributes.get(attribute, self.find((f"{self.name}_{key}",), (1, bands))[0])
-            fields[key] = None if value is None else as_printed(value).tolist()
-        if as_texts(self.find((f"{self.name}_encoding",), (1,), text=True)[0]) == ["srgb"]:
-            fields["encoding"] = "srgb"
-        if (transform := self.find(("transform",), (6,))[0]) is not None:
-            fields["transform"] = np.ravel(transform).tolist()
-        if crs := as_texts(self.find(("crs",), (1,), text=True)[0]):
-            from spectralift.cubes.formats.gdal import checked_crs
-
-            fields["crs"] = checked_crs(crs[0])
-        return fields
+def _place_in_spectrum(name: str, variable: Variable) -> tuple[float, list[Any]] | None:
+    """A key that sorts bands, or None if nothing says that the variable is one."""
+    name = last_part(name)
+    if _NOT_A_BAND.search(name):
+        return None
+    if match := _NAMED_BY_WAVELENGTH.fullmatch(name):
+        return float(match[1]), []
+    if designation(name) or _NUMBERED_BAND.fullmatch(name):
+        return 0.0, natural(designation(name) or name)
+    if colour := common_name(name):
+        return COMMON_BANDS[colour].usual, []
+    centre = np.ravel(variable.attributes.get("wavelength", []))
+    return (float(centre[0]), []) if centre.size == 1 and centre.dtype.kind in "iuf" else None
 
 
-def notes_of(info: CubeInfo) -> dict[str, Array]:
-    """The variables to write beside one called `cube`, from which `read_variables` gets `info` back."""
-    notes = info.model_dump(exclude={"shape", "dtype"}, exclude_defaults=True)
-    if info.nodata is None and info.dtype.startswith("float"):
-        notes["nodata"] = math.nan
-    own = {"scale", "offset", "encoding"}
-    return {f"cube_{key}" if key in own else key: np.array(value) for key, value in notes.items()}
+def _stacked(names: list[str], variables: Mapping[str, Variable], source: Source) -> Cube:
+    source.limits.check_shape((1, 1, len(names)))
+    bands = []
+    for name in names:
+        band = _as_cube(Notes(variables, name), source, plane=True)
+        if not band.info.wavelengths and (match := _NAMED_BY_WAVELENGTH.fullmatch(last_part(name))):
+            band = replace(band, info=band.info.replace(**spectral_fields([float(match[1])])))
+        bands.append(band)
+    return band_files.stacked([_own_name(name) for name in names], bands, source)
