@@ -1,16 +1,19 @@
-"""TIFF files of several pages, as ImageJ and tifffile write stacks."""
+"""TIFF files of several pages: plain stacks, tifffile's arrays, and ImageJ's and OME's hyperstacks."""
 
 import json
 import math
+import re
 from dataclasses import replace
 from typing import Any
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from spectralift.cubes.bands import listed, name_fields, spectral_fields
 from spectralift.cubes.cube import Cube
-from spectralift.cubes.formats import gdal
+from spectralift.cubes.formats import gdal, markup
 from spectralift.cubes.formats.source import Source, damaged, describe
-from spectralift.cubes.formats.notes import Variable
+from spectralift.cubes.formats.notes import Variable, arranged
 from spectralift.cubes.formats.variables import read_variables
 from spectralift.cubes.rasters import Array, scratch
 from spectralift.errors import InvalidInput, LimitExceeded
@@ -18,6 +21,7 @@ from spectralift.errors import InvalidInput, LimitExceeded
 _MOST_PAGES = 8192
 _FEW_BANDS = 40
 """A first axis shorter than this is more likely bands than rows."""
+_AXIS_TITLES = {"T": "times", "Z": "slices", "C": "channels", "S": "colours", "E": "wavelengths"}
 
 
 def check_chain(source: Source) -> None:
@@ -51,6 +55,84 @@ def names(dataset: Any, source: Source) -> list[str]:
         key.split("_")[1] for key, text in listing.items() if key.endswith("_DESC") and text.endswith(size)
     ]
     return [f"GTIFF_DIR:{number}:{source.path}" for number in sorted(map(int, numbers))]
+
+
+def read_hyperstack(first: Any, source: Source) -> Cube | None:
+    """An ImageJ or OME file of several planes, which names its axes. One of them may be bands."""
+    text = first.tags().get("TIFFTAG_IMAGEDESCRIPTION", "")
+    if not (text.startswith("ImageJ=") or text.rstrip().endswith("OME>")):
+        return None
+    from tifffile import TiffFile
+
+    ome = None if text.startswith("ImageJ=") else markup.parse(text, "The OME description")
+    _check_planes(text, ome)
+    # An OME description may name other files, which are never read.
+    with TiffFile(source.path, _multifile=False) as file:
+        series = _only_series(file.series, source)
+        sizes = {axis: size for axis, size in zip(series.axes, series.shape, strict=True) if axis not in "YX"}
+        if set(sizes) <= {"S"} and len(file.series) == 1:
+            return None
+        _check_axes(sizes, ome is not None, source)
+        if series.dataoffset is None and any(page is None for page in series.pages):
+            raise InvalidInput(
+                "Some of the stack's planes are missing or in other files, which are never read. "
+                "Save it as one file.",
+                "external_reference",
+            )
+        shape = (series.keyframe.imagelength, series.keyframe.imagewidth, math.prod(sizes.values()))
+        source.check(shape, series.dtype)
+        source.limits.check_block(math.prod(series.keyframe.chunks) * series.dtype.itemsize, "block")
+        stack = series.asarray(out=scratch(series.shape, series.dtype), maxworkers=1)
+        labels = (file.imagej_metadata or {}).get("Labels")
+        images = [] if ome is None else list(ome.iter("Image"))[file.series.index(series) :][:1]
+    channels = [channel for image in images for channel in image.iter("Channel")]
+    names = labels if isinstance(labels, list) else [channel.get("Name") for channel in channels]
+    fields = name_fields(names if len(names) == shape[2] else []) | gdal.position(first)
+    centres = [channel.get("EmissionWavelength") for channel in channels]
+    if len(centres) == shape[2] and all(centres):
+        fields |= spectral_fields(np.array(centres, float))
+    data = arranged(stack, tuple(series.axes.index(axis) for axis in ("Y", "X", *sizes)))
+    return Cube(data, describe(shape, data.dtype, nodata=first.nodata, **fields))
+
+
+def _check_planes(text: str, ome: Element | None) -> None:
+    """tifffile makes a list of as many planes as the description declares."""
+    if ome is None:
+        counts = [math.prod(map(int, re.findall(r"^(?:channels|slices|frames)=([0-9]+)", text, re.M)))]
+    else:
+        counts = [math.prod(int(each.get(f"Size{axis}", 1)) for axis in "CZT") for each in ome.iter("Pixels")]
+    if sum(counts) > _MOST_PAGES:
+        raise LimitExceeded(f"The stack has more than {_MOST_PAGES} planes. Save one cube a file.")
+
+
+def _only_series(series: list[Any], source: Source) -> Any:
+    titles = [each.name or f"image {place}" for place, each in enumerate(series)]
+    if len(series) == 1 or source.options.variable in titles:
+        return series[titles.index(source.options.variable or "") if len(series) > 1 else 0]
+    raise InvalidInput(
+        f"The TIFF file holds {len(series)} images. Choose one with `variable`: {listed(titles)}.",
+        "choose_variable",
+        "variable",
+        titles[:100],
+    )
+
+
+def _check_axes(sizes: dict[str, int], ome: bool, source: Source) -> None:
+    axes = " × ".join(f"{size} {_AXIS_TITLES.get(axis, 'planes')} ({axis})" for axis, size in sizes.items())
+    if len(sizes) > 1:
+        raise InvalidInput(
+            f"The stack has {axes}, but a cube has one axis beside its rows and columns. "
+            "Save one cube a file.",
+            "no_cube",
+        )
+    # ImageJ calls the planes of any plain stack slices.
+    if ("T" in sizes or ("Z" in sizes and ome)) and source.options.layout != "chw":
+        raise InvalidInput(
+            f"The stack's planes are {axes}. If they are bands, set `layout` to `chw`.",
+            "choose_layout",
+            "layout",
+            ["chw"],
+        )
 
 
 def read(first: Any, pages: list[str], source: Source) -> Cube:
@@ -97,4 +179,6 @@ def _layout(description: str, shape: tuple[int, ...], source: Source) -> str:
         f"The TIFF file holds an array of shape {shape} and does not say which axis is the bands. "
         "Give layout=hwc if they come last, or layout=chw if they come first.",
         "choose_layout",
+        "layout",
+        ["hwc", "chw"],
     )
