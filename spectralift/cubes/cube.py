@@ -45,6 +45,8 @@ class CubeInfo(Model):
     offset: float | tuple[float, ...] = 0.0
     encoding: Literal["linear", "srgb"] = "linear"
     """`srgb` marks a gamma-encoded photo, whose physical values are linear light from 0 to 1."""
+    known_linear: bool = False
+    """Whether the file or the user said that the values are linear, so that they are no photo's codes."""
     crs: str | None = None
     transform: tuple[float, float, float, float, float, float] | None = None
     """The affine map (a, b, c, d, e, f) from (column, row) to map position, in rasterio's order."""
@@ -86,6 +88,16 @@ class CubeInfo(Model):
         """The shape in which users get the values: (samples, bands) for a table, and otherwise `shape`."""
         return self.shape[::2] if self.table else self.shape
 
+    @property
+    def could_be_codes(self) -> bool:
+        """Whether the values are three bands of 8 or 16 bits with no scale, as a photo's are."""
+        plain = (self.shape[2], self.scale, self.offset, self.encoding) == (3, 1, 0, "linear")
+        return plain and self.dtype in ("uint8", "uint16")
+
+    def as_srgb(self) -> "CubeInfo":
+        """sRGB defines its codes as fractions of the largest one."""
+        return self.replace(encoding="srgb", scale=1 / np.iinfo(self.dtype).max)
+
     def with_bands(self, count: int, dtype: str = "float32", **fields: Any) -> "CubeInfo":
         """Describe other values at the same pixels, such as a result. It keeps their place and names."""
         kept = {name: getattr(self, name) for name in _OF_PIXELS}
@@ -113,10 +125,16 @@ class Cube:
         """Wrap an array without copying it. `known` gives fields of `CubeInfo`, such as `wavelengths`.
 
         `layout` is `hwc` for (rows, columns, bands), which is the default, `chw`, `hcw`, or `table` for
-        (samples, bands).
+        (samples, bands). An xarray `DataArray` or `Dataset` brings its own axes, labels and position.
         """
         if layout is not None and layout not in LAYOUTS:
             raise InvalidInput(f"layout is one of {', '.join(LAYOUTS)}.", "invalid_parameter")
+        plain = {name: v.tolist() if isinstance(v, np.ndarray) else v for name, v in known.items()}
+        if type(array).__module__.startswith("xarray."):
+            from spectralift.cubes.formats.xarrays import from_xarray
+
+            labelled = from_xarray(array, layout)
+            return cls(labelled.data, labelled.info.replace(**plain), labelled.mask)
         if isinstance(array, str | PathLike):
             raise InvalidInput(
                 "Give a cube or an array here. `spectralift.read(path)` opens a file as a cube."
@@ -135,7 +153,6 @@ class Cube:
                 * (data.ndim == 2)
             )
         data = data[:, None] if table else data.transpose(axes)
-        plain = {name: v.tolist() if isinstance(v, np.ndarray) else v for name, v in known.items()}
         return cls(
             data, CubeInfo.parse({"shape": data.shape, "dtype": data.dtype.name, "table": table} | plain)
         )
@@ -181,6 +198,12 @@ class Cube:
         rows, columns, bands = self.shape
         step = max(1, limit // (4 * columns * bands))
         return (slice(top, min(top + step, rows)) for top in range(0, rows, step))
+
+    def to_xarray(self) -> Any:
+        """The physical values as an `xarray.DataArray`, bands first, with labels and rioxarray's position."""
+        from spectralift.cubes.formats.xarrays import to_xarray
+
+        return to_xarray(self)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         """The stored values: (rows, columns, bands), or (samples, bands) for a table."""
