@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 
+from spectralift import rehearsal
 from spectralift.errors import SpectraliftError
 
 _USAGE_CODES = ("invalid_parameter", "invalid_setting", "unknown_method", "unknown_sensor")
@@ -14,6 +15,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Exit with 0, with 1 if the work failed, with 2 if the command was wrong, or with 130 after Ctrl-C."""
     if arguments is None:
         _tune_process()
+        rehearsal.enable()
     import typer
 
     from spectralift.cli.app import make_app

@@ -9,8 +9,6 @@ import signal
 import warnings
 from collections.abc import Callable
 
-from spectralift.cubes.formats.source import damaged
-
 _enabled = False
 
 
@@ -19,10 +17,10 @@ def enable() -> None:
     _enabled = hasattr(os, "fork")
 
 
-def rehearse(opening: Callable[[], object], size: int, kind: str) -> None:
-    """Refuse a file of `size` bytes if opening it crashes, or computes for longer than a sound one would."""
+def survives(opening: Callable[[], object], size: int) -> bool:
+    """False if opening a file of `size` bytes crashes, or computes for longer than a sound one would."""
     if not _enabled:
-        return
+        return True
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         child = os.fork()
     if not child:
@@ -33,5 +31,4 @@ def rehearse(opening: Callable[[], object], size: int, kind: str) -> None:
         finally:
             # An ordinary error is left for the real opening to report.
             os._exit(0)
-    if os.WIFSIGNALED(os.waitpid(child, 0)[1]):
-        raise damaged(kind)
+    return not os.WIFSIGNALED(os.waitpid(child, 0)[1])
