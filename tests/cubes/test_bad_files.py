@@ -33,9 +33,7 @@ def test_part_of_a_file_is_refused(tmp_path, suffix, share):
     assert refusal(path).code in ("damaged_file", "no_cube")
 
 
-@pytest.mark.parametrize(
-    ("content", "word"), [(b"", "empty"), (b"\1\2\3", "not npy"), (b"CDF\1", "NetCDF-3")]
-)
+@pytest.mark.parametrize(("content", "word"), [(b"", "empty"), (b"\1\2\3", "not npy"), (b"CDF\5", "CDF-5")])
 def test_other_content_is_named(tmp_path, content, word):
     (tmp_path / "a.npy").write_bytes(content)
     assert word in refusal(tmp_path / "a.npy").detail

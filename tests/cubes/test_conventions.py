@@ -75,7 +75,9 @@ def test_the_tags_of_gdals_sentinel_2_driver_are_applied(tmp_path, level, offset
 
     def edit(file):
         special = {"SPECIAL_VALUE_NODATA": 0, "SPECIAL_VALUE_SATURATED": 65535}
-        file.update_tags(DATATAKE_1_SPACECRAFT_NAME="Sentinel-2B", **special, **{f"{level}QUANTIFICATION_VALUE": 10000})
+        file.update_tags(
+            DATATAKE_1_SPACECRAFT_NAME="Sentinel-2B", **special, **{f"{level}QUANTIFICATION_VALUE": 10000}
+        )
         for band, name in enumerate(("B5", "B8A", "B11", "SCL"), 1):
             file.update_tags(band, BANDNAME=name, **({f"{offset}_ADD_OFFSET": -1000} if band < 4 else {}))
 
@@ -118,7 +120,9 @@ def test_hyperstacks_give_their_labels(tmp_path):
 def test_a_cog_is_valid_compressed_and_keeps_its_labels(tmp_path, dtype):
     values = np.linspace(0, 1, 600 * 700 * 3, dtype=np.float32).reshape(600, 700, 3)
     values[5, 5] = np.nan
-    cube = Cube.from_array(values, wavelengths=(400, 500, 600), fwhm=(9, 9, 9), crs=UTM["crs"], transform=UTM["transform"][:6])
+    cube = Cube.from_array(
+        values, wavelengths=(400, 500, 600), fwhm=(9, 9, 9), crs=UTM["crs"], transform=UTM["transform"][:6]
+    )
     write(cube, path := tmp_path / "a.tif", "cog", dtype=dtype)
     assert cog_validate(path, strict=True, quiet=True) == (True, [], [])
     with rasterio.open(path) as file:
@@ -137,5 +141,7 @@ def test_the_command_line_refuses_a_file_on_which_hdf5_never_returns(tmp_path):
     first = content.index(b"GCOL") + 16
     content[first : first + 16] = bytes(16)
     path.write_bytes(content)
-    done = subprocess.run([sys.executable, "-m", "spectralift", "info", path], capture_output=True, text=True, timeout=100)
+    done = subprocess.run(
+        [sys.executable, "-m", "spectralift", "info", path], capture_output=True, text=True, timeout=100
+    )
     assert (done.returncode, "damaged" in done.stderr) == (1, True)

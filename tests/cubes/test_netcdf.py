@@ -81,7 +81,14 @@ def test_times_are_not_taken_for_bands(saved):
     assert "(time, band, y, x)" in refusal(saved(planes().expand_dims(time=2))).detail
 
 
-@pytest.mark.parametrize("names", [("B2", "B8", "B8A", "B11"), ("blue", "green", "red", "nir"), ("Rrs_443", "Rrs_560", "Rrs_665", "Rrs_1020")])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("B2", "B8", "B8A", "B11"),
+        ("blue", "green", "red", "nir"),
+        ("Rrs_443", "Rrs_560", "Rrs_665", "Rrs_1020"),
+    ],
+)
 def test_one_variable_a_band_makes_a_cube(saved, names):
     layers = {name: (("time", "y", "x"), plane[None]) for name, plane in zip(names, PLANES, strict=True)}
     path = saved(xr.Dataset(layers | {"SCL": layers[names[0]]}, AXES).rio.write_crs(UTM["crs"]))
@@ -117,7 +124,9 @@ def test_an_unknown_compression_is_named(tmp_path):
 @pytest.mark.parametrize("turned", [False, True])
 def test_bands_by_pixels_are_unfolded_as_matlab_would(tmp_path, turned):
     matrix = CUBE.reshape(6, 4, order="F")
-    savemat(path := tmp_path / "a.mat", {"Y": matrix if turned else matrix.T, "nRow": 2, "nCol": 3, "wl": CENTRES})
+    savemat(
+        path := tmp_path / "a.mat", {"Y": matrix if turned else matrix.T, "nRow": 2, "nCol": 3, "wl": CENTRES}
+    )
     assert np.array_equal(stored(path), CUBE)
     assert read(path, variable="Y").info.wavelengths == CENTRES
 
@@ -135,7 +144,10 @@ def test_a_matrix_is_a_table_if_wavelengths_or_the_user_say_so(tmp_path):
 def test_the_variables_to_choose_from_are_given_to_programs(tmp_path):
     np.savez(path := tmp_path / "a.npz", first=CUBE, second=CUBE, labels=CUBE[0])
     for options in ({}, {"variable": "third"}):
-        assert (refusal(path, **options).field, refusal(path, **options).choices) == ("variable", ("first", "second"))
+        assert (refusal(path, **options).field, refusal(path, **options).choices) == (
+            "variable",
+            ("first", "second"),
+        )
 
 
 @pytest.mark.parametrize("dtype", [None, "float32", "int16"])
@@ -143,7 +155,10 @@ def test_our_netcdf_opens_in_xarray_rioxarray_and_gdal(tmp_path, dtype):
     cube = Cube.from_array(CUBE, wavelengths=CENTRES, band_names=list("abcd"), scale=0.5, nodata=5, **PLACE)
     write(cube, path := tmp_path / "a.nc", dtype=dtype)
     wanted = cube.values().transpose(2, 0, 1)
-    with xr.open_dataarray(path, decode_coords="all") as ours, rioxarray.open_rasterio(path, mask_and_scale=True) as theirs:
+    with (
+        xr.open_dataarray(path, decode_coords="all") as ours,
+        rioxarray.open_rasterio(path, mask_and_scale=True) as theirs,
+    ):
         for labelled in (ours, theirs):
             np.testing.assert_allclose(labelled, wanted, atol=1e-6)
             assert labelled.dims == ("wavelength", "y", "x")
@@ -176,7 +191,9 @@ RPCS = rasterio.rpc.RPC(
 @pytest.mark.parametrize("count", [1, 6])
 def test_a_table_stays_one_with_its_names_and_bad_bands(tmp_path, format, count):
     known = {"wavelengths": CENTRES, "sample_names": tuple("aßcdef"[:count]), "bad_bands": (1,)}
-    write(table := Cube.from_array(CUBE.reshape(6, 4)[:count], "table", **known), path := tmp_path / "a", format)
+    write(
+        table := Cube.from_array(CUBE.reshape(6, 4)[:count], "table", **known), path := tmp_path / "a", format
+    )
     assert read(path).info == table.info
     assert np.array_equal(read(path), table)
     if format == "mat":
@@ -197,7 +214,10 @@ def test_control_points_and_rpcs_follow_a_window_into_each_format(tmp_path, form
 
 def test_a_swaths_geolocation_arrays_come_back_from_netcdf(tmp_path):
     rows, columns = np.mgrid[:150, :100] / 100
-    place = {"lon": (("a", "b"), 13 + columns + 0.1 * rows**2), "lat": (("a", "b"), 52 - rows + np.sin(columns) / 9)}
+    place = {
+        "lon": (("a", "b"), 13 + columns + 0.1 * rows**2),
+        "lat": (("a", "b"), 52 - rows + np.sin(columns) / 9),
+    }
     xr.DataArray(np.ones((150, 100, 2)), place, ("a", "b", "band"), name="data").to_netcdf(tmp_path / "in.nc")
     cube = read(tmp_path / "in.nc")
     assert len(cube.info.gcps) == geolocation.MOST_POINTS_A_SIDE**2

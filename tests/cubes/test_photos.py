@@ -22,7 +22,9 @@ def png(path, codes, before=(), after=()):
     """`before` and `after` are chunks, as (kind, content), on either side of the pixels."""
 
     def chunks(given):
-        return b"".join(len(body).to_bytes(4) + kind + body + zlib.crc32(kind + body).to_bytes(4) for kind, body in given)
+        return b"".join(
+            len(body).to_bytes(4) + kind + body + zlib.crc32(kind + body).to_bytes(4) for kind, body in given
+        )
 
     plain = imagecodecs.png_encode(codes)
     path.write_bytes(plain[:33] + chunks(before) + plain[33:-12] + chunks(after) + plain[-12:])
@@ -35,10 +37,14 @@ def fixed(*numbers):
 
 def profile_of(space, gamma):
     white, *primaries = np.c_[[space.whitepoint, *space.primaries], np.ones(4)].tolist()
-    return imagecodecs.cms_profile("rgb", whitepoint=white, primaries=np.ravel(primaries).tolist(), gamma=gamma)
+    return imagecodecs.cms_profile(
+        "rgb", whitepoint=white, primaries=np.ravel(primaries).tolist(), gamma=gamma
+    )
 
 
-@pytest.mark.parametrize("chunk", [(b"iCCP", b"ICC Profile\0\0" + zlib.compress(SRGB)), (b"gAMA", fixed(1 / 2.2))])
+@pytest.mark.parametrize(
+    "chunk", [(b"iCCP", b"ICC Profile\0\0" + zlib.compress(SRGB)), (b"gAMA", fixed(1 / 2.2))]
+)
 def test_a_16_bit_png_is_srgb_by_its_profile_whatever_that_is_called(tmp_path, chunk):
     cube = read(png(tmp_path / "a.png", DEEP, [chunk]))
     assert np.array_equal(cube, DEEP)
@@ -53,7 +59,11 @@ def test_another_colour_space_becomes_linear_srgb(tmp_path, name, gamma, kind):
     if kind == "png":
         png(path, DEEP, [(b"iCCP", b"sRGB or not\0\0" + zlib.compress(profile))])
     elif kind == "chunks":
-        png(path, CODES, [(b"gAMA", fixed(1 / gamma)), (b"cHRM", fixed(*space.whitepoint, *space.primaries.ravel()))])
+        png(
+            path,
+            CODES,
+            [(b"gAMA", fixed(1 / gamma)), (b"cHRM", fixed(*space.whitepoint, *space.primaries.ravel()))],
+        )
     elif kind == "tif":
         tifffile.imwrite(path, DEEP, iccprofile=profile)
     else:
@@ -99,7 +109,14 @@ def pair():
     centres = np.arange(400, 701, 10)
     shapes = 0.5 + 0.4 * np.sin(centres / np.array([[30], [45], [70], [110]]))
     scene = np.random.default_rng(0).dirichlet(np.ones(4), (24, 24)) @ shapes
-    return train(Cube.from_array(scene, wavelengths=centres), sensor="srgb", atoms=8, network_steps=0, patches=20, iterations=2)
+    return train(
+        Cube.from_array(scene, wavelengths=centres),
+        sensor="srgb",
+        atoms=8,
+        network_steps=0,
+        patches=20,
+        iterations=2,
+    )
 
 
 def test_one_photo_gives_one_result_from_any_file(tmp_path, pair):

@@ -17,8 +17,10 @@ from spectralift.cubes.rasters import Array
 _ROLES = {
     "c": r"(n_?|number_of_)?(bands?|channels?)|c|wavelengths?(_3d)?|wl|wvl|lambda|spectral|variable"
     r"|(sensor_band_central_)?radiation_wavelength|sensor_band_identifier",
-    "h": r"y|ydim|lat|latitude|northing|rows?|(number_of_)?lines?|downtrack|alongtrack|projection_y_coordinate",
-    "w": r"x|xdim|lon|longitude|easting|col(umn)?s?|samples?|crosstrack|pixels_per_line|projection_x_coordinate",
+    "h": r"y|ydim|lat|latitude|northing|rows?|(number_of_)?lines?|downtrack|alongtrack"
+    r"|projection_y_coordinate",
+    "w": r"x|xdim|lon|longitude|easting|col(umn)?s?|samples?|crosstrack|pixels_per_line"
+    r"|projection_x_coordinate",
     "t": r"t|time|dates?|frames?|depth|lev(el)?s?",
 }
 _MARKS = ("_FillValue", "missing_value")
@@ -46,7 +48,9 @@ def in_netcdf_terms(variable: Variable) -> Variable:
     unsigned, given = np.dtype(dtype.str.replace("i", "u")), variable.attributes
     marks = {key: np.asarray(given[key]).astype(unsigned) for key in (*_MARKS, *_BOUNDS) if key in given}
     attributes: Mapping[str, Any] = ChainMap(marks, given)  # type: ignore[arg-type]
-    return replace(variable, dtype=unsigned, load=lambda: variable.load().view(unsigned), attributes=attributes)
+    return replace(
+        variable, dtype=unsigned, load=lambda: variable.load().view(unsigned), attributes=attributes
+    )
 
 
 def with_missing_values(cube: Cube, notes: Notes, source: Source) -> Cube:

@@ -54,9 +54,13 @@ def _crs(notes: Notes, mapping: Variable) -> str | None:
     import pyproj
 
     given = {key: np.ravel(value) for key, value in mapping.attributes.items() if key not in _MAPPING_KEYS}
-    terms = {key: value.tolist() if value.dtype.kind in "iuf" else as_texts(value) for key, value in given.items()}
+    terms = {
+        key: value.tolist() if value.dtype.kind in "iuf" else as_texts(value) for key, value in given.items()
+    }
     try:
-        return checked_crs(pyproj.CRS.from_cf({k: v[0] if len(v) == 1 else v for k, v in terms.items()}).to_wkt())
+        return checked_crs(
+            pyproj.CRS.from_cf({k: v[0] if len(v) == 1 else v for k, v in terms.items()}).to_wkt()
+        )
     except (pyproj.exceptions.CRSError, KeyError):
         return None
 
@@ -81,7 +85,9 @@ def _rpcs(text: str) -> dict[str, str] | None:
 def _control_points(notes: Notes, mapping: Variable) -> list[Any]:
     if (text := mapping.text("gcps")).startswith("{"):
         points = ((point["properties"], point["geometry"]) for point in json.loads(text)["features"])
-        return [(at["row"], at["col"], *(term or 0 for term in (*to["coordinates"], 0)[:3])) for at, to in points]
+        return [
+            (at["row"], at["col"], *(term or 0 for term in (*to["coordinates"], 0)[:3])) for at, to in points
+        ]
     own = (other for name, other in notes.around if name == "gcps" and other.real and other.shape[1:] == (5,))
     return next((other.load().tolist() for other in own if other.shape[0] <= 100_000), [])
 
@@ -92,7 +98,9 @@ def _from_axes(x: Array, y: Array, crs: str | None, stated: list[float] | None) 
     for centres, known in ((x, stated and stated[0]), (y, stated and stated[4])):
         step = (centres[-1] - centres[0]) / (len(centres) - 1) if len(centres) > 1 else known or 0.0
         step = known if known and abs(step / known - 1) < 1e-9 else float(step)
-        if not step or not np.allclose(centres, centres[0] + step * np.arange(len(centres)), 0, abs(step) / 4):
+        if not step or not np.allclose(
+            centres, centres[0] + step * np.arange(len(centres)), 0, abs(step) / 4
+        ):
             return geolocation.from_arrays(*np.broadcast_arrays(x, y[:, None]), crs) if crs and step else {}
         steps.append(step)
     across, down = steps
@@ -142,7 +150,9 @@ def coordinates(info: CubeInfo) -> dict[str, Coordinate]:
             found["x"] = (("x",), c + a * (np.arange(info.shape[1]) + 0.5), axes["X"])
             found["y"] = (("y",), f + e * (np.arange(info.shape[0]) + 0.5), axes["Y"])
     elif info.gcps:
-        mapping["gcps"] = json.dumps({"type": "FeatureCollection", "features": list(map(_feature, info.gcps))})
+        mapping["gcps"] = json.dumps(
+            {"type": "FeatureCollection", "features": list(map(_feature, info.gcps))}
+        )
         located = info.crs == "EPSG:4326" and info.shape[0] * info.shape[1] <= _MOST_LOCATED_PIXELS
         if located and (arrays := geolocation.to_arrays(info)):
             for name, values, axis in zip(("longitude", "latitude"), arrays, "XY", strict=True):

@@ -1,4 +1,4 @@
-"""Writing Cloud Optimized GeoTIFF: compressed tiles behind their overviews, as GDAL's COG driver lays them."""
+"""Writing Cloud Optimized GeoTIFF: compressed tiles behind their overviews, with GDAL's COG driver."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,9 +19,18 @@ def write(cube: Cube, path: Path) -> None:
     pixel = cube.shape[2] * np.dtype(cube.info.dtype).itemsize
     side = next((side for side in (512, 256) if side * side * pixel <= _TILE_BYTES), 128)
     options = {"compress": "DEFLATE", "level": 1, "predictor": "YES", "overview_resampling": "AVERAGE"}
-    with TemporaryDirectory(dir=path.parent) as folder, gdal.confined(GDAL_CACHEMAX=256 << 20, CPL_TMPDIR=folder):
+    with (
+        TemporaryDirectory(dir=path.parent) as folder,
+        gdal.confined(GDAL_CACHEMAX=256 << 20, CPL_TMPDIR=folder),
+    ):
         geotiff.write(cube, plain := Path(folder, "plain.tif"))
         with gdal.open_dataset(plain, driver="GTiff") as dataset:
             rasterio.shutil.copy(
-                dataset, path, driver="COG", blocksize=side, bigtiff="IF_SAFER", num_threads=thread_count(), **options
+                dataset,
+                path,
+                driver="COG",
+                blocksize=side,
+                bigtiff="IF_SAFER",
+                num_threads=thread_count(),
+                **options,
             )

@@ -1,4 +1,4 @@
-"""What a colour image's codes mean, by its ICC profile or PNG's gamma and primaries. Little CMS does the work."""
+"""What a colour image's codes mean, by its ICC profile or PNG's gamma and primaries."""
 
 import base64
 import math
@@ -66,7 +66,9 @@ def _profile(tags: Mapping[str, str]) -> bytes | None:
     stated = tuple(float(term) for key in keys if key in tags for term in tags[key].split(",")[:2])
     chromaticities = stated if len(stated) == 8 else (*_D65, *_SRGB_PRIMARIES)
     # PNG's specification gives 1/2.2 as what stands for sRGB's curve.
-    if math.isclose(gamma, 1 / 2.2, abs_tol=0.005) and np.allclose(chromaticities, (*_D65, *_SRGB_PRIMARIES), 0, 0.002):
+    if math.isclose(gamma, 1 / 2.2, abs_tol=0.005) and np.allclose(
+        chromaticities, (*_D65, *_SRGB_PRIMARIES), 0, 0.002
+    ):
         return None
     return _made_profile(chromaticities, 1 / gamma)
 
@@ -81,6 +83,7 @@ def _made_profile(chromaticities: tuple[float, ...], gamma: float) -> bytes:
 
 
 def _linear_srgb(codes: Array, profile: bytes, nodata: float | None = None) -> Array:
+    """By Little CMS, relative to the profile's white."""
     from imagecodecs import cms_transform
 
     spaces = {"colorspace": "rgb", "outcolorspace": "rgb", "intent": 1}

@@ -11,6 +11,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from spectralift.cubes import products
 from spectralift.cubes.cube import ALL, Cube, Raster
 from spectralift.cubes.formats import cf
 from spectralift.cubes.formats.notes import Variable, arranged, as_texts, notes_of
@@ -64,7 +65,8 @@ def read(source: Source, matlab: bool = False) -> Cube:
         if not (matlab and name.startswith("#"))
     }
     variables |= {name + _ELSEWHERE: Variable((), None, lambda: np.empty(0)) for name in outside}
-    return read_variables(variables, source)
+    product = None if matlab else products.from_hdf5(file, variables, source)
+    return product or read_variables(variables, source)
 
 
 def _own_datasets(file: h5py.File, source: Source) -> tuple[dict[str, h5py.Dataset], list[str]]:
@@ -176,7 +178,7 @@ def as_stored(values: Array) -> Array:
 
 
 def add_dimension(file: h5py.File, name: str, size: int) -> h5py.Dataset:
-    """Make a dataset what NetCDF takes for a dimension. If there is none, one that holds nothing stands in."""
+    """Make a dataset what NetCDF takes for a dimension. If there is none, an empty one stands in."""
     label = name if name in file else f"{_NO_VARIABLE}{size:10}"
     scale = file[name] if name in file else file.create_dataset(name, (size,), ">f4", track_order=True)
     scale.make_scale(label)

@@ -1,86 +1,55 @@
-"""Reading TIFF, PNG, JPEG and JPEG 2000 through GDAL."""
+"""Reading rasters through GDAL: TIFF and JPEG 2000, and the pixels of PNG and JPEG."""
 
-import base64
+import json
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from rasterio.enums import ColorInterp, Interleaving, MaskFlags
 from rasterio.windows import Window
 
 from spectralift.cubes.bands import name_fields, spectral_fields
-from spectralift.cubes.cube import ALL, Cube, Raster
+from spectralift.cubes.cube import Cube, Quantity, Raster
 from spectralift.cubes.formats import gdal, tiff_pages, xmp
-from spectralift.cubes.formats.source import Source, describe, parsing
-from spectralift.cubes.rasters import Allocate, Array, Lazy, in_blocks, scratch
+from spectralift.cubes.formats.source import Source, bad_bands, describe, parsing
+from spectralift.cubes.rasters import Allocate, Array, Lazy, in_blocks
 from spectralift.kernels.threads import thread_count
 
 _THREADED_PIXELS = 128 * 128
+_SAMPLES = "spectralift_samples"
 
 
 def read_tiff(source: Source) -> Cube:
     tiff_pages.check_chain(source)
     with gdal.confined():
         dataset = gdal.open_dataset(source.path, driver="GTiff")
+        if stack := tiff_pages.read_hyperstack(dataset, source):
+            return stack
         if len(pages := tiff_pages.names(dataset, source)) > 1:
             return tiff_pages.read(dataset, pages, source)
         # Handing a small block to a thread costs more than decoding it.
         if math.prod(dataset.block_shapes[0]) >= _THREADED_PIXELS:
             dataset = gdal.open_dataset(source.path, driver="GTiff", NUM_THREADS=thread_count())
-        cube = _read(dataset, source, "TIFF")
-        profile = base64.b64decode(dataset.tags(ns="COLOR_PROFILE").get("SOURCE_ICC_PROFILE", ""))
-    # An ICC profile spells its name in ASCII or in UTF-16.
-    named = profile.replace(b"\0", b"").lower()
-    return _as_photo(cube) if b"srgb" in named and b"linear" not in named else cube
+        cube, tags = read(dataset, source, "TIFF"), dataset.tags()
+        if tags.keys() & {"BOA_QUANTIFICATION_VALUE", "QUANTIFICATION_VALUE"}:
+            from spectralift.cubes.formats import sentinel2_tags
+
+            return sentinel2_tags.applied(cube, dataset, source)
+        if _SAMPLES in tags and cube.shape[1] == 1:
+            names = json.loads(tags[_SAMPLES])
+            return replace(cube, info=cube.info.replace(table=True, sample_names=names))
+        from spectralift.cubes.formats.photos import finish_tiff
+
+        return finish_tiff(cube, dataset, source)
 
 
 def read_jpeg2000(source: Source) -> Cube:
     with gdal.confined():
-        return _read(gdal.open_dataset(source.path, driver="JP2OpenJPEG"), source, "JPEG 2000")
+        return read(gdal.open_dataset(source.path, driver="JP2OpenJPEG"), source, "JPEG 2000")
 
 
-def read_png(source: Source) -> Cube:
-    with gdal.confined(), gdal.open_dataset(source.path, driver="PNG") as dataset:
-        cube = _decoded(_read(dataset, source, "PNG"))
-        profile = dataset.tags(ns="COLOR_PROFILE")
-    named = profile.get("SOURCE_ICC_PROFILE_NAME", "").lower()
-    linear = "linear" in named or math.isclose(float(profile.get("PNG_GAMMA", 0)), 1, abs_tol=0.01)
-    return _as_photo(cube) if not linear and (cube.info.dtype == "uint8" or "srgb" in named) else cube
-
-
-def read_jpeg(source: Source) -> Cube:
-    with gdal.confined(), gdal.open_dataset(source.path, driver="JPEG") as dataset:
-        cube = _as_photo(_decoded(_read(dataset, source, "JPEG")))
-        orientation = dataset.tags().get("EXIF_Orientation", "1")
-    # Cameras store the sensor's rows, and a tag that says which way is up.
-    upright = np.asarray(cube).swapaxes(0, 1) if orientation in ("5", "6", "7", "8") else np.asarray(cube)
-    upright = upright[:: -1 if orientation in ("3", "4", "7", "8") else 1]
-    upright = upright[:, :: -1 if orientation in ("2", "3", "6", "7") else 1]
-    return Cube(upright, cube.info.replace(shape=upright.shape))
-
-
-def _as_photo(cube: Cube) -> Cube:
-    """sRGB defines its codes as fractions of the largest one."""
-    info = cube.info
-    if info.shape[2] != 3 or info.dtype not in ("uint8", "uint16") or (info.scale, info.offset) != (1, 0):
-        return cube
-    return replace(cube, info=info.replace(encoding="srgb", scale=1 / np.iinfo(info.dtype).max))
-
-
-def _decoded(cube: Cube) -> Cube:
-    """PNG and JPEG decode only from the top, so they are decoded once."""
-    data = scratch(cube.shape, cube.info.dtype)
-    mask = None if cube.mask is None else scratch(cube.shape[:2], bool)
-    for rows in cube.strips():
-        data[rows] = cube.data[rows, ALL]
-    if mask is not None and cube.mask is not None:
-        for rows in cube.strips():
-            mask[rows] = cube.mask[rows, ALL]
-    return Cube(data, cube.info, None if mask is None or mask.all() else mask)
-
-
-def _read(dataset: Any, source: Source, kind: str) -> Cube:
+def read(dataset: Any, source: Source, kind: str) -> Cube:
     dtype = dataset.dtypes[0].replace("complex_int16", "complex64")
     source.check((*dataset.shape, dataset.count), dtype)
     # Asking a damaged JPEG 2000 file for its interleaving can send GDAL into an endless loop.
@@ -161,6 +130,8 @@ def _band_fields(dataset: Any, bands: list[int]) -> dict[str, Any]:
         return [values[band - 1] for band in bands]
 
     units = (shared | tags[0]).get("wavelength_units", "")
+    flags = numbers("bbl") or [float(band.get("bbl") != "0") for band in tags]
+    quantity = shared.get("spectralift_quantity")
     spectral = spectral_fields(numbers("wavelength") or numbers("wavelengths"), numbers("fwhm"), units)
     return {
         **xmp.band_fields(dataset, len(bands)),
@@ -169,5 +140,8 @@ def _band_fields(dataset: Any, bands: list[int]) -> dict[str, Any]:
         "nodata": None if "nodata_values" in shared else dataset.nodata,
         "scale": of_bands(dataset.scales),
         "offset": of_bands(dataset.offsets),
+        "bad_bands": bad_bands(flags),
+        "sensor": shared.get("spectralift_sensor"),
+        "quantity": quantity if quantity in get_args(Quantity) else None,
         "encoding": "srgb" if shared.get("encoding") == "srgb" else None,
     }

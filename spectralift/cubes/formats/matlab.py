@@ -167,7 +167,9 @@ def _write_v5(cube: Cube, path: Path) -> None:
 
     dtype = np.dtype(cube.info.dtype)
     code, size = dtype.str[1:], stored_bytes(cube.info)
-    head = element(6, struct.pack("=II", _CLASSES[code], 0)) + element(5, np.array(cube.info.array_shape, np.int32).tobytes())
+    head = element(6, struct.pack("=II", _CLASSES[code], 0)) + element(
+        5, np.array(cube.info.array_shape, np.int32).tobytes()
+    )
     head += element(1, b"cube") + struct.pack(
         "=II", next(k for k, name in _TYPES.items() if name == code), size
     )

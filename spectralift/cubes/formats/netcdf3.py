@@ -43,7 +43,9 @@ def read(source: Source) -> Cube:
 def _variable(file: Any, name: str) -> Variable:
     stored = file.variables[name]
     own, fill, dimensions = stored._attributes, _DEFAULT_FILLS.get(stored.typecode()), list(stored.dimensions)
-    unwritten = {"_FillValue": fill} if fill and not {"missing_value", "nodata", "_Unsigned"} & set(own) else {}
+    unwritten = (
+        {"_FillValue": fill} if fill and not {"missing_value", "nodata", "_Unsigned"} & set(own) else {}
+    )
     return cf.in_netcdf_terms(
         _Mapped(
             stored.shape,

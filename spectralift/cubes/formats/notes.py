@@ -56,7 +56,9 @@ def last_part(name: str) -> str:
 
 def as_texts(value: Any) -> list[str]:
     items = np.ravel([] if value is None else value)
-    return [(item.decode(errors="replace") if isinstance(item, bytes) else str(item)).strip() for item in items]
+    return [
+        (item.decode(errors="replace") if isinstance(item, bytes) else str(item)).strip() for item in items
+    ]
 
 
 class Notes:
@@ -172,7 +174,9 @@ def _are_no_band_numbers(values: Array) -> bool:
 
 def notes_of(info: CubeInfo) -> dict[str, Array]:
     """The variables to write beside one called `cube`, from which a reader gets `info` back."""
-    notes = info.model_dump(exclude={"shape", "dtype", "table", "bad_bands", "known_linear"}, exclude_defaults=True)
+    notes = info.model_dump(
+        exclude={"shape", "dtype", "table", "bad_bands", "known_linear"}, exclude_defaults=True
+    )
     if info.nodata is None and info.dtype.startswith("float"):
         notes["nodata"] = math.nan
     if info.bad_bands:

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.lib import format as npy_format
 
 from spectralift.cubes.cube import ALL, Cube
-from spectralift.cubes.formats.source import Source
 from spectralift.cubes.formats.notes import Variable
+from spectralift.cubes.formats.source import Source
 from spectralift.cubes.formats.variables import read_variables
 from spectralift.cubes.rasters import Array, npy_header, reserve, stored_bytes
 from spectralift.errors import InvalidInput

@@ -16,7 +16,8 @@ from spectralift.errors import InvalidInput
 _ORIENTATION = 274
 _LARGEST_EXIF = 1 << 20
 _HARMLESS = re.compile(
-    r"Invalid SOS parameters|unknown JFIF revision|Unknown Adobe color| [0-9]{1,2} extraneous bytes before marker 0x(?!d[0-7])"
+    r"Invalid SOS parameters|unknown JFIF revision|Unknown Adobe color"
+    r"| [0-9]{1,2} extraneous bytes before marker 0x(?!d[0-7])"
 )
 """libjpeg's warnings about slips in a header, which some cameras make in every file."""
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from spectralift import rehearsal
 from spectralift.cubes.bands import in_nanometres, nanometres_per_unit
 from spectralift.cubes.cube import Cube
 from spectralift.cubes.formats import envi
@@ -22,8 +23,7 @@ from spectralift.cubes.formats.registry import (
     is_text,
     load,
 )
-from spectralift.cubes.formats.rehearsal import rehearse
-from spectralift.cubes.formats.source import Source, parsing
+from spectralift.cubes.formats.source import Source, damaged, parsing
 from spectralift.cubes.formats.tables import as_table
 from spectralift.cubes.options import DEFAULT_LIMITS, Limits, ReadOptions
 from spectralift.cubes.products.clouds import with_mask
@@ -33,7 +33,7 @@ from spectralift.errors import InvalidInput
 PathLike = str | os.PathLike[str]
 
 _ADVICE = {
-    b"CDF": "The file is NetCDF-3. Convert it to NetCDF-4, as `nccopy -k nc4` does.",
+    b"CDF\5": "The file is NetCDF's CDF-5. Convert it to NetCDF-4, as `nccopy -k nc4` does.",
     b"\x0e\x03\x13\x01": "The file is HDF4. Convert it to HDF5 or GeoTIFF.",
     b"\x1f\x8b": "The file is compressed with gzip. Unpack it or, if it is ENVI data, give its `header`.",
     b"ENVI": "This is an ENVI header alone. Give the data file, with this one as its `header`, or zip both.",
@@ -95,8 +95,9 @@ def open_source(source: Source) -> Cube:
     if format is None:
         raise InvalidInput(_why_unknown(head), "unknown_format", field="header" if head else None)
     reader = load(format.reader)
-    if format is not ENVI and HDF5.signs(head):
-        rehearse(lambda: reader(source), source.path.stat().st_size, format.title)
+    may_hang = format is not ENVI and HDF5.signs(head)
+    if may_hang and not rehearsal.survives(lambda: reader(source), source.path.stat().st_size):
+        raise damaged(format.title)
     with parsing(format.title):
         cube = reader(source)
         if source.header and format is not ENVI:
@@ -161,6 +162,8 @@ def _with_options(cube: Cube, options: ReadOptions) -> Cube:
         changes = {"encoding": "linear", "scale": 1.0} | changes
     elif options.encoding == "srgb" and cube.info.scale == 1 and cube.info.dtype in ("uint8", "uint16"):
         changes = {"scale": 1 / np.iinfo(cube.info.dtype).max} | changes
+    if options.encoding or calibrated:
+        changes["known_linear"] = options.encoding != "srgb"
     if options.wavelengths:
         changes["wavelengths"] = in_nanometres(options.wavelengths, nanometres_per_unit(options.wavelengths))
     for name, values in changes.items():
@@ -169,5 +172,6 @@ def _with_options(cube: Cube, options: ReadOptions) -> Cube:
             raise InvalidInput(
                 f"`{name}` has {len(values)} values, but the cube has {cube.shape[2]} bands.{advice}",
                 "invalid_parameter",
+                *(("layout", ["chw"]) if advice else (name, [])),
             )
     return replace(cube, info=cube.info.replace(**changes))

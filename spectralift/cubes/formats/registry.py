@@ -95,14 +95,19 @@ ALL_FORMATS = (
     ENVI,
     replace(ENVI, suffixes=(".zip", ".sli"), name="sli", writer="envi:write_library"),
     TEXT,
-    Format("PNG", (".png",), (b"\x89PNG\r\n\x1a\n",), "images:read_png"),
-    Format("JPEG", (".jpg", ".jpeg"), (b"\xff\xd8\xff",), "images:read_jpeg"),
+    Format("PNG", (".png",), (b"\x89PNG\r\n\x1a\n",), "photos:read_png"),
+    Format("JPEG", (".jpg", ".jpeg"), (b"\xff\xd8\xff",), "photos:read_jpeg"),
     Format("JPEG 2000", (".jp2",), (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51"), "images:read_jpeg2000"),
     Format("zip", (".zip", ".npz"), (b"PK\x03\x04", b"PK\x05\x06"), "archives:read", chooses_bands=True),
     Format("MAT", (".mat",), (b"MATLAB ", (124, b"\0\1IM"), (124, b"\1\0MI")), "matlab:read",
            name="mat", writer="matlab:write", media_type="application/x-matlab-data"),
     HDF5,
-    Format("NetCDF", (".nc", ".nc4")),
+    # NetCDF-4 is read as the HDF5 that it is.
+    Format("NetCDF", (".nc", ".nc4", ".cdf"), (b"CDF\1", b"CDF\2"), "netcdf3:read",
+           name="nc", writer="netcdf:write", media_type="application/x-netcdf"),
+    Format("COG", (".tif",), name="cog", writer="cog:write", media_type="image/tiff", takes_mask=True),
+    Format("MAT 7.3", (".mat",),
+           name="mat73", writer="matlab:write_v73", media_type="application/x-matlab-data"),
 )
 # fmt: on
 

@@ -20,7 +20,10 @@ def applied(cube: Cube, dataset: Any, source: Source) -> Cube:
     surface = "BOA_QUANTIFICATION_VALUE" in shared
     unit = float(shared.get("BOA_QUANTIFICATION_VALUE") or shared["QUANTIFICATION_VALUE"])
     tags = [shared | dataset.tags(band) for band in dataset.indexes[: cube.shape[2]]]
-    names = [band.get("BANDNAME") or (text or "").partition(",")[0] for band, text in zip(tags, dataset.descriptions, strict=False)]
+    names = [
+        band.get("BANDNAME") or (text or "").partition(",")[0]
+        for band, text in zip(tags, dataset.descriptions, strict=False)
+    ]
     bands = [place for place, name in enumerate(names) if designation(name) or not name]
     if not bands or not unit:
         return cube
@@ -37,7 +40,9 @@ def applied(cube: Cube, dataset: Any, source: Source) -> Cube:
             offset=[float(tags[band].get(key, 0)) / unit for band in bands],
             quantity="surface reflectance" if surface else "top-of-atmosphere reflectance",
         )
-        marks = [float(shared[key]) for key in ("SPECIAL_VALUE_NODATA", "SPECIAL_VALUE_SATURATED") if key in shared]
+        marks = [
+            float(shared[key]) for key in ("SPECIAL_VALUE_NODATA", "SPECIAL_VALUE_SATURATED") if key in shared
+        ]
         if marks:
             cube = described(cube, nodata=marks[0]) if cube.info.nodata is None else cube
             cube = with_flags(cube, lambda counts: np.isin(counts, marks), source)

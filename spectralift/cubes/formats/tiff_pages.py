@@ -12,8 +12,8 @@ import numpy as np
 from spectralift.cubes.bands import listed, name_fields, spectral_fields
 from spectralift.cubes.cube import Cube
 from spectralift.cubes.formats import gdal, markup
-from spectralift.cubes.formats.source import Source, damaged, describe
 from spectralift.cubes.formats.notes import Variable, arranged
+from spectralift.cubes.formats.source import Source, damaged, describe
 from spectralift.cubes.formats.variables import read_variables
 from spectralift.cubes.rasters import Array, scratch
 from spectralift.errors import InvalidInput, LimitExceeded

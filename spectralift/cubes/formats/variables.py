@@ -9,7 +9,7 @@ import numpy as np
 
 from spectralift.cubes.bands import band_indices, listed, spectral_fields
 from spectralift.cubes.cube import Cube
-from spectralift.cubes.formats import band_files, cf, cf_position
+from spectralift.cubes.formats import cf, cf_position
 from spectralift.cubes.formats.notes import Notes, Variable, last_part
 from spectralift.cubes.formats.source import Source, describe
 from spectralift.cubes.labels import COMMON_BANDS, common_name, designation, natural
@@ -17,7 +17,9 @@ from spectralift.cubes.rasters import Lazy
 from spectralift.errors import InvalidInput
 
 _NUMBERED_BAND = re.compile(r"(?:[a-z]+_)?(?:band|channel|ch)_?[0-9]{1,3}|oa[0-9]{2}_(radiance|reflectance)")
-_NAMED_BY_WAVELENGTH = re.compile(r"(?:rrs|rho[stw]|r[a-z]*|l[tw]|band|wl)_?([3-9][0-9]{2}|[12][0-9]{3})(?:nm)?")
+_NAMED_BY_WAVELENGTH = re.compile(
+    r"(?:rrs|rho[stw]|r[a-z]*|l[tw]|band|wl)_?([3-9][0-9]{2}|[12][0-9]{3})(?:nm)?"
+)
 _NOT_A_BAND = re.compile(r"(^|_)(qa|quality|mask|flags?|unc|uncertainty|err|error|std|st)(_|$)")
 
 
@@ -70,7 +72,9 @@ def _choose(variables: Mapping[str, Variable], source: Source) -> str:
         found = found or [name for name in variables if last_part(name) == wanted.lower()]
         if len(found) == 1 and ranks[found[0]] in (2, 3):
             return found[0]
-        fault = "is not an array of real numbers with 2 or 3 axes" if len(found) == 1 else "names no one array"
+        fault = (
+            "is not an array of real numbers with 2 or 3 axes" if len(found) == 1 else "names no one array"
+        )
         detail = f"`variable={wanted[:120]}` {fault}. The file holds: {everything}."
         raise InvalidInput(detail, "unknown_variable", "variable", choices)
     if len(cubes) == 1:
@@ -84,7 +88,8 @@ def _choose(variables: Mapping[str, Variable], source: Source) -> str:
         raise InvalidInput(
             "A cube is an array of real numbers shaped (rows, columns, bands), "
             f"but this one has shape {only.shape}{axes} and type {only.dtype}."
-            + " If each row is a spectrum, set `layout` to `table`." * bool(matrices),
+            + " If each row is a spectrum, set `layout` to `table`."
+            * bool(matrices),
             "no_cube",
             *(("layout", ["table"]) if matrices else ()),
         )
@@ -92,7 +97,8 @@ def _choose(variables: Mapping[str, Variable], source: Source) -> str:
     raise InvalidInput(
         f"The file holds {f'{len(cubes)} cubes' if cubes else 'no array with rows, columns and bands'}. "
         f"Choose one of its variables with `variable`: {everything or 'it has none'}."
-        + advice * bool(matrices and not cubes),
+        + advice
+        * bool(matrices and not cubes),
         "choose_variable",
         "variable",
         choices,
@@ -131,7 +137,9 @@ def _axes(notes: Notes, layout: str | None, plane: bool) -> tuple[int, ...]:
     if len(axes) == 2:
         return tuple(axes[::-1] if roles == ["w", "h"] else axes)
     if layout in (None, "table"):
-        if others := [axis for axis, role in zip(axes, roles, strict=True) if role == "t" and shape[axis] > 1]:
+        if others := [
+            axis for axis, role in zip(axes, roles, strict=True) if role == "t" and shape[axis] > 1
+        ]:
             names = notes.axis_names
             raise InvalidInput(
                 f"The array's axes are {', '.join(names)}, and `{names[others[0]]}` is not bands. "
@@ -145,7 +153,9 @@ def _axes(notes: Notes, layout: str | None, plane: bool) -> tuple[int, ...]:
             fitting = [place for place in (2, 0, 1) if notes.spectral(shape[axes[place]], axes[place])]
             roles[next(place for place in (*fitting, 2, 0, 1) if place in fitting or not roles[place])] = "c"
         unclaimed = iter(role for role in "hwc" if role not in roles)
-        layout = "".join(role if role and role not in roles[:n] else next(unclaimed) for n, role in enumerate(roles))
+        layout = "".join(
+            role if role and role not in roles[:n] else next(unclaimed) for n, role in enumerate(roles)
+        )
     return tuple(axes[str(layout).index(role)] for role in "hwc")
 
 
@@ -184,9 +194,13 @@ def _band_variables(variables: Mapping[str, Variable], source: Source) -> list[s
     if len(planes) > 1 and any(isinstance(band, str) for band in options.bands or ()):
         ordered += [name for name in planes if name not in known]
         chosen = band_indices(options.bands or (), len(ordered), [_own_name(name) for name in ordered])
-        named = [index for index, band in zip(chosen, options.bands or (), strict=True) if isinstance(band, str)]
+        named = [
+            index for index, band in zip(chosen, options.bands or (), strict=True) if isinstance(band, str)
+        ]
         # Bands that were chosen by index count from the first, so none before them may be left out.
-        return [ordered[index] for index in (sorted(set(named)) if named == chosen else range(max(chosen) + 1))]
+        return [
+            ordered[index] for index in (sorted(set(named)) if named == chosen else range(max(chosen) + 1))
+        ]
     # The same band in two groups or as two quantities is for the user to choose.
     distinct = len({str(place) for place in known.values()}) == len(known)
     return ordered if len(ordered) > 1 and distinct else []
@@ -212,6 +226,9 @@ def _place_in_spectrum(name: str, variable: Variable) -> tuple[float, list[Any]]
 
 
 def _stacked(names: list[str], variables: Mapping[str, Variable], source: Source) -> Cube:
+    # That module opens files of any format, and so imports this one.
+    from spectralift.cubes.formats import band_files
+
     source.limits.check_shape((1, 1, len(names)))
     bands = []
     for name in names:

@@ -39,9 +39,13 @@ def from_xarray(labelled: Any, layout: str | None = None) -> Cube:
     variables = {str(name): _variable(array) for name, array in arrays.items()}
     chosen = None
     if not hasattr(labelled, "data_vars"):
-        if len(labelled.dims) - labelled.shape.count(1) > 3 or labelled.ndim < 2 or labelled.dtype.kind not in "iuf":
+        if (
+            len(labelled.dims) - labelled.shape.count(1) > 3
+            or labelled.ndim < 2
+            or labelled.dtype.kind not in "iuf"
+        ):
             raise InvalidInput(
-                f"A cube holds real numbers by rows, columns and bands, but this array holds {labelled.dtype} "
+                f"A cube is real numbers by rows, columns and bands, but this array is {labelled.dtype} "
                 f"by {dict(labelled.sizes)}. Pick one time or level with `.isel`.",
                 "no_cube",
             )
@@ -51,7 +55,9 @@ def from_xarray(labelled: Any, layout: str | None = None) -> Cube:
 
 
 def _variable(array: Any) -> Variable:
-    attributes = {key: array.encoding[key] for key in ("grid_mapping",) if key in array.encoding} | array.attrs
+    attributes = {
+        key: array.encoding[key] for key in ("grid_mapping",) if key in array.encoding
+    } | array.attrs
     # xarray unpacks the values, and leaves their valid range as it was stored.
     scale, offset = array.encoding.get("scale_factor", 1), array.encoding.get("add_offset", 0)
     if (scale, offset) != (1, 0) and "scale_factor" not in attributes:
@@ -62,7 +68,14 @@ def _variable(array: Any) -> Variable:
     dtype = array.dtype if isinstance(array.dtype, np.dtype) else np.dtype(object)
     plain = {str(key): value for key, value in attributes.items() if not isinstance(value, dict)}
     return cf.in_netcdf_terms(
-        _Labelled(array.shape, dtype, lambda: np.asarray(array.values), plain, lambda: list(map(str, array.dims)), array=array)
+        _Labelled(
+            array.shape,
+            dtype,
+            lambda: np.asarray(array.values),
+            plain,
+            lambda: list(map(str, array.dims)),
+            array=array,
+        )
     )
 
 

@@ -13,8 +13,8 @@ from spectralift.cubes.cube import Cube
 
 if TYPE_CHECKING:
     from spectralift.cubes.formats.containers import Files
+    from spectralift.cubes.formats.notes import Variable
     from spectralift.cubes.formats.source import Source
-    from spectralift.cubes.formats.variables import Variable
 
 
 class Product(NamedTuple):

@@ -11,8 +11,9 @@ from spectralift.cubes.cube import Cube
 from spectralift.cubes.curves import built_in_curves
 from spectralift.cubes.formats import geolocation
 from spectralift.cubes.formats.containers import Files
+from spectralift.cubes.formats.notes import Variable
 from spectralift.cubes.formats.source import Source, describe
-from spectralift.cubes.formats.variables import Variable, read_variables
+from spectralift.cubes.formats.variables import read_variables
 from spectralift.cubes.labels import band_key
 from spectralift.cubes.products import matching
 from spectralift.errors import InvalidInput

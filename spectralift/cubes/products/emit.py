@@ -10,8 +10,8 @@ import numpy as np
 
 from spectralift.cubes.cube import Cube
 from spectralift.cubes.formats.containers import Files
+from spectralift.cubes.formats.notes import Variable, as_texts
 from spectralift.cubes.formats.source import Source
-from spectralift.cubes.formats.variables import Variable, as_texts
 from spectralift.cubes.products.clouds import Legend, without_clouds
 from spectralift.cubes.products.common import described, main_variable, only, swath_position
 from spectralift.cubes.rasters import Array, Lazy

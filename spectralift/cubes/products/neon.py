@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from spectralift.cubes.cube import Cube
+from spectralift.cubes.formats.notes import Variable, as_texts
 from spectralift.cubes.formats.source import Source
-from spectralift.cubes.formats.variables import Variable, as_texts
 from spectralift.cubes.products import matching
 from spectralift.cubes.products.common import described, main_variable
 

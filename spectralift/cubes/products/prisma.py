@@ -10,8 +10,8 @@ import numpy as np
 
 from spectralift.cubes.bands import as_printed, spectral_fields
 from spectralift.cubes.cube import Cube
+from spectralift.cubes.formats.notes import Variable
 from spectralift.cubes.formats.source import Source, describe
-from spectralift.cubes.formats.variables import Variable
 from spectralift.cubes.products import matching
 from spectralift.cubes.products.clouds import Legend, without_clouds
 from spectralift.cubes.products.common import described, is_asked_for, swath_position
