@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from spectralift.coding.photos import as_photo
 from spectralift.cubes.cube import Cube, CubeInfo, Floats
 from spectralift.cubes.matching import BandLabels, BandMatch, MatchBy, bands_present, is_finer, match_bands
 from spectralift.cubes.mixing import mixed, usable_bands
@@ -65,11 +66,11 @@ def match_input(info: CubeInfo, record: PairRecord, by: MatchBy = "meaning") -> 
 
 
 def as_seen(cube: Cube, pair: Pair, by: MatchBy = "meaning") -> Cube:
-    """What the pair's sensor would see of a cube of whole spectra. Any other cube is left as it is."""
+    """What the pair's sensor would see of a cube of whole spectra, or the light in a photo's codes."""
     info, low, high = cube.info, pair.record.low, pair.record.high
     wanted = labels_of(low, pair.record.sensor)
     if by != "meaning" or not is_finer(info, wanted):
-        return cube
+        return as_photo(cube, pair)
     usable, response = usable_bands(cube), pair.linear.response
     if response is None or not high.wavelengths:
         matrix = _nominal_response(info, wanted, usable)

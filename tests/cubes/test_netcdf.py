@@ -24,7 +24,8 @@ AXES = {"y": [5799995.0, 5799985], "x": [300005.0, 300015, 300025]}
 @pytest.fixture(params=["NETCDF4", "NETCDF3_CLASSIC", "NETCDF3_64BIT"])
 def saved(request, tmp_path):
     def save(labelled, **attributes):
-        labelled.to_netcdf(path := tmp_path / "a.nc", format=request.param)
+        (path := tmp_path / "a.nc").unlink(missing_ok=True)
+        labelled.to_netcdf(path, format=request.param)
         if attributes:
             with netCDF4.Dataset(path, "a") as file:
                 file["data"].setncatts(attributes)
@@ -110,6 +111,7 @@ def test_a_grid_mapping_of_parameters_alone_gives_the_crs(saved):
 
 @pytest.mark.parametrize("compression", [hdf5plugin.Zstd(), hdf5plugin.Blosc(), hdf5plugin.LZ4()])
 def test_other_compressions_are_read(tmp_path, compression):
+    hdf5plugin.register(force=True)  # netCDF4 offers plugins too, which cannot write through h5py.
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_dataset("data", data=np.tile(CUBE, (9, 9, 1)), **compression)
     assert np.array_equal(stored(tmp_path / "a.h5"), np.tile(CUBE, (9, 9, 1)))

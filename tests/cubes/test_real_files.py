@@ -34,6 +34,7 @@ def check_sample(path, entry):
     assert cube.info.nodata == entry["nodata"]
     if "sum_valid" in entry:
         valid = np.isfinite(cube.values())
+        valid[..., cube.info.bad_bands] = True
         assert (~valid).sum() == entry["nodata_count"]
         assert values[valid].sum(dtype=np.float64) == entry["sum_valid"]
     if "crs" in entry:

@@ -49,8 +49,8 @@ def test_geotiff_is_tiled_and_opens_in_tifffile(tmp_path):
 
 
 def test_envi_opens_in_spectral_and_in_gdal(tmp_path):
-    write(RESULT, tmp_path / "download", "envi")
-    with zipfile.ZipFile(tmp_path / "download") as archive:
+    write(RESULT, tmp_path / "download.zip")
+    with zipfile.ZipFile(tmp_path / "download.zip") as archive:
         archive.extractall(tmp_path)
     image = envi.open(tmp_path / "download.hdr")
     assert same(image.open_memmap(), VALUES)

@@ -23,7 +23,7 @@ def opened(tmp_path):
         yield labelled
 
 
-@pytest.mark.parametrize("order", permutations(("band", "y", "x")))
+@pytest.mark.parametrize("order", list(permutations(("band", "y", "x"))))
 def test_what_rioxarray_opens_is_the_files_cube_in_any_order_of_axes(opened, tmp_path, order):
     cube = Cube.from_array(opened.transpose(*order))
     assert cube.info == read(tmp_path / "a.tif").info

@@ -64,7 +64,7 @@ def read_hyperstack(first: Any, source: Source) -> Cube | None:
         return None
     from tifffile import TiffFile
 
-    ome = None if text.startswith("ImageJ=") else markup.parse(text, "The OME description")
+    ome = None if text.startswith("ImageJ=") else markup.parse(text.encode(), "The OME description")
     _check_planes(text, ome)
     # An OME description may name other files, which are never read.
     with TiffFile(source.path, _multifile=False) as file:
