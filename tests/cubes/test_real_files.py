@@ -1,6 +1,7 @@
 """Files that other programs wrote, against what independent readers found in them."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -33,8 +34,7 @@ def check_sample(path, entry):
     assert cube.info.wavelengths == pytest.approx(entry["wavelengths_nm"], abs=0.051)
     assert cube.info.nodata == entry["nodata"]
     if "sum_valid" in entry:
-        valid = np.isfinite(cube.values())
-        valid[..., cube.info.bad_bands] = True
+        valid = np.isfinite(replace(cube, info=cube.info.replace(bad_bands=())).values())
         assert (~valid).sum() == entry["nodata_count"]
         assert values[valid].sum(dtype=np.float64) == entry["sum_valid"]
     if "crs" in entry:

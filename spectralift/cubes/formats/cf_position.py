@@ -24,7 +24,10 @@ def read(notes: Notes, axes: tuple[int, ...]) -> dict[str, Any]:
     names = (*notes.variable.text("grid_mapping").lower().split(":")[:1], GRID_MAPPING, "crs")
     mapping = next((other for name in names for own, other in notes.around if own == name), notes.variable)
     stated = _stated_transform(notes, mapping)
-    fields = {"crs": _crs(notes, mapping), "rpcs": _rpcs(notes.text("rpcs") or mapping.text("rpcs"))}
+    fields: dict[str, Any] = {
+        "crs": _crs(notes, mapping),
+        "rpcs": _rpcs(notes.text("rpcs") or mapping.text("rpcs")),
+    }
     if (points := _control_points(notes, mapping)) and not stated:
         return fields | (_from_arrays(notes, axes, fields["crs"]) or {"gcps": points})
     y, x = (notes.coordinate(axis) for axis in axes[:2])
@@ -101,7 +104,8 @@ def _from_axes(x: Array, y: Array, crs: str | None, stated: list[float] | None) 
         if not step or not np.allclose(
             centres, centres[0] + step * np.arange(len(centres)), 0, abs(step) / 4
         ):
-            return geolocation.from_arrays(*np.broadcast_arrays(x, y[:, None]), crs) if crs and step else {}
+            grid = np.broadcast_arrays(x, y[:, None])
+            return geolocation.from_arrays(grid[0], grid[1], crs) if crs and step else {}
         steps.append(step)
     across, down = steps
     transform = (across, 0.0, float(x[0]) - across / 2, 0.0, down, float(y[0]) - down / 2)

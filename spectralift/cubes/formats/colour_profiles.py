@@ -4,7 +4,8 @@ import base64
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -73,7 +74,7 @@ def _profile(tags: Mapping[str, str]) -> bytes | None:
     return _made_profile(chromaticities, 1 / gamma)
 
 
-@cache
+@lru_cache(16)
 def _made_profile(chromaticities: tuple[float, ...], gamma: float) -> bytes:
     """From the x and y of white, red, green and blue."""
     from imagecodecs import cms_profile
@@ -86,7 +87,7 @@ def _linear_srgb(codes: Array, profile: bytes, nodata: float | None = None) -> A
     """By Little CMS, relative to the profile's white."""
     from imagecodecs import cms_transform
 
-    spaces = {"colorspace": "rgb", "outcolorspace": "rgb", "intent": 1}
+    spaces: dict[str, Any] = {"colorspace": "rgb", "outcolorspace": "rgb", "intent": 1}
     target = _made_profile((*_D65, *_SRGB_PRIMARIES), 1.0)
     pixels = np.ascontiguousarray(codes).reshape(1, -1, 3)
     light = cms_transform(pixels, profile, target, outdtype="float32", **spaces).reshape(codes.shape)

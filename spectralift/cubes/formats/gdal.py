@@ -111,11 +111,10 @@ def _crs_text(crs: CRS | None) -> str | None:
 def _code_for(wkt: str) -> str | None:
     crs = CRS.from_wkt(wkt)
     authority = crs.to_authority(confidence_threshold=100)
-    if authority is None and (authority := crs.to_authority()):
+    if not authority and (match := crs.to_authority()):
         # A likely match may have another name, or another datum that lies hundreds of metres away.
         import pyproj
 
-        ours, likely = map(pyproj.CRS.from_wkt, (wkt, CRS.from_authority(*authority).to_wkt()))
-        if not ours.equals(likely, ignore_axis_order=True):
-            return None
+        ours, likely = map(pyproj.CRS.from_wkt, (wkt, CRS.from_authority(*match).to_wkt()))
+        authority = match if ours.equals(likely, ignore_axis_order=True) else None
     return "EPSG:4326" if authority == ("OGC", "CRS84") else authority and ":".join(authority)
