@@ -19,6 +19,7 @@ _HOMES = {
     "reconstruct": "coding.reconstruction",
     "simulate": "cubes.simulation",
     "sparse_codes": "coding.codes",
+    "statistics": "cubes.regions",
     "train": "learning.training",
     "write": "cubes.formats",
 }

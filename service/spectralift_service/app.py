@@ -32,6 +32,7 @@ from spectralift_service.routes import (
     page,
     previews,
     reference,
+    statistics,
     submissions,
     suggestions,
 )
@@ -78,7 +79,8 @@ def create_app(settings: Settings) -> FastAPI:
     app.add_middleware(Guard, settings=settings, timer=timer)
     errors = documented(Unauthorised, Forbidden, NotFound, InvalidInput, Unavailable)
     checks = [BEARER, Depends(refuse_unknown_parameters)]
-    for resource in (cubes, submissions, jobs, dictionaries, reference, examples, previews, suggestions):
+    of_cubes = (cubes, previews, statistics, suggestions)
+    for resource in (*of_cubes, submissions, jobs, dictionaries, reference, examples):
         app.include_router(resource.router, prefix="/v1", dependencies=checks, responses=errors)
     app.include_router(cubes.links, responses=documented(Forbidden, NotFound, InvalidInput, Unavailable))
     app.include_router(operations.router)

@@ -16,11 +16,13 @@ from pydantic import TypeAdapter
 
 from spectralift.coding.code_files import write_codes
 from spectralift.cubes import int16
+from spectralift.cubes.areas import in_pixels, window_of
 from spectralift.cubes.formats import read, write
 from spectralift.cubes.formats.blocks import Blocks
 from spectralift.cubes.formats.registry import FORMATS, FormatName
 from spectralift.cubes.formats.writing import checked_format, converted, peak_of
-from spectralift.cubes.options import ExportOptions, Limits, ReadOptions
+from spectralift.cubes.options import Area, ExportOptions, Limits, ReadOptions
+from spectralift.cubes.regions import StatisticsOptions, statistics
 from spectralift.cubes.views import cut
 from spectralift.errors import LimitExceeded
 from spectralift.models import Model
@@ -98,7 +100,7 @@ class Export(FileTask):
     options: ExportOptions
 
     def run(self, stores: Stores) -> None:
-        cube, options = stores.cubes.open(self.record), self.options
+        cube, options = stores.cubes.open(self.record), in_pixels(self.options, self.record)
         width = np.dtype(options.dtype or self.record.dtype).itemsize
         require_room(self.path.parent, width * math.prod(cut(cube, options.window, options.bands).shape))
         write(cube, self.path, self.format, **options.model_dump(exclude_none=True))
@@ -118,7 +120,7 @@ class BeginStream(Task[ExportOptions]):
     def run(self, stores: Stores) -> ExportOptions:
         from spectralift.cubes.formats import geotiff
 
-        options = self.options
+        options = in_pixels(self.options, self.record)
         checked_format(self.format, options)
         if options.dtype == "int16":
             peak = peak_of(cut(stores.cubes.open(self.record), options.window, options.bands))
@@ -134,6 +136,28 @@ class BeginStream(Task[ExportOptions]):
         cube = cut(stores.cubes.open(self.record), options.window, options.bands)
         cube = converted(cube, FORMATS[self.format], options.dtype, options.scale)
         return Blocks.of_tiles(cube) if self.format == "tif" else Blocks.of_pixels(cube)
+
+
+class FindWindow(Task[tuple[int, ...] | None]):
+    """Bounds in another CRS take a native library."""
+
+    record: StoredCube
+    area: Area
+
+    def run(self, stores: Stores) -> tuple[int, ...] | None:
+        return window_of(self.record, self.area)
+
+
+class DescribeRegions(Task[str]):
+    record: StoredCube
+    labels: StoredCube | None
+    options: StatisticsOptions
+    as_csv: bool
+
+    def run(self, stores: Stores) -> str:
+        labels = stores.cubes.open(self.labels) if self.labels else None
+        found = statistics(stores.cubes.open(self.record), labels=labels, **dict(self.options))
+        return found.to_csv() if self.as_csv else found.model_dump_json()
 
 
 class Preview(FileTask):

@@ -18,6 +18,7 @@ from spectralift.cubes.cube import Cube, as_cube
 from spectralift.cubes.formats import envi_files, format_of, read, write
 from spectralift.cubes.options import ExportOptions, ReadOptions
 from spectralift.cubes.paths import is_envi_pair, prepare_targets
+from spectralift.cubes.regions import Statistics, StatisticsOptions
 from spectralift.cubes.sensors import Sensor
 from spectralift.examples import Starter
 from spectralift.models import Model
@@ -118,6 +119,15 @@ class Resources:
             else:
                 whole.replace(target)
         return target
+
+    def statistics(
+        self, cube: CubeRecord | str, *, labels: CubeRecord | str | None = None, **options: Any
+    ) -> Statistics:
+        """The mean and spread of a stored cube's spectra, by region. `options` are `StatisticsOptions`."""
+        body = StatisticsOptions.parse(options).model_dump(mode="json") | {"labels": labels and id_of(labels)}
+        return Statistics.model_validate(
+            self._transport.json("POST", f"{_path(CubeRecord, cube)}/statistics", json=body)
+        )
 
     def simulate(self, cube: CubeRecord | str, sensor: AnySensor) -> CubeRecord:
         """Store what a sensor would see of a stored hyperspectral cube."""

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from spectralift.cubes.matching import MatchBy
-from spectralift.cubes.options import Bands, Window
+from spectralift.cubes.options import Area, Bands
 from spectralift.models import Model
 
 OutputName = Literal["cube", "expected_error", "indices", "weights"]
@@ -47,11 +47,9 @@ class Calibration(Model):
         return self
 
 
-class Options(Model):
-    window: Window | None = None
-    """The part to reconstruct, in pixels: top, left, height, width."""
+class Options(Area):
     bands: Bands | None = None
-    """The result's bands to keep, in order: names, or indices counted from 0."""
+    """The result's bands to keep, in order: names, indices from 0, or wavelengths (550nm, 400-700nm)."""
     match: MatchBy = "meaning"
     """`position` takes the input's bands in the order given, whatever their names and wavelengths say."""
     calibration: Calibration | None = None

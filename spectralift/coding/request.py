@@ -9,10 +9,10 @@ from spectralift.coding.bands import bands_to_use, match_input
 from spectralift.coding.lighting import check_calibration
 from spectralift.coding.mistakes import implausible
 from spectralift.coding.options import DEFAULT_OPTIONS, Options, OutputName
-from spectralift.cubes.bands import band_indices
+from spectralift.cubes.areas import in_pixels
 from spectralift.cubes.cube import Cube, CubeInfo, Quantity
 from spectralift.cubes.evaluation import check_reference
-from spectralift.cubes.views import cut
+from spectralift.cubes.views import chosen_bands, cut
 from spectralift.errors import InvalidInput
 from spectralift.methods import CODERS, require_sparse
 from spectralift.methods.coders import Params, SparseParams, checked_sparsity
@@ -52,6 +52,7 @@ class Request(Model):
 
     def for_outputs(self, options: Options) -> "Request":
         """The same reconstruction, with the window, bands and outputs of other options."""
+        options = in_pixels(options, self.whole)
         return self.replace(options=options, **_delivery(self.whole, options, self.parsed))
 
 
@@ -64,7 +65,7 @@ def check_request(
     reference: CubeInfo | None = None,
 ) -> Request:
     """Match a cube to a pair, a method and options, or raise `InvalidInput`."""
-    parsed = CODERS.parse(method, params)
+    parsed, options = CODERS.parse(method, params), in_pixels(options, info)
     pair_bands, decisions = bands_to_use(info, record, options.match)
     if pair_bands:
         record = record.replace(low=record.low.only(pair_bands))
@@ -115,7 +116,7 @@ def _delivery(whole: CubeInfo, options: Options, params: Params) -> dict[str, An
     """The fields of a `Request` that say what is handed over."""
     return {
         "corner": options.window[:2] if options.window else (0, 0),
-        "kept_bands": options.bands and tuple(band_indices(options.bands, whole.shape[2], whole.band_names)),
+        "kept_bands": options.bands and tuple(chosen_bands(whole, options.bands)),
         "outputs": _outputs(whole, options, params),
     }
 

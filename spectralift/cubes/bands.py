@@ -21,6 +21,10 @@ _NANOMETRES_IN = {
 }
 _NOT_LENGTHS = {"index", "ghz", "mhz"}
 _WAVELENGTH = re.compile(r"(?<![0-9.])([0-9]+(?:\.[0-9]+)?) ?(?:[nuµμ]m|(?:nano|micro)meters)(?![a-z])", re.I)
+_SPAN = re.compile(
+    r"([0-9]{1,6}(?:\.[0-9]+)?) ?(?:(?:[nuµμ]m)? ?(?:-|–|:|to) ?([0-9]{1,6}(?:\.[0-9]+)?) ?)?([nuµμ]m)?", re.I
+)
+_MOST_CHOSEN = 4096
 
 
 def nanometres_per_unit(wavelengths: ArrayLike) -> float:
@@ -82,8 +86,13 @@ def name_fields(names: Sequence[str | None]) -> dict[str, Any]:
     return fields
 
 
-def band_indices(chosen: Sequence[int | str], count: int, names: Sequence[str] | None) -> list[int]:
-    """The places of bands that were chosen by index or by name."""
+def band_indices(
+    chosen: Sequence[int | str],
+    count: int,
+    names: Sequence[str] | None,
+    wavelengths: Sequence[float] | None = None,
+) -> list[int]:
+    """The places of bands that were chosen by index, by name, by wavelength or by a range of wavelengths."""
     places = {band_key(name): index for index, name in enumerate(names or ())}
     places |= {name: index for index, name in enumerate(names or ())}
     indices = []
@@ -92,13 +101,48 @@ def band_indices(chosen: Sequence[int | str], count: int, names: Sequence[str] |
             indices.append(band)
         elif (place := places.get(str(band), places.get(band_key(str(band))))) is not None:
             indices.append(place)
+        elif wavelengths and isinstance(band, str) and (span := _span(band)):
+            indices += _bands_in(span, np.array(wavelengths))
         else:
-            by_name = f", or by name: {listed(names)}" if names else ""
+            ways = [
+                f"by index, from 0 to {count - 1}",
+                *[f"by name: {listed(names or ())}"] * bool(names),
+                *["by wavelength, as in 550nm or 400-700nm"] * bool(wavelengths),
+            ]
             raise InvalidInput(
-                f"There is no band {str(band)[:40]!r}. Choose by index, from 0 to {count - 1}{by_name}.",
-                "unknown_band",
+                f"There is no band {str(band)[:40]!r}. Choose {', or '.join(ways)}.", "unknown_band"
             )
+        if len(indices) > max(count, _MOST_CHOSEN):
+            raise InvalidInput(f"At most {_MOST_CHOSEN} bands can be chosen.", "unknown_band")
     return indices
+
+
+def _span(text: str) -> tuple[float, ...] | None:
+    """One wavelength or a range's two ends, in nm. Without a unit, only numbers of that size are such."""
+    if not (match := _SPAN.fullmatch(text)):
+        return None
+    ends, unit = sorted(float(end) for end in match.group(1, 2) if end), (match[3] or "").lower()
+    if not unit and ends[0] < 100:
+        return None
+    return in_nanometres(ends, 1 if unit in ("", "nm") else 1000)
+
+
+def _bands_in(span: tuple[float, ...], wavelengths: np.ndarray) -> list[int]:
+    """Every band that is centred in a range, or the one nearest to a wavelength."""
+    if len(span) == 2:
+        found = np.flatnonzero((wavelengths >= span[0]) & (wavelengths <= span[1])).tolist()
+    else:
+        distances = np.abs(wavelengths - span[0])
+        step = np.median(np.diff(np.sort(wavelengths))) if len(wavelengths) > 1 else 0
+        found = [int(distances.argmin())] if distances.min() <= np.clip(step, 0.01 * span[0], 50) else []
+    if not found:
+        raise InvalidInput(
+            f"There is no band at {' to '.join(f'{end:g}' for end in span)} nm. The bands run from "
+            f"{wavelengths.min():g} to {wavelengths.max():g} nm, and the nearest is at "
+            f"{wavelengths[np.abs(wavelengths - span[0]).argmin()]:g} nm.",
+            "unknown_band",
+        )
+    return found
 
 
 def listed(names: Iterable[str], most: int = 30) -> str:

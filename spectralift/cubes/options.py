@@ -36,9 +36,14 @@ def _as_numbers(given: Any) -> Any:
 
 def _as_bands(given: Any) -> Any:
     whole = re.compile(r"-?(0|[1-9][0-9]{0,8})")
-    return [
-        int(item) if isinstance(item, str) and whole.fullmatch(item) else item for item in _as_list(given)
-    ]
+    items = [f"{item}nm" if isinstance(item, float) and item % 1 else item for item in _as_list(given)]
+    return [int(item) if isinstance(item, str) and whole.fullmatch(item) else item for item in items]
+
+
+def _as_crs(given: Any) -> Any:
+    """Also take a bare EPSG code, or a CRS of rasterio or pyproj."""
+    text = given.to_wkt() if hasattr(given, "to_wkt") else str(given).strip()
+    return f"EPSG:{text}" if text.isdigit() else text
 
 
 def _one_or_each(given: Any) -> Any:
@@ -91,11 +96,31 @@ class ReadOptions(Model):
         return "nan" if str(given).lower() == "nan" else given
 
 
-class ExportOptions(Model):
+class Area(Model):
     window: Window | None = None
-    """The part to keep, in pixels: top, left, height, width."""
+    """A part of the cube, in pixels: top, left, height, width."""
+    bounds: Annotated[Numbers, Field(min_length=4, max_length=4)] | None = None
+    """A part of the cube, on the map: west, south, east, north."""
+    crs: Annotated[str, Field(min_length=1, max_length=20_000), BeforeValidator(_as_crs)] | None = None
+    """The CRS of map coordinates, such as EPSG:4326 for longitude and latitude. By default the cube's."""
+
+    @model_validator(mode="after")
+    def _one_area(self) -> Self:
+        if self.bounds and self.window:
+            raise ValueError("give a window or bounds, and not both")
+        if self.crs and not (self.bounds or getattr(self, "polygon", None)):
+            raise ValueError("crs says what bounds are given in, and does not reproject: give bounds too")
+        if self.bounds:
+            west, south, east, north = self.bounds
+            across_180 = self.crs and 180 >= west > 0 > east >= -180
+            if south >= north or (west >= east and not across_180):
+                raise ValueError("bounds are west, south, east and north, in that order")
+        return self
+
+
+class ExportOptions(Area):
     bands: Bands | None = None
-    """The bands to keep, in order: names, or indices counted from 0."""
+    """The bands to keep, in order: names, indices from 0, or wavelengths as in 550nm and 400-700nm."""
     dtype: Literal["float32", "int16"] | None = None
     """`float32` writes physical values and `int16` scaled ones. By default the stored values are written."""
     scale: PositiveFloat | None = None

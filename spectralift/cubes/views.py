@@ -15,13 +15,17 @@ from spectralift.errors import InvalidInput
 
 
 def cut(cube: Cube, window: Sequence[int] | None = None, bands: Sequence[int | str] | None = None) -> Cube:
-    """The `window` (top, left, height, width) and `bands` (names or indices) of a cube. Nothing is read."""
+    """The `window` (top, left, height, width) and `bands` of a cube. Nothing is read."""
     chosen = ExportOptions.parse({"window": window, "bands": bands})
     if chosen.window:
         cube = _windowed(cube, *chosen.window)
     if chosen.bands:
-        cube = _with_bands(cube, band_indices(chosen.bands, cube.shape[2], cube.info.band_names))
+        cube = _with_bands(cube, chosen_bands(cube.info, chosen.bands))
     return cube
+
+
+def chosen_bands(info: CubeInfo, bands: Sequence[int | str]) -> list[int]:
+    return band_indices(bands, info.shape[2], info.band_names, info.wavelengths)
 
 
 def _windowed(cube: Cube, top: int, left: int, height: int, width: int) -> Cube:

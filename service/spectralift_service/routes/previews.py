@@ -6,8 +6,8 @@ from fastapi import APIRouter, Query, Response
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
-from spectralift.cubes.bands import band_indices
 from spectralift.cubes.options import Bands, Numbers, Window
+from spectralift.cubes.views import chosen_bands
 from spectralift.models import Model
 from spectralift.store.records import CubeRecord
 from spectralift_service.context import Context, Owner
@@ -26,7 +26,7 @@ class ChannelsQuery(Model):
 
     def indices(self, record: CubeRecord) -> tuple[int, ...] | None:
         chosen = self.band or self.bands
-        return tuple(band_indices(chosen, record.shape[2], record.band_names)) if chosen else None
+        return tuple(chosen_bands(record, chosen)) if chosen else None
 
 
 class PictureQuery(ChannelsQuery):

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from spectralift.cubes.options import Area
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
 from spectralift.store.errors import Conflict, NotFound, QueueFull, StorageFull
@@ -24,6 +25,7 @@ from spectralift_service.schemas import (
     UploadQuery,
 )
 from spectralift_service.submissions import submit_reconstruction, submit_training
+from spectralift_service.tasks import FindWindow
 
 router = APIRouter(tags=["jobs"], responses=documented(TooLarge, QueueFull, StorageFull))
 
@@ -39,6 +41,16 @@ async def _once(
         return (stores.jobs.find(id) if key else None) or submit(stores, owner, id, body)
 
     return await run_in_threadpool(run)
+
+
+async def _reconstruct(context: Parts, owner: str, key: str | None, body: ReconstructionRequest) -> StoredJob:
+    if body.bounds and body.crs:
+        record = await run_in_threadpool(context.stores.cubes.get, owner, body.cube)
+        window = await context.pool.call(
+            FindWindow(record=record, area=Area(bounds=body.bounds, crs=body.crs))
+        )
+        body = body.replace(window=window, bounds=None, crs=None)
+    return await _once(context, owner, key, submit_reconstruction, body)
 
 
 def _accepted(response: Response, job: StoredJob) -> StoredJob:
@@ -81,7 +93,7 @@ async def start_reconstruction(
     if request.query_params:
         raise InvalidInput("With a JSON body, every option goes in the body.", "invalid_parameter")
     body = ReconstructionRequest.parse(await read_json(request))
-    return _accepted(response, await _once(context, owner, idempotency_key, submit_reconstruction, body))
+    return _accepted(response, await _reconstruct(context, owner, idempotency_key, body))
 
 
 async def _from_form(
@@ -106,9 +118,7 @@ async def _from_form(
             await run_in_threadpool(stores.registry.resolve, owner, options.dictionary)
         cube = await store_upload(context, owner, key and f"form {key}", upload, query)
     try:
-        return await _once(
-            context, owner, key, submit_reconstruction, ReconstructionRequest(cube=cube.id, **dict(options))
-        )
+        return await _reconstruct(context, owner, key, ReconstructionRequest(cube=cube.id, **dict(options)))
     except (InvalidInput, NotFound, QueueFull, StorageFull) as error:
         # A refused request leaves nothing behind. After a conflict, the cube is the first request's.
         if error.code != "idempotency_conflict":

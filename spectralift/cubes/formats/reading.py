@@ -59,25 +59,32 @@ def read(
     Damage further into a file raises `InvalidInput` when that part is read.
     """
     chosen = ReadOptions.parse(options)
-
-    def opened(path: PathLike, header: PathLike | None, options: ReadOptions, flat: bool) -> Cube:
-        data, text = Path(path).absolute(), None if header is None else Path(header)
-        if text is None and filename is None:
-            data, text = envi_files(data)
-        return open_source(Source(data, options, limits, text, flat))
-
-    cube = _with_options(opened(path, header, chosen, flat=False), chosen)
+    cube = _with_options(open_source(_source(path, header, filename, chosen, limits)), chosen)
     if mask is None:
         return cube
     if isinstance(mask, str | os.PathLike):
-        return with_mask(cube, opened(mask, None, ReadOptions(), flat=True), Path(mask).name)
+        return with_mask(cube, read_layer(mask, filename, limits), Path(mask).name)
     flags = np.atleast_3d(np.asarray(mask))
     return with_mask(cube, Cube.from_array(flags.view(np.uint8) if flags.dtype == bool else flags))
 
 
+def read_layer(path: PathLike, filename: str | None = None, limits: Limits = DEFAULT_LIMITS) -> Cube:
+    """Open a mask or a label image, for which an array of two axes will do."""
+    return open_source(replace(_source(path, None, filename, ReadOptions(), limits), flat=True))
+
+
+def _source(
+    path: PathLike, header: PathLike | None, filename: str | None, options: ReadOptions, limits: Limits
+) -> Source:
+    data, text = Path(path).absolute(), None if header is None else Path(header)
+    if text is None and filename is None:
+        data, text = envi_files(data)
+    return Source(data, options, limits, text)
+
+
 def kind_of(head: bytes) -> str | None:
     """The title of the format whose signature a file starts with."""
-    return format.title if (format := identify(head)) else None
+    return known.title if (known := identify(head)) else None
 
 
 def open_source(source: Source) -> Cube:

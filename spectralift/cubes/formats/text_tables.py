@@ -279,18 +279,18 @@ def write(cube: Cube, path: Path) -> None:
     # Nine digits give every float32 back.
     numbers, names = ",%.9g" * len(titles), sample_names(info)
     with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerow(map(_as_text, ["name", *titles]))
+        csv.writer(file, lineterminator="\n").writerow(map(as_cell, ["name", *titles]))
         name_writer = csv.writer(file, lineterminator="")
         for rows in cube.strips(_WRITE_BYTES):
             values = cube.values(rows).reshape(-1, len(titles))
             values = np.where(np.isfinite(values), values, np.nan)
             values[:, info.bad_bands] = np.nan
             for spectrum, name in zip(values.tolist(), names, strict=False):
-                name_writer.writerow([_as_text(name)])
+                name_writer.writerow([as_cell(name)])
                 file.write((numbers % tuple(spectrum)).replace("nan", "") + "\n")
 
 
-def _as_text(cell: str) -> str:
+def as_cell(cell: str) -> str:
     """On one line, and never a spreadsheet's formula."""
     cell = " ".join(cell.split())
     return "'" * cell.startswith(_FORMULA_STARTS) + cell

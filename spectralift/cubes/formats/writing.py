@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spectralift.cubes import int16
+from spectralift.cubes.areas import window_of
 from spectralift.cubes.cube import ALL, STRIP_BYTES, Cube, as_cube
 from spectralift.cubes.factored import Factored, unpack
 from spectralift.cubes.formats import npy
@@ -47,7 +48,8 @@ def write(source: Cube | ArrayLike, path: PathLike, format: str | None = None, *
     """
     target, chosen = Path(path).absolute(), ExportOptions.parse(options)
     kind = checked_format(format or format_of(target), chosen)
-    cube = cut(as_cube(source), chosen.window, chosen.bands)
+    cube = as_cube(source)
+    cube = cut(cube, window_of(cube.info, chosen), chosen.bands)
     _check_room(target.parent, math.prod(cube.shape) * np.dtype(chosen.dtype or cube.info.dtype).itemsize)
     with staged(target) as file, ExitStack() as stack:
         scale = chosen.scale
