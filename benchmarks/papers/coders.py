@@ -1,12 +1,11 @@
 """The first paper's Figure 2 and Table 1: five sparse coders on one pair, in PSNR and time.
 
 The pair comes from Algorithm 1 on patches with the test's SNR. For each SNR, every coder takes the best of
-four settings on the validation scenes. The lasso is slow, so all coders are scored on mosaics of the scenes.
+four settings on the validation scenes. To save time, coders are scored on mosaics of the scenes.
 """
 
 import time
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -28,50 +27,30 @@ from benchmarks.papers.protocol import (
 )
 from benchmarks.papers.report import plot_psnr, publish, table
 from spectralift.cubes.cube import Floats
-from spectralift.learning.patch_coder import PatchCoder, snake
 from spectralift.pair import Pair
-
-_ROUNDS, _STEPS, _SWAPS = 8, 25, 4
-
-
-def convex(side: int, sparseness: float, smoothness: float, cube: Floats, pair: Pair, noise: float) -> Floats:
-    """Algorithm 1's coding step on blocks of `side` pixels, with λ and μ in units of the noise."""
-    rows, columns, bands = cube.shape
-    lengths = np.linalg.norm(pair.low_atoms, axis=0)
-    low, high = (pair.low_atoms / lengths).T, (pair.high_atoms / lengths).T
-    blocks = cube.reshape(rows // side, side, -1, side, bands).swapaxes(1, 2).reshape(-1, side, side, bands)
-    chains = snake(blocks).reshape(len(blocks), -1, bands)
-    coder = PatchCoder(chains, sparseness * noise, smoothness * noise, penalty=3.0 if smoothness else 0.1)
-    for _ in range(_ROUNDS):
-        coder.advance(low, _STEPS, _SWAPS)
-    spectra = snake(coder.fitted(high).reshape(len(blocks), side, side, -1))
-    return (
-        spectra.reshape(rows // side, columns // side, side, side, -1)
-        .swapaxes(1, 2)
-        .reshape(rows, columns, -1)
-    )
-
 
 CODERS: dict[str, tuple[Callable[..., Coder], str, tuple[float, ...]]] = {
     "block-tv": (lambda weight: product("block-tv", smoothness=weight), "μ", (0.5, 1, 2, 4)),
-    "SUnSAL-TV": (lambda weight: partial(convex, SIDE, weight / 10, weight), "μ", (0.5, 1, 2, 4)),
+    "sunsal-tv": (
+        lambda weight: product("sunsal-tv", sparseness=weight / 10, smoothness=weight),
+        "μ",
+        (0.5, 1, 2, 4),
+    ),
     "block": (lambda most: product("block", sparsity=most), "s", (1, 2, 3, 6)),
-    "lasso": (lambda weight: partial(convex, 1, weight, 0), "λ", (0.5, 1, 2, 4)),
+    "lasso": (lambda weight: product("lasso", sparseness=weight), "λ", (0.5, 1, 2, 4)),
     "omp": (lambda most: product("omp", sparsity=most, tolerance=0), "s", (1, 2, 3, 6)),
     "omp, s = 6": (lambda most: product("omp", sparsity=most, tolerance=0), "s", (6,)),
 }
-TIMED_SIDE = {"lasso": 200}
-"""The lasso is timed on fewer pixels than 1000×1000. Its pixels are independent, so its time is linear."""
 
 
-def seconds_a_megapixel(coder: Coder, pair: Pair, scenes: list[Floats], snr: float, side: int) -> float:
-    seen = few_bands(cave.tiled([mosaic(scene, 5) for scene in scenes], side, side))
+def seconds_a_megapixel(coder: Coder, pair: Pair, scenes: list[Floats], snr: float) -> float:
+    seen = few_bands(cave.tiled([mosaic(scene, 5) for scene in scenes], 1000, 1000))
     cube, noise, times = cave.add_noise(seen, snr), deviation(seen, snr), []
     for _ in range(3):
         start = time.perf_counter()
         coder(cube, pair, noise)
         times.append(time.perf_counter() - start)
-    return min(times) * (1000 / side) ** 2
+    return min(times)
 
 
 def main() -> None:
@@ -91,9 +70,7 @@ def main() -> None:
             curves[name].append(mean_psnr(make(best), pair, test, snr))
             rows[name].append(f"{curves[name][-1]:.2f} ({knob} {best})")
             if name not in seconds:
-                seconds[name] = seconds_a_megapixel(
-                    make(best), pair, scenes.test, snr, TIMED_SIDE.get(name, 1000)
-                )
+                seconds[name] = seconds_a_megapixel(make(best), pair, scenes.test, snr)
     figure = Figure(figsize=(11, 4.5), layout="constrained")
     quality, speed = figure.subplots(1, 2)
     plot_psnr(quality, "Quality", options.snr, curves)

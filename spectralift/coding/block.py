@@ -6,23 +6,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spectralift.coding.coder import Blocks, Coder, Piece
-from spectralift.coding.omp import pursue_tiles
+from spectralift.coding.coder import Blocks, Coder, Piece, square_blocks
+from spectralift.coding.omp import Pursuit
 from spectralift.cubes.cube import Floats
-from spectralift.kernels.blocks import average_blocks, chain_boxes, fit_blocks, invert_supports
+from spectralift.kernels.blocks import average_blocks, fit_blocks, invert_supports
 from spectralift.kernels.pursuit import Indices
 from spectralift.kernels.simd import LANES, aligned
 from spectralift.kernels.splitting import REACH, WINDOW, split_boxes
-from spectralift.kernels.threads import in_chunks
 from spectralift.methods.coders import BlockParams
 from spectralift.pair import Pair
-from spectralift.rounding import ceil_div, round_up
+from spectralift.rounding import round_up
 
 _CHUNK_PIXELS = 1 << 16
 
 
-class BlockCoder(Coder):
-    ridge = 0.0
+class BlockCoder(Coder[BlockParams]):
+    penalty = 0.0
+    """ADMM's penalty b, which is 0 where there is no smoothing."""
     averaged = 16
     """A mean counts as having the noise of this many pixels at best. A larger block's mean could resolve
     fainter atoms, but each further atom lets more of every pixel's own noise through."""
@@ -30,25 +30,18 @@ class BlockCoder(Coder):
     def __init__(self, pair: Pair, params: BlockParams, noise: Floats) -> None:
         super().__init__(pair, params, noise)
         self.side, self.adaptive = params.grid, params.block_size == "adaptive"
-        self.tolerance = params.tolerance
+        self._pursuit = Pursuit(self.atoms, many_signals=False)
 
     def code(self, values: Floats, use: Callable[[Piece], None]) -> None:
-        rows, columns, bands = values.shape
-        pixels, side = values.reshape(-1, bands), self.side
-        across = ceil_div(columns, side)
+        pixels = values.reshape(-1, values.shape[2])
 
-        def code_boxes(start: int, stop: int) -> None:
-            top, left = np.multiply(np.divmod(np.arange(start, stop, dtype=np.int32), across), side)
-            boxes = np.stack([top, left, np.minimum(side, rows - top), np.minimum(side, columns - left)], 1)
-            chain = np.empty(boxes[:, 2] @ boxes[:, 3], np.int32)
-            blocks = Blocks(chain, np.empty_like(top), np.empty_like(top))
-            valid = chain_boxes(pixels, columns, boxes, *blocks)
+        def code_blocks(boxes: Indices, blocks: Blocks, masked: Indices) -> None:
             if self.adaptive:
-                blocks = self._split(pixels, columns, boxes, blocks)
-            use(self._code_blocks(pixels, blocks, chain[valid:]))
+                blocks = self._split(pixels, values.shape[1], boxes, blocks)
+            use(self._code_blocks(pixels, blocks, masked))
 
-        groups = min(max(_CHUNK_PIXELS // (LANES * side**2), 1), 128)
-        in_chunks(code_boxes, ceil_div(rows, side) * across, groups * LANES)
+        groups = min(max(_CHUNK_PIXELS // (LANES * self.side**2), 1), 128)
+        square_blocks(values, self.side, groups * LANES, code_blocks)
 
     def _split(self, pixels: Floats, columns: int, boxes: Indices, blocks: Blocks) -> Blocks:
         """Split each box's block until its parts are homogeneous."""
@@ -66,8 +59,10 @@ class BlockCoder(Coder):
         bands, sparsity = pixels.shape[1], self.sparsity
         means = np.empty((len(blocks.counts), bands), np.float32)
         average_blocks(pixels, *blocks, means)
-        tolerances = self.tolerance * self.noise * np.sqrt(bands / blocks.counts.clip(1, self.averaged))
-        supports, mean_weights = pursue_tiles(means * self.gains, self.tiles, sparsity, tolerances)
+        tolerances = (
+            self.params.tolerance * self.noise * np.sqrt(bands / blocks.counts.clip(1, self.averaged))
+        )
+        supports, mean_weights = self._pursuit(means * self.gains, sparsity, tolerances)
 
         # A group costs as much as its largest block and its longest support, so like goes with like.
         order = np.lexsort(((supports < 0).sum(1), -blocks.counts))
@@ -77,7 +72,7 @@ class BlockCoder(Coder):
 
         solvers = aligned(len(sizes) + 1, sparsity, bands + sparsity, LANES)
         solvers, basis = solvers[:-1], solvers[-1]
-        invert_supports(in_lanes(supports), self.tiles, self.ridge, solvers, basis)
+        invert_supports(in_lanes(supports), self.tiles, self.penalty, solvers, basis)
         solvers[:, :, :bands] *= self.gains[:, None]
         weights = aligned(offsets[-1])
         fit_blocks(pixels, *blocks, solvers, offsets, weights, aligned(bands + LANES, LANES))

@@ -1,7 +1,6 @@
 """Algorithm 2 with μ > 0: total variation ties each pixel's weights to its neighbours' in the block."""
 
 from spectralift.coding.block import BlockCoder, in_lanes
-from spectralift.coding.coder import Coder
 from spectralift.cubes.cube import Floats
 from spectralift.kernels.block_tv import smooth_blocks
 from spectralift.kernels.pursuit import Indices
@@ -11,8 +10,8 @@ from spectralift.pair import Pair
 
 
 class BlockTvCoder(BlockCoder):
-    ridge = 0.3
-    """ADMM's penalty b. Atoms are unit vectors, so it does not depend on the data's scale."""
+    penalty = 0.3
+    """Atoms are unit vectors, so the penalty does not depend on the data's scale."""
     averaged = 100
     """More than without smoothing, which removes most of the noise that an atom lets through."""
 
@@ -24,11 +23,11 @@ class BlockTvCoder(BlockCoder):
         self, solvers: Floats, means: Floats, counts: Indices, offsets: Indices, weights: Floats
     ) -> None:
         space = aligned(5, counts.max(initial=0) + 1, self.sparsity, LANES)
-        settings = self.ridge, self.smoothness, self.iterations
+        settings = self.penalty, self.smoothness, self.iterations
         smooth_blocks(solvers, in_lanes(means), in_lanes(counts[:, None]), *settings, offsets, weights, space)
 
 
-def prepare(pair: Pair, params: BlockTvParams, noise: Floats) -> Coder:
+def prepare(pair: Pair, params: BlockTvParams, noise: Floats) -> BlockCoder:
     """With no noise or no smoothness μ is 0, which has a closed form."""
     coder = BlockTvCoder if params.smoothness and noise.any() else BlockCoder
     return coder(pair, params, noise)

@@ -3,18 +3,23 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from spectralift.cubes.cube import Floats
+from spectralift.kernels.blocks import chain_boxes
 from spectralift.kernels.expansion import WIDTH, expand_codes
 from spectralift.kernels.pursuit import Indices, tile_atoms
 from spectralift.kernels.simd import aligned, read_only
+from spectralift.kernels.threads import in_chunks
 from spectralift.methods.coders import SparseParams
 from spectralift.pair import Pair
-from spectralift.rounding import round_up
+from spectralift.rounding import ceil_div, round_up
 
+P = TypeVar("P", bound=SparseParams)
+
+_CHUNK_PIXELS = 2048
 _QUIETEST = 0.1
 """No band counts as having less than this share of the mean noise, lest it outweigh all others."""
 
@@ -41,11 +46,11 @@ class Piece:
     masked: Indices
 
 
-class Coder(ABC):
+class Coder(ABC, Generic[P]):
     """A pair made ready for one cube. Bands are weighted so that all have the same noise."""
 
-    def __init__(self, pair: Pair, params: SparseParams, noise: Floats) -> None:
-        self.sparsity = params.slots
+    def __init__(self, pair: Pair, params: P, noise: Floats) -> None:
+        self.params, self.sparsity = params, params.slots
         levels = np.maximum(noise, _QUIETEST * noise.mean(dtype=np.float64))
         self.noise = float(levels.min())
         self.gains = (self.noise / levels if self.noise else np.ones(len(noise))).astype(np.float32)
@@ -54,7 +59,8 @@ class Coder(ABC):
         low = pair.low_atoms * self.gains[:, None].astype(np.float64)
         norms = np.linalg.norm(low, axis=0)
         self.factors = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
-        self.tiles = tile_atoms(low * self.factors)
+        self.atoms = low * self.factors
+        self.tiles = tile_atoms(self.atoms)
         bands, atoms = pair.high_atoms.shape
         self.spectra = aligned(atoms + 1, round_up(bands, WIDTH))
         self.spectra[1:, :bands] = pair.high_atoms.T * self.factors[:, None]
@@ -92,3 +98,43 @@ class Coder(ABC):
         found = piece.weights[piece.offsets[block, None] + slots * piece.stride]
         indices.reshape(-1, self.sparsity)[pixels] = atoms
         weights.reshape(-1, self.sparsity)[pixels] = found * self.factors[atoms]
+
+
+class PixelCoder(Coder[P]):
+    """A coder that takes every pixel on its own."""
+
+    @abstractmethod
+    def code_pixels(self, pixels: Floats) -> tuple[Indices, Floats]:
+        """Indices and weights (pixels, slots) of weighted (pixels, few bands). No-data gets NaN weights."""
+
+    def code(self, values: Floats, use: Callable[[Piece], None]) -> None:
+        pixels = values.reshape(-1, values.shape[2])
+
+        def code_chunk(start: int, stop: int) -> None:
+            supports, weights = self.code_pixels(pixels[start:stop] * self.gains)
+            places = np.arange(stop - start, dtype=np.int32)
+            blocks = Blocks(places + start, places, np.ones_like(places))
+            use(Piece(blocks, supports, weights.ravel(), places * self.sparsity, 1, masked=places[:0]))
+
+        in_chunks(code_chunk, len(pixels), _CHUNK_PIXELS)
+
+
+def square_blocks(
+    values: Floats, side: int, together: int, use: Callable[[Indices, Blocks, Indices], None]
+) -> None:
+    """Cut a strip into squares, and hand them to `use` on the thread pool, `together` at a time.
+
+    `use` gets their boxes (top, left, height, width), their valid pixels as snakes, and their masked pixels.
+    """
+    rows, columns, bands = values.shape
+    across = ceil_div(columns, side)
+
+    def cut(start: int, stop: int) -> None:
+        top, left = np.multiply(np.divmod(np.arange(start, stop, dtype=np.int32), across), side)
+        boxes = np.stack([top, left, np.minimum(side, rows - top), np.minimum(side, columns - left)], 1)
+        chain = np.empty(boxes[:, 2] @ boxes[:, 3], np.int32)
+        blocks = Blocks(chain, np.empty_like(top), np.empty_like(top))
+        valid = chain_boxes(values.reshape(-1, bands), columns, boxes, *blocks)
+        use(boxes, blocks, chain[valid:])
+
+    in_chunks(cut, ceil_div(rows, side) * across, together)

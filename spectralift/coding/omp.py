@@ -1,31 +1,51 @@
 """Orthogonal matching pursuit: each signal takes the atom that best matches its residual, again and again."""
 
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from spectralift.coding.coder import Blocks, Coder, Piece
+from spectralift.coding.coder import PixelCoder
 from spectralift.cubes.cube import Floats
-from spectralift.kernels.pursuit import Indices, pursue_signals, tile_atoms
+from spectralift.kernels.pursuit import SPAN, Indices, pursue_signals, tile_atoms
 from spectralift.kernels.simd import LANES, aligned, read_only
 from spectralift.kernels.threads import in_chunks
 from spectralift.methods.coders import OmpParams
 from spectralift.pair import Pair
+from spectralift.rounding import round_up
 
 _CHUNK = 2048
+_GRAM_BANDS, _GRAM_ATOMS = 20, 4096
+"""From this many bands on, a search through DᵀD is the faster. Beyond this many atoms, DᵀD is too large."""
 
 
-def pursue_tiles(
-    signals: Floats, tiles: Floats, sparsity: int, tolerance: ArrayLike
-) -> tuple[Indices, Floats]:
-    """`pursue` on the calling thread, with atoms from `tile_atoms`."""
-    count, bands = signals.shape
-    indices, weights = np.empty((count, sparsity), np.int32), np.empty((count, sparsity), np.float32)
-    space = aligned(sparsity + 2, bands + sparsity, LANES)
-    tolerances = np.full(count, tolerance, np.float32)
-    pursue_signals(read_only(signals), tiles, tolerances, indices, weights, space[2:], space[1], space[0, 0])
-    return indices, weights
+class Pursuit:
+    """OMP on unit `atoms` (bands, atoms). With `many_signals` it may pay to compute their Gram matrix."""
+
+    def __init__(self, atoms: NDArray[Any], many_signals: bool = True) -> None:
+        bands, count = atoms.shape
+        by_gram = many_signals and bands >= _GRAM_BANDS and count <= _GRAM_ATOMS
+        width = round_up(count, SPAN) if by_gram else 0
+        self._tiles, self._columns, self._gram = (
+            tile_atoms(atoms),
+            aligned(bands, width),
+            aligned(count, width),
+        )
+        if by_gram:
+            self._columns[:, :count] = atoms
+            np.matmul(self._columns[:, :count].T, self._columns, out=self._gram)
+
+    def __call__(self, signals: Floats, sparsity: int, tolerance: ArrayLike) -> tuple[Indices, Floats]:
+        """`pursue` on the calling thread."""
+        count, bands = signals.shape
+        indices, weights = np.empty((count, sparsity), np.int32), np.empty((count, sparsity), np.float32)
+        space = aligned(sparsity + 1, bands + sparsity, LANES)
+        atoms, tolerances = (self._tiles, self._columns, self._gram), np.full(count, tolerance, np.float32)
+        correlations = aligned(LANES, self._gram.shape[1])
+        pursue_signals(
+            read_only(signals), *atoms, tolerances, indices, weights, space[1:], space[0], correlations
+        )
+        return indices, weights
 
 
 def pursue(signals: Floats, atoms: Floats, sparsity: int, tolerance: float = 0.0) -> tuple[Indices, Floats]:
@@ -34,39 +54,25 @@ def pursue(signals: Floats, atoms: Floats, sparsity: int, tolerance: float = 0.0
     A signal stops early once its residual's norm is at most `tolerance`, or no atom can lower it. Its unused
     slots have index -1 and weight 0. A signal that is not finite has no atoms and NaN weights.
     """
-    tiles, count = tile_atoms(atoms), len(signals)
+    pursuit, count = Pursuit(atoms), len(signals)
     indices, weights = np.empty((count, sparsity), np.int32), np.empty((count, sparsity), np.float32)
 
     def code(start: int, stop: int) -> None:
-        indices[start:stop], weights[start:stop] = pursue_tiles(
-            signals[start:stop], tiles, sparsity, tolerance
-        )
+        indices[start:stop], weights[start:stop] = pursuit(signals[start:stop], sparsity, tolerance)
 
     in_chunks(code, count, _CHUNK)
     return indices, weights
 
 
-class OmpCoder(Coder):
-    """Every pixel is a block of its own."""
-
+class OmpCoder(PixelCoder[OmpParams]):
     def __init__(self, pair: Pair, params: OmpParams, noise: Floats) -> None:
         super().__init__(pair, params, noise)
-        self.tolerance = params.tolerance
+        self._pursuit = Pursuit(self.atoms)
 
-    def code(self, values: Floats, use: Callable[[Piece], None]) -> None:
-        pixels = values.reshape(-1, values.shape[2])
-        tolerance = self.tolerance * self.noise * np.sqrt(values.shape[2])
-
-        def code_pixels(start: int, stop: int) -> None:
-            supports, weights = pursue_tiles(
-                pixels[start:stop] * self.gains, self.tiles, self.sparsity, tolerance
-            )
-            places = np.arange(stop - start, dtype=np.int32)
-            blocks = Blocks(places + start, places, np.ones_like(places))
-            # Masked pixels need no listing: their weights are NaN.
-            use(Piece(blocks, supports, weights.ravel(), places * self.sparsity, 1, masked=places[:0]))
-
-        in_chunks(code_pixels, len(pixels), _CHUNK)
+    def code_pixels(self, pixels: Floats) -> tuple[Indices, Floats]:
+        return self._pursuit(
+            pixels, self.sparsity, self.params.tolerance * self.noise * np.sqrt(pixels.shape[1])
+        )
 
 
 prepare = OmpCoder

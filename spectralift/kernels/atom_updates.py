@@ -19,7 +19,7 @@ def _normalise_into(atom: Floats, direction: Floats) -> None:
 
 
 @kernel
-def descend(atoms: Floats, gram: Floats, cross: Floats, damping: float) -> None:
+def update_atoms(atoms: Floats, gram: Floats, cross: Floats, damping: float) -> None:
     """Equation 13 on the residual, from `gram` = GGᵀ and `cross` = GZᵀ, with δ = `damping`."""
     count, bands = atoms.shape
     direction = np.empty(bands, np.float32)

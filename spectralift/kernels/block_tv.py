@@ -3,9 +3,12 @@
 It minimises ½‖Y − DG‖² + μ‖GRᵀ‖₁ with V1 = G at penalty b and V2 = V1Rᵀ at penalty STIFFNESS·b. Each
 multiplier is kept added to its variable, as P = G − U1 and Q = V2 + U2, which halves the state:
 
-    V1 = (P + STIFFNESS·QR)(I + STIFFNESS·RᵀR)⁻¹
-    G  = (DᵀD + bI)⁻¹(DᵀY + b(2·V1 − P))             P += RELAXATION·(G − V1)
-    V2 = soft(2·V1Rᵀ − Q, μ / (STIFFNESS·b))         Q += RELAXATION·(V2 − V1Rᵀ)
+    (a)  V1 = (P + STIFFNESS·QR)(I + STIFFNESS·RᵀR)⁻¹
+    (b)  G  = (DᵀD + bI)⁻¹(DᵀY + b(2·V1 − P))
+    (c)  V2 = soft(2·V1Rᵀ − Q, μ / (STIFFNESS·b))
+    (d)  P += RELAXATION·(G − V1),  Q += RELAXATION·(V2 − V1Rᵀ)
+
+`block_tv_numpy` has the same steps in plain NumPy.
 """
 
 from spectralift.kernels.compile import kernel
@@ -34,7 +37,8 @@ def smooth_blocks(
     `space` (5, longest count + 1, sparsity, LANES) is working space.
     """
     groups, sparsity, length, _ = solvers.shape
-    codes, jumps, smooth, pivots, carried = space[0], space[1], space[2], space[3], space[4]
+    codes, jumps, smooth = space[0], space[1], space[2]  # P, Q and V1
+    pivots, carried = space[3], space[4]
     limit = splat(smoothness / (STIFFNESS * penalty))
     row, tail = sparsity * LANES, (length - sparsity) * LANES
     for group in range(groups):
@@ -44,7 +48,8 @@ def smooth_blocks(
         while used < row and any_lane(load(solvers, solver + used * length + used) > 0):
             used += LANES
 
-        # Thomas's algorithm. A lane's links end with its block, so the rest of the lane has no effect on it.
+        # The pivots of (a), which is tridiagonal. A lane's links end with its block, so the rest of the lane
+        # has no effect on it.
         pivot = before = splat(0)
         for place in range(size):
             link = where(count > place + 1, STIFFNESS, 0)
@@ -59,7 +64,7 @@ def smooth_blocks(
             for slot in range(0, used, LANES):
                 store(carried, slot, splat(0))
                 store(smooth, size * used + slot, splat(0))
-            for place in range(size):
+            for place in range(size):  # (a): eliminate forwards.
                 link, pivot = where(count > place + 1, STIFFNESS, 0), load(pivots, place * LANES)
                 for slot in range(0, used, LANES):
                     at = place * used + slot
@@ -73,18 +78,18 @@ def smooth_blocks(
                 for slot in range(0, used, LANES):
                     at = place * used + slot
                     after, jump = load(smooth, at + used), load(jumps, at)
-                    value = load(smooth, at) + share * after
+                    value = load(smooth, at) + share * after  # (a): substitute backwards.
                     store(smooth, at, value)
                     store(carried, slot, (value + value - load(codes, at)) * penalty)
                     gap = after - value - jump
-                    clipped = minimum(maximum(gap + after - value, 0 - limit), limit)
-                    store(jumps, at, jump + RELAXATION * (gap - clipped))
+                    clipped = minimum(maximum(gap + after - value, 0 - limit), limit)  # (c)
+                    store(jumps, at, jump + RELAXATION * (gap - clipped))  # (d)
                 for slot in range(0, used, LANES):
                     at = place * used + slot
-                    change = load(weights, first + place * row + slot) - load(smooth, at)
+                    change = load(weights, first + place * row + slot) - load(smooth, at)  # (b), less V1
                     for other in range(0, used, LANES):
                         change += load(solvers, solver + slot * length + other) * load(carried, other)
-                    store(codes, at, load(codes, at) + RELAXATION * change)
+                    store(codes, at, load(codes, at) + RELAXATION * change)  # (d)
 
         for place in range(size):
             for slot in range(0, used, LANES):

@@ -74,8 +74,8 @@ def average_blocks(pixels: Floats, chain: Indices, starts: Indices, counts: Indi
 
 
 @kernel
-def invert_supports(supports: Floats, tiles: Floats, ridge: float, solvers: Floats, basis: Floats) -> None:
-    """For the atoms D of each block, write (DᵀD + ridge·I)⁻¹ [Dᵀ I] to `solvers`.
+def invert_supports(supports: Floats, tiles: Floats, penalty: float, solvers: Floats, basis: Floats) -> None:
+    """For the atoms D of each block, write (DᵀD + penalty·I)⁻¹ [Dᵀ I] to `solvers`.
 
     `supports` is (groups, sparsity, LANES) and `solvers` (groups, sparsity, bands + sparsity, LANES), with
     zeros for unused slots. `basis` is working space, shaped like one group's solver.
@@ -84,7 +84,7 @@ def invert_supports(supports: Floats, tiles: Floats, ridge: float, solvers: Floa
     bands = length - sparsity
     for group in range(groups):
         for step in range(sparsity):
-            extend_basis(basis, step, tiles, supports[group, step], ridge)
+            extend_basis(basis, step, tiles, supports[group, step], penalty)
         for slot in range(sparsity):
             for row in range(length):
                 added = splat(0)

@@ -29,7 +29,7 @@ def _digest(value: object) -> str:
 
 # Read on import, so that it describes the code that this process runs even if the files change later.
 _KEY = _digest(
-    [(path.name, path.read_bytes()) for path in sorted(Path(__file__).parent.glob("*.py"))]
+    [(path.name, path.read_bytes()) for path in sorted(Path(__file__).parent.rglob("*.py"))]
     + [numba.__version__, llvmlite.__version__, np.__version__, sys.implementation.cache_tag]
 )
 
@@ -78,7 +78,7 @@ class KernelCache(NullCache):
         saved = cache_folder() and self._files(signature, context.codegen()).load(self._name)
         return CompileResult._rebuild(context, *saved) if saved else None
 
-    def save_overload(self, signature: Any, compiled: CompileResult) -> None:
+    def save_overload(self, signature: Any, compiled: Any) -> None:
         # Code that holds addresses is good for one process only, and a full disk must not fail a job.
         if cache_folder() and not compiled.library.has_dynamic_globals:
             with suppress(OSError):

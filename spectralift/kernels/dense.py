@@ -3,15 +3,28 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import binding
 from numpy.typing import NDArray
 
 from spectralift.kernels.compile import inline, kernel
-from spectralift.kernels.simd import LANES, aligned, load, maximum, splat, spread, store, store_first, where
+from spectralift.kernels.simd import (
+    AVX512,
+    LANES,
+    aligned,
+    aligned_zeros,
+    load,
+    maximum,
+    splat,
+    spread,
+    store,
+    store_first,
+    where,
+)
 from spectralift.kernels.sizes import WIDTH
 
-ROWS = 8 if binding.get_host_cpu_features().get("avx512f") else 2
+ROWS = 8 if AVX512 else 2
 """Rows computed at once: as many as the CPU has registers for."""
+_NARROW_ROWS = max(ROWS, 4)
+"""The same where only one vector of columns is left."""
 
 PLAIN, RECTIFY, ACCUMULATE, GATE = range(4)
 """What `multiply` does with a product: store it, store its positive part, add it to the output, or store it
@@ -28,10 +41,7 @@ def padded(matrix: NDArray[Any]) -> NDArray[np.float32]:
 
 @kernel
 def _zeros(planes: int, rows: int, columns: int) -> Any:
-    size = planes * rows * columns
-    spare = np.zeros(size + LANES, np.float32)
-    skip = -np.int64(spare.ctypes.data) % (4 * LANES) // 4
-    return spare[skip : skip + size].reshape(planes, rows, columns)
+    return aligned_zeros(planes * rows * columns).reshape(planes, rows, columns)
 
 
 @inline
@@ -60,47 +70,48 @@ def _finish(out: Any, at: int, value: Any, count: int, mode: int) -> None:
         store_first(out, at, value, count)
 
 
-@kernel
-def _multiply(
-    left: Any,
-    down: int,
-    across: int,
-    rows: int,
-    depth: int,
-    right: Any,
-    skip: int,
-    out: Any,
-    top: int,
-    mode: int,
-) -> None:
+@inline
+def _columns(left: Any, right: Any, out: Any, layout: Any, column: int, height: int, both: bool) -> None:
+    """One or `both` vectors of the product's columns, `height` rows at a time."""
+    down, across, rows, depth, skip, top, mode = layout
     width, columns, last = right.shape[1], out.shape[1], rows - 1
-    for column in range(0, columns, WIDTH):
-        for row in range(0, rows, ROWS):
-            # Rows past the end repeat the last one, and are not stored.
-            a, b = row * down, min(row + 1, last) * down
-            c, d = min(row + 2, last) * down, min(row + 3, last) * down
-            e, f = min(row + 4, last) * down, min(row + 5, last) * down
-            g, h = min(row + 6, last) * down, min(row + 7, last) * down
-            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = (splat(0.0), splat(0.0))
-            for k in range(depth):
-                line = (skip + k) * width + column
-                first, second = load(right, line), load(right, line + LANES)
-                step = k * across
-                s0 = _add(s0, spread(left, a + step), first, second)
-                s1 = _add(s1, spread(left, b + step), first, second)
-                if ROWS > 2:
-                    s2 = _add(s2, spread(left, c + step), first, second)
-                    s3 = _add(s3, spread(left, d + step), first, second)
-                    s4 = _add(s4, spread(left, e + step), first, second)
-                    s5 = _add(s5, spread(left, f + step), first, second)
-                    s6 = _add(s6, spread(left, g + step), first, second)
-                    s7 = _add(s7, spread(left, h + step), first, second)
-            at, count = (top + row) * columns + column, columns - column
-            sums = (s0, s1, s2, s3, s4, s5, s6, s7)
-            for i in range(ROWS):
-                if row + i < rows:
-                    _finish(out, at + i * columns, sums[i][0], count, mode)
+    for row in range(0, rows, height):
+        # Rows past the end repeat the last one, and are not stored.
+        a, b = row * down, min(row + 1, last) * down
+        c, d = min(row + 2, last) * down, min(row + 3, last) * down
+        e, f = min(row + 4, last) * down, min(row + 5, last) * down
+        g, h = min(row + 6, last) * down, min(row + 7, last) * down
+        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = (splat(0.0), splat(0.0))
+        for k in range(depth):
+            line, step = (skip + k) * width + column, k * across
+            first = load(right, line)
+            second = load(right, line + LANES) if both else first
+            s0 = _add(s0, spread(left, a + step), first, second)
+            s1 = _add(s1, spread(left, b + step), first, second)
+            if height > 2:
+                s2 = _add(s2, spread(left, c + step), first, second)
+                s3 = _add(s3, spread(left, d + step), first, second)
+            if height > 4:
+                s4 = _add(s4, spread(left, e + step), first, second)
+                s5 = _add(s5, spread(left, f + step), first, second)
+                s6 = _add(s6, spread(left, g + step), first, second)
+                s7 = _add(s7, spread(left, h + step), first, second)
+        at, count = (top + row) * columns + column, columns - column
+        sums = (s0, s1, s2, s3, s4, s5, s6, s7)
+        for i in range(height):
+            if row + i < rows:
+                _finish(out, at + i * columns, sums[i][0], count, mode)
+                if both:
                     _finish(out, at + i * columns + LANES, sums[i][1], count - LANES, mode)
+
+
+@kernel
+def _multiply(left: Any, right: Any, out: Any, layout: Any) -> None:
+    for column in range(0, out.shape[1], WIDTH):
+        if out.shape[1] - column > LANES:
+            _columns(left, right, out, layout, column, ROWS, True)
+        else:
+            _columns(left, right, out, layout, column, _NARROW_ROWS, False)
 
 
 @inline
@@ -118,11 +129,23 @@ def multiply(
 ) -> None:
     """out[top + i] = Σₖ left.flat[i·down + k·across]·right[skip + k], for i < rows and k < depth.
 
-    The two strides let `left` be read as it is or transposed. `right` is padded, and so is `out` unless the
-    mode is `PLAIN` or `RECTIFY`.
+    The two strides let `left` be read as it is or transposed. `right` is padded to whole vectors, and so is
+    `out` unless the mode is `PLAIN` or `RECTIFY`.
     """
     n = np.int64  # as in `scratch`
-    _multiply(left, n(down), n(across), n(rows), n(depth), right, n(skip), out, n(top), n(mode))
+    _multiply(left, right, out, (n(down), n(across), n(rows), n(depth), n(skip), n(top), n(mode)))
+
+
+@inline
+def product(left: Any, right: Any, out: Any) -> None:
+    """out = left @ right. Columns of `left` beyond the rows of `right` are padding."""
+    multiply(left, left.shape[1], 1, len(out), len(right), right, 0, out, 0, PLAIN)
+
+
+@inline
+def transposed_product(left: Any, right: Any, out: Any) -> None:
+    """out = left.T @ right"""
+    multiply(left, 1, left.shape[1], len(out), len(right), right, 0, out, 0, PLAIN)
 
 
 @kernel

@@ -1,100 +1,83 @@
 """Algorithm 1's coding step, with each patch on its own candidate atoms. Lanes run across candidates.
 
-A patch's `state` is (4, pixels, candidates). Planes 0 and 1 hold the arguments of the soft thresholds (9) and
-(11): each gives both a split variable and its multiplier. Planes 2 and 3 hold V2 and U2.
+`patch_codes_numpy` has the same steps in plain NumPy. Here a patch's state is four planes of (pixels,
+candidates), since the argument of a soft threshold gives both its split variable and its multiplier:
+
+    sparse = G − U1, of (9)     jumps = V2Rᵀ − U3, of (11)     smooth = V2     multiplier = U2
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from spectralift.kernels.compile import inline, kernel
-from spectralift.kernels.simd import LANES, load, maximum, minimum, splat, spread, store, total
-
-Floats = NDArray[np.float32]
-Indices = NDArray[np.int32]
-
-
-@kernel
-def _scratch(size: int) -> Floats:
-    spare = np.empty(size + LANES, np.float32)
-    skip = LANES - np.intp(spare.ctypes.data) // 4 % LANES
-    return spare[skip : skip + size]
-
-
-@kernel
-def _multiply(
-    left: Floats, down: int, across: int, right: Floats, out: Floats, rows: int, width: int
-) -> None:
-    """`out = left @ right` on flat arrays. `down` and `across` are the strides of `left`."""
-    inner = right.size // width
-    for lane in range(0, width, LANES):
-        for a in range(0, rows, 4):
-            b, c, d = min(a + 1, rows - 1), min(a + 2, rows - 1), min(a + 3, rows - 1)
-            first = second = third = fourth = splat(0.0)
-            for k in range(inner):
-                factor = load(right, k * width + lane)
-                first += spread(left, a * down + k * across) * factor
-                second += spread(left, b * down + k * across) * factor
-                third += spread(left, c * down + k * across) * factor
-                fourth += spread(left, d * down + k * across) * factor
-            store(out, a * width + lane, first)
-            store(out, b * width + lane, second)
-            store(out, c * width + lane, third)
-            store(out, d * width + lane, fourth)
+from spectralift.kernels.dense import product, scratch, transposed_product
+from spectralift.kernels.pursuit import Floats, Indices
+from spectralift.kernels.simd import LANES, load, maximum, minimum, splat, store, take, total
 
 
 @inline
-def _clip(value: Floats, limit: float) -> Floats:
-    return minimum(maximum(value, -limit), limit)
+def _matrix(rows: int, columns: int) -> Floats:
+    return scratch(1, rows, columns)[0]
+
+
+@inline
+def _clip(argument: Floats, limit: float) -> Floats:
+    """−U, where V = soft(argument, limit): what the threshold takes away."""
+    return minimum(maximum(argument, -limit), limit)
+
+
+@inline
+def _reflect(argument: Floats, limit: float) -> Floats:
+    """V + U"""
+    return argument - 2.0 * _clip(argument, limit)
 
 
 @kernel
-def _invert(matrix: Floats, width: int) -> None:
+def _invert(matrix: Floats) -> None:
     """Gauss-Jordan in place. The matrix is positive definite, so no pivoting is needed."""
+    width = len(matrix)
     for pivot in range(width):
-        scale = np.float32(1.0) / matrix[pivot * width + pivot]
-        matrix[pivot * width + pivot] = 1.0
+        scale = np.float32(1.0) / matrix[pivot, pivot]
+        matrix[pivot, pivot] = 1.0
         for at in range(pivot * width, (pivot + 1) * width, LANES):
             store(matrix, at, load(matrix, at) * scale)
         for row in range(width):
             if row != pivot:
-                factor = matrix[row * width + pivot]
-                matrix[row * width + pivot] = 0.0
+                factor = matrix[row, pivot]
+                matrix[row, pivot] = 0.0
                 for lane in range(0, width, LANES):
                     at = row * width + lane
                     store(matrix, at, load(matrix, at) - load(matrix, pivot * width + lane) * factor)
 
 
 @kernel
-def _split(
-    codes: Floats, state: Floats, links: Floats, pivots: Floats, shrink: float, flatten: float, width: int
-) -> None:
+def _split(codes: Floats, state: Floats, links: Floats, pivots: Floats, limits: tuple[float, float]) -> None:
     """Equations 9, 10, 11 and 14, given G in `codes`. Leaves there V1 + U1 + V2 + U2 for the next G."""
-    plane = codes.size
+    sparse, jumps, smooth, multiplier = state[0], state[1], state[2], state[3]
+    (pixels, width), (code_limit, jump_limit) = codes.shape, limits
     for lane in range(0, width, LANES):
         carried = before = splat(0.0)
-        for pixel in range(links.size):
+        for pixel in range(pixels):
             at = pixel * width + lane
-            code, jump = load(codes, at), load(state, plane + at)
-            store(state, at, code + _clip(load(state, at), shrink))
-            pull = (jump - 2.0 * _clip(jump, flatten)) * links[pixel]
-            target = code - load(state, 3 * plane + at)
-            store(state, 3 * plane + at, target)
+            code = load(codes, at)
+            store(sparse, at, code + _clip(load(sparse, at), code_limit))  # (9), and U1 of (14)
+            # (10) is tridiagonal. On the way forwards, the planes of V2 and U2 hold its partial results.
+            target = code - load(multiplier, at)
+            pull = _reflect(load(jumps, at), jump_limit) * links[pixel]
             eliminated = (target + before - pull + carried) * pivots[pixel]
-            store(state, 2 * plane + at, eliminated)
+            store(multiplier, at, target)
+            store(smooth, at, eliminated)
             carried, before = eliminated * links[pixel], pull
         after = splat(0.0)
-        for pixel in range(links.size - 1, -1, -1):
+        for pixel in range(pixels - 1, -1, -1):
             at = pixel * width + lane
-            smooth = load(state, 2 * plane + at) + after * (links[pixel] * pivots[pixel])
-            multiplier = smooth - load(state, 3 * plane + at)
-            jump = after - smooth + _clip(load(state, plane + at), flatten)
-            store(state, plane + at, jump * links[pixel])
-            store(state, 2 * plane + at, smooth)
-            store(state, 3 * plane + at, multiplier)
-            sparse = load(state, at)
-            store(codes, at, sparse - 2.0 * _clip(sparse, shrink) + smooth + multiplier)
-            after = smooth
+            value = load(smooth, at) + after * (links[pixel] * pivots[pixel])  # (10)
+            jump = after - value + _clip(load(jumps, at), jump_limit)  # (11), and U3 of (14)
+            gap = value - load(multiplier, at)  # U2 of (14)
+            store(smooth, at, value)
+            store(jumps, at, jump * links[pixel])
+            store(multiplier, at, gap)
+            store(codes, at, _reflect(load(sparse, at), code_limit) + value + gap)
+            after = value
 
 
 @kernel
@@ -117,42 +100,40 @@ def solve(
     """
     patches, pixels, bands = signals.shape
     width = chosen.shape[1]
-    plane = pixels * width
     sparseness, smoothness, penalty = weights
-    shrink, flatten = np.float32(sparseness / penalty), np.float32(smoothness / penalty)
-    columns, gram, inverse = _scratch(bands * width), _scratch(width * width), _scratch(width * width)
-    correlations, pulls, work, pivots = _scratch(plane), _scratch(plane), _scratch(plane), _scratch(pixels)
-    one = min(width, 1)  # A literal would make numba compile `_multiply` once for each call.
+    limits = np.float32(sparseness / penalty), np.float32(smoothness / penalty)
+    columns, gram, inverse = _matrix(bands, width), _matrix(width, width), _matrix(width, width)
+    correlations, pulls, work = _matrix(pixels, width), _matrix(pixels, width), _matrix(pixels, width)
+    pivots = np.empty(pixels, np.float32)
     for patch in range(patches):
-        signal, state, link = signals[patch].reshape(-1), states[patch].reshape(-1), links[patch]
+        signal, state, link, code = signals[patch], states[patch], links[patch], codes[patch]
+        sparse, smooth, multiplier = state[0], state[2], state[3]
         for slot in range(width):
             for band in range(bands):
-                columns[band * width + slot] = atoms[chosen[patch, slot], band]
-        _multiply(signal, bands, one, columns, correlations, pixels, width)
-        _multiply(columns, one, width, columns, gram, width, width)
+                columns[band, slot] = atoms[chosen[patch, slot], band]
+        product(signal, columns, correlations)  # DᵀZ
+        transposed_product(columns, columns, gram)  # DᵀD
         for at in range(0, gram.size, LANES):
             store(inverse, at, load(gram, at))
         for slot in range(width):
-            inverse[slot * width + slot] += 2 * penalty
-        _invert(inverse, width)
+            inverse[slot, slot] += 2 * penalty
+        _invert(inverse)
         carried = 0.0
-        for pixel in range(pixels):
+        for pixel in range(pixels):  # The pivots of I + RᵀR.
             pivots[pixel] = 1.0 / (1.0 + link[pixel] + carried)
             carried = link[pixel] * (1.0 - pivots[pixel])
 
-        for at in range(0, plane, LANES):
-            sparse, smooth = load(state, at), load(state, 2 * plane + at) + load(state, 3 * plane + at)
-            store(work, at, sparse - 2.0 * _clip(sparse, shrink) + smooth)
+        for at in range(0, work.size, LANES):
+            store(work, at, _reflect(load(sparse, at), limits[0]) + (load(smooth, at) + load(multiplier, at)))
         for _ in range(steps):
-            for at in range(0, plane, LANES):
+            for at in range(0, work.size, LANES):
                 store(pulls, at, load(correlations, at) + load(work, at) * penalty)
-            _multiply(pulls, width, one, inverse, work, pixels, width)
-            _split(work, state, link, pivots, shrink, flatten, width)
+            product(pulls, inverse, work)  # (8)
+            _split(work, state, link, pivots, limits)
 
-        code = codes[patch].reshape(-1)
-        for at in range(0, plane, LANES):
-            store(code, at, load(state, at) - _clip(load(state, at), shrink))
-        _multiply(code, width, one, gram, work, pixels, width)
+        for at in range(0, work.size, LANES):
+            store(code, at, load(sparse, at) - _clip(load(sparse, at), limits[0]))  # V1
+        product(code, gram, work)
         cost, energy = splat(0.0), np.float32(0.0)
         for pixel in range(pixels):
             for at in range(pixel * width, (pixel + 1) * width, LANES):
@@ -161,7 +142,7 @@ def solve(
                 if link[pixel]:
                     cost += abs(load(code, at + width) - value) * smoothness
         for at in range(signal.size):
-            energy += signal[at] * signal[at]
+            energy += take(signal, at) * take(signal, at)
         objectives[patch] = max(0.0, 0.5 * energy + total(cost))
 
 
@@ -204,9 +185,8 @@ def choose(
     """
     patches, runs, bands = sums.shape
     pixels, width, padded, count = codes.shape[1], codes.shape[2], atoms.shape[1], columns.shape[1]
-    added, energy, rows = _scratch(runs * width), _scratch(width), _scratch(width * padded)
-    residual, correlations, scores = _scratch(runs * padded), _scratch(runs * count), _scratch(count)
-    one = min(width, 1)
+    added, rows, residual = _matrix(runs, width), _matrix(width, padded), _matrix(runs, padded)
+    correlations, energy, scores = _matrix(runs, count), _matrix(1, width)[0], _matrix(1, count)[0]
     for patch in range(patches):
         code, slots = codes[patch], chosen[patch]
         for lane in range(0, width, LANES):
@@ -221,15 +201,15 @@ def choose(
         for slot in range(width):
             for lane in range(0, padded, LANES):
                 store(rows, slot * padded + lane, load(atoms[slots[slot]], lane))
-        _multiply(added, width, one, rows, residual, runs, padded)
+        product(added, rows, residual)
         for index in range(runs):
             misfit = np.float32(0.0)
             for band in range(bands):
-                difference = sums[patch, index, band] - residual[index * padded + band]
-                residual[index * padded + band] = difference
+                difference = sums[patch, index, band] - residual[index, band]
+                residual[index, band] = difference
                 misfit += difference * difference
             misfits[patch, index] = misfit / max(lengths[patch, index], 1)
-        _multiply(residual, padded, one, columns.reshape(-1), correlations, runs, count)
+        product(residual, columns, correlations)
         _violations(correlations, lengths[patch], weights[0], weights[1], scores)
 
         for slot in range(width):
@@ -258,14 +238,14 @@ def add_moments(signals: Floats, codes: Floats, chosen: Indices, gram: Floats, c
     """Add GGᵀ to `gram` (atoms, atoms) and GZᵀ to `cross` (atoms, bands)."""
     patches, _, bands = signals.shape
     width = chosen.shape[1]
-    pairs, products, one = _scratch(width * width), _scratch(bands * width), min(width, 1)
+    pairs, products = _matrix(width, width), _matrix(bands, width)
     for patch in range(patches):
-        code, slots = codes[patch].reshape(-1), chosen[patch]
-        _multiply(code, one, width, code, pairs, width, width)
-        _multiply(signals[patch].reshape(-1), one, bands, code, products, bands, width)
+        code, slots = codes[patch], chosen[patch]
+        transposed_product(code, code, pairs)
+        transposed_product(signals[patch], code, products)
         for slot in range(width):
-            if pairs[slot * width + slot] > 0:
+            if pairs[slot, slot] > 0:
                 for other in range(width):
-                    gram[slots[slot], slots[other]] += pairs[slot * width + other]
+                    gram[slots[slot], slots[other]] += pairs[slot, other]
                 for band in range(bands):
-                    cross[slots[slot], band] += products[band * width + slot]
+                    cross[slots[slot], band] += products[band, slot]

@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectralift.kernels.compile import inline, kernel
+from spectralift.kernels.dense import transposed_product
 from spectralift.kernels.simd import (
+    AVX512,
     LANES,
     any_lane,
     lane_of,
@@ -24,24 +26,30 @@ from spectralift.kernels.simd import (
     store,
     tag_of,
     tagged,
+    take,
     where,
 )
+from spectralift.rounding import round_up
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int32]
 
-TILE = 8
+TILE = 8 if AVX512 else 4
 """Atoms are laid out as (atoms / TILE, bands, TILE): a tile's correlations stay in registers."""
 _ROUNDING = 1e-6
 """A residual or correlation below this share of the signal's norm is rounding error."""
 _DEPENDENT = 1e-4
 """An atom whose distance from the span of the chosen ones is below this adds nothing that float32 holds."""
+SPAN = 4 * LANES
+"""The Gram matrix is read this many atoms at a time, so its rows are padded to a multiple of it."""
+_CANCELLED = 3e-5
+"""A correlation from the Gram matrix is a difference. Below this share of its terms it is not trusted."""
 
 
 def tile_atoms(atoms: NDArray[Any]) -> Floats:
     """Lay (bands, atoms) out as the kernels read them, padded with zero atoms, which are never chosen."""
     bands, count = atoms.shape
-    padded = np.zeros((-(-count // TILE) * TILE, bands), np.float32)
+    padded = np.zeros((round_up(count, TILE), bands), np.float32)
     padded[:count] = atoms.T
     return padded.reshape(-1, TILE, bands).transpose(0, 2, 1).copy()
 
@@ -65,39 +73,85 @@ def _subtract(target: Floats, target_at: int, share: Any, source: Floats, source
 
 
 @inline
-def _best_atom(residual: Floats, tiles: Floats) -> tuple[Any, Any]:
-    """The largest |correlation| of each lane's residual with any atom, and that atom's index."""
+def _largest(sums: Any, first_tag: int, positive: bool) -> Any:
+    """The largest magnitude of four, tagged. Tags fall, so that the first of equal atoms wins."""
+    a, b, c, d = sums
+    if positive:
+        a, b, c, d = maximum(a, 0), maximum(b, 0), maximum(c, 0), maximum(d, 0)
+    front = larger(tagged(a, first_tag), tagged(b, first_tag - 1))
+    return larger(front, larger(tagged(c, first_tag - 2), tagged(d, first_tag - 3)))
+
+
+@inline
+def _add_four(sums: Any, value: Any, tiles: Floats, at: int) -> Any:
+    return (
+        sums[0] + value * spread(tiles, at),
+        sums[1] + value * spread(tiles, at + 1),
+        sums[2] + value * spread(tiles, at + 2),
+        sums[3] + value * spread(tiles, at + 3),
+    )
+
+
+@inline
+def best_atom(residual: Floats, tiles: Floats, positive: bool) -> tuple[Any, Any]:
+    """The largest |correlation|, or `positive` one, of each lane's residual with any atom, and that atom."""
     count, bands, _ = tiles.shape
     best = best_start = start = splat(0)
     at = 0
     for _ in range(count):
-        c0 = c1 = c2 = c3 = c4 = c5 = c6 = c7 = splat(0)
+        front = back = (splat(0), splat(0), splat(0), splat(0))
         for band in range(bands):
             value = load(residual, band * LANES)
-            c0 += value * spread(tiles, at)
-            c1 += value * spread(tiles, at + 1)
-            c2 += value * spread(tiles, at + 2)
-            c3 += value * spread(tiles, at + 3)
-            c4 += value * spread(tiles, at + 4)
-            c5 += value * spread(tiles, at + 5)
-            c6 += value * spread(tiles, at + 6)
-            c7 += value * spread(tiles, at + 7)
+            front = _add_four(front, value, tiles, at)
+            if TILE > 4:
+                back = _add_four(back, value, tiles, at + 4)
             at += TILE
-        # Tags fall, so that the first of equal atoms wins.
-        front = larger(larger(tagged(c0, 7), tagged(c1, 6)), larger(tagged(c2, 5), tagged(c3, 4)))
-        back = larger(larger(tagged(c4, 3), tagged(c5, 2)), larger(tagged(c6, 1), tagged(c7, 0)))
-        top = larger(front, back)
+        top = _largest(front, 7, positive)
+        if TILE > 4:
+            top = larger(top, _largest(back, 3, positive))
         best_start = where(top > best, start, best_start)
         best = larger(top, best)
         start += TILE
     return best, best_start + 7 - tag_of(best)
 
 
+@inline
+def _best_atom_by_gram(
+    residual: Floats, correlations: Floats, gram: Floats, earlier: Indices, step: int, found: Floats
+) -> None:
+    """`best_atom` as in Batch-OMP (Rubinstein, Zibulevsky and Elad, 2008), whatever the number of bands.
+
+    Dᵀr is the signal's `correlations` Dᵀy, less the rows of DᵀD of its `earlier` atoms times their weights.
+    Lanes run across atoms here. `found` (2, LANES) gets each signal's correlation and atom.
+    """
+    pitch, tail = gram.shape[1], (len(residual) - earlier.shape[1]) * LANES
+    for signal in range(len(earlier)):
+        best = best_start = start = splat(0)
+        for first in range(0, pitch, SPAN):
+            at = signal * pitch + first
+            a, b = load(correlations, at), load(correlations, at + LANES)
+            c, d = load(correlations, at + 2 * LANES), load(correlations, at + 3 * LANES)
+            for slot in range(step):
+                at = max(take(earlier, signal * earlier.shape[1] + slot), 0) * pitch + first
+                weight = spread(residual, tail + slot * LANES + signal)
+                a, b = a + weight * load(gram, at), b + weight * load(gram, at + LANES)
+                c, d = c + weight * load(gram, at + 2 * LANES), d + weight * load(gram, at + 3 * LANES)
+            top = _largest((a, b, c, d), 7, False)
+            best_start = where(top > best, start, best_start)
+            best = larger(top, best)
+            start += SPAN
+        atoms, most, atom = best_start + (7 - tag_of(best)) * LANES, lane_of(best, 0), 0
+        for lane in range(1, LANES):
+            if lane_of(best, lane) > most:
+                most, atom = lane_of(best, lane), lane
+        found[0, signal], found[1, signal] = most, lane_of(atoms, atom) + atom
+
+
 @kernel
-def extend_basis(basis: Floats, step: int, tiles: Floats, chosen: Floats, ridge: float) -> None:
+def extend_basis(basis: Floats, step: int, tiles: Floats, chosen: Floats, penalty: float) -> None:
     """Make the atoms `chosen` (LANES,) basis vector `step`: zero in lanes with -1 or a dependent atom.
 
-    Lengths count the weights too, `ridge` times, which gives the factors of (DᵀD + ridge·I)⁻¹.
+    Lengths count the weights too, `penalty` times, which gives the factors of (DᵀD + penalty·I)⁻¹.
     """
     bands, length = tiles.shape[1], basis.shape[1]
     at, tail = step * length * LANES, bands * LANES
@@ -112,11 +166,11 @@ def extend_basis(basis: Floats, step: int, tiles: Floats, chosen: Floats, ridge:
         for earlier in range(step):
             other = earlier * length * LANES
             share = _dot(basis, at, basis, other, bands)
-            if ridge > 0:
-                share += ridge * _dot(basis, at + tail, basis, other + tail, step)
+            if penalty > 0:
+                share += penalty * _dot(basis, at + tail, basis, other + tail, step)
             _subtract(basis, at, share, basis, other, bands + earlier + 1)
     norm = sqrt(
-        _dot(basis, at, basis, at, bands) + ridge * _dot(basis, at + tail, basis, at + tail, step + 1)
+        _dot(basis, at, basis, at, bands) + penalty * _dot(basis, at + tail, basis, at + tail, step + 1)
     )
     factor = where((load(chosen, 0) >= 0) & (norm > _DEPENDENT), 1 / norm, 0)
     for offset in range(at, at + length * LANES, LANES):
@@ -127,20 +181,25 @@ def extend_basis(basis: Floats, step: int, tiles: Floats, chosen: Floats, ridge:
 def pursue_signals(
     signals: Floats,
     tiles: Floats,
+    columns: Floats,
+    gram: Floats,
     tolerances: Floats,
     indices: Indices,
     weights: Floats,
     basis: Floats,
     residual: Floats,
-    chosen: Floats,
+    correlations: Floats,
 ) -> None:
     """Code `signals` (N, bands) into `indices` and `weights` (N, sparsity), with -1 and 0 in unused slots.
 
     A signal stops once its residual's norm is within its tolerance. A non-finite one gets NaN weights.
-    `basis`, `residual` (bands + sparsity, LANES) and `chosen` (LANES,) are working space.
+    `columns` (bands, atoms) and `gram` are D and DᵀD with padded rows, or empty to search on the residual.
+    `basis`, `residual` (bands + sparsity, LANES) and `correlations` (LANES, atoms) are working space.
     """
     count, bands = signals.shape
     sparsity, length = basis.shape[:2]
+    found = np.zeros((2, LANES), np.float32)
+    chosen = found[0]
     for first in range(0, count, LANES):
         lanes = min(LANES, count - first)
         for row in range(length):
@@ -161,11 +220,23 @@ def pursue_signals(
         rounding = norm * _ROUNDING
         enough = maximum(load(chosen, 0) / peak, rounding)
 
+        if gram.size:
+            transposed_product(residual, columns, correlations)
         active = norm > enough
         for step in range(sparsity):
             picked = splat(-1)
             if any_lane(active):
-                correlation, atom = _best_atom(residual, tiles)
+                correlation, atom, unsure = splat(0), splat(0), active
+                if gram.size:
+                    earlier = indices[first : first + lanes]
+                    _best_atom_by_gram(residual, correlations, gram, earlier, step, found)
+                    correlation, atom, terms = load(found, 0), load(found, LANES), norm
+                    for slot in range(step):
+                        terms += abs(load(residual, (bands + slot) * LANES))
+                    unsure &= correlation < terms * _CANCELLED
+                if any_lane(unsure):
+                    exact = best_atom(residual, tiles, False)
+                    correlation, atom = where(unsure, exact[0], correlation), where(unsure, exact[1], atom)
                 store(chosen, 0, where(active & (correlation > rounding * 0.1), atom, -1))
                 extend_basis(basis, step, tiles, chosen, 0.0)
                 at = step * length * LANES

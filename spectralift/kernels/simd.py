@@ -12,12 +12,15 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, types
+from numba import config, extending, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import models, overload, register_model
 from numpy.typing import NDArray
 
 LANES = 16
+AVX512 = "+avx512f" in (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES)
+"""Whether the compiler has 32 registers of a vector each. With AVX2, its registers hold 8 vectors in all."""
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _FLOATS, _INTS, _BITS = (ir.VectorType(lane, LANES) for lane in (_FLOAT, _INT, ir.IntType(1)))
 _FUSE = ("contract",)
@@ -38,12 +41,17 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, kind, _FLOATS if kind == vector else _BITS)
 
 
-def aligned(*shape: int) -> NDArray[np.float32]:
-    """Zeros that start on a cache line, for Python callers: a load across two lines costs double."""
-    size = math.prod(shape)
+@extending.register_jitable
+def aligned_zeros(size: int) -> NDArray[np.float32]:
+    """Zeros that start on a cache line: a load across two lines costs double."""
     spare = np.zeros(size + LANES, np.float32)
-    skip = -spare.ctypes.data % (4 * LANES) // 4
-    return spare[skip : skip + size].reshape(shape)
+    skip = -np.int64(spare.ctypes.data) % (4 * LANES) // 4
+    return spare[skip : skip + size]
+
+
+def aligned(*shape: int) -> NDArray[np.float32]:
+    """`aligned_zeros` in any shape, for Python callers. Kernels call `dense.scratch`."""
+    return aligned_zeros(math.prod(shape)).reshape(shape)
 
 
 def read_only(array: NDArray[Any]) -> NDArray[np.float32]:

@@ -1,6 +1,7 @@
 """CORE: atoms updated a subset at a time, under the penalty η/2 ‖DᵀD − I‖² on their coherence.
 
-Atoms are rows here, so each equation is the transpose of the poster's.
+Atoms are rows here, so each equation is the transpose of the poster's. `core_numpy` has the same steps
+in plain NumPy, for a single dictionary.
 """
 
 import numpy as np
@@ -15,8 +16,8 @@ from spectralift.rounding import ceil_div
 
 Doubles = NDArray[np.float64]
 
-_REPEATS = 3
-_STEP_LENGTHS = (1.0, 0.5, 0.25, 0.125)
+REPEATS = 3
+STEP_LENGTHS = (1.0, 0.5, 0.25, 0.125)
 
 
 def prepare(patches: Floats, low_bands: int, noise: float, params: Core1Params) -> Learner:
@@ -86,12 +87,12 @@ def _solve_subset(atoms: Doubles, shared: Doubles, target: Doubles, others: Doub
         return float(fit + inner / 2 * np.sum((trial @ trial.T - identity) ** 2))
 
     lowest = objective(atoms)
-    for _ in range(_REPEATS if inner else 1):
+    for _ in range(REPEATS if inner else 1):
         # The poster's −ηI goes to the right-hand side: on the left it can make the equation indefinite.
         left = shared + inner * atoms @ atoms.T + DAMPING * identity
         step = unit_rows(solve_sylvester(left, others, target + (inner + DAMPING) * atoms)) - atoms
         # Taken whole, CORE-II's steps diverge when η is large.
-        for length in _STEP_LENGTHS:
+        for length in STEP_LENGTHS:
             trial = unit_rows(atoms + length * step)
             if (value := objective(trial)) < lowest:
                 atoms, lowest = trial, value

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from spectralift.coding.patch_coder import PatchCoder, snake
 from spectralift.cubes.cube import Floats
-from spectralift.kernels.atom_updates import descend
+from spectralift.kernels.atom_updates import update_atoms
 from spectralift.learning.core import update_subsets
 from spectralift.learning.loop import DAMPING, Learner, Round, low_to_high
-from spectralift.learning.patch_coder import PatchCoder, snake
 from spectralift.methods.learners import TvAdmmParams
 
 _PENALTY = 1.0
@@ -45,7 +45,7 @@ def prepare(patches: Floats, low_bands: int, noise: float, params: TvAdmmParams)
         if params.coherence_weight:
             update_subsets(atoms, gram, cross, mapping, params.coherence_weight)
         else:
-            descend(atoms, gram, cross, DAMPING * float(energies.mean()))
+            update_atoms(atoms, gram, cross, DAMPING * float(energies.mean()))
         # A patch offers only its worst run, so that one odd patch does not claim many new atoms.
         worst = coder.misfits.max(axis=1, keepdims=True)
         return Round(objective / pixels, energies, np.where(coder.misfits == worst, worst, 0).ravel())

@@ -6,7 +6,15 @@ Nothing in this package imports numba. docs/architecture.md says how to add a me
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from spectralift.errors import InvalidInput
-from spectralift.methods.coders import BlockParams, BlockTvParams, OmpParams, Params, SparseParams
+from spectralift.methods.coders import (
+    BlockParams,
+    BlockTvParams,
+    LassoParams,
+    OmpParams,
+    Params,
+    SparseParams,
+    SunsalTvParams,
+)
 from spectralift.methods.learners import Core1Params, Core2Params, TrainingParams, TvAdmmParams
 from spectralift.methods.table import Method, Methods
 
@@ -17,6 +25,8 @@ CODERS = Methods[Params](
         "block": Method("coding.block", BlockParams, "The pixels of a block share a few atoms."),
         "block-tv": Method("coding.block_tv", BlockTvParams, "Like block, and smooths noise within a block."),
         "omp": Method("coding.omp", OmpParams, "Orthogonal matching pursuit on each pixel."),
+        "lasso": Method("coding.lasso", LassoParams, "The lasso on each pixel. Can give abundances."),
+        "sunsal-tv": Method("coding.sunsal_tv", SunsalTvParams, "The lasso with total variation. Slow."),
         "linear": Method("coding.linear", Params, "One matrix for every pixel. The fastest."),
     },
 )

@@ -2,13 +2,19 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat
+from pydantic import BeforeValidator, Field, NonNegativeFloat
 
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
 
-DEFAULT_SPARSITY = 6
+DEFAULT_SPARSITY, _MOST_SPARSITY = 6, 32
 _ADAPTIVE_START = 20
+Weight = Annotated[float, Field(ge=0, le=1000)]
+Candidates = Annotated[int, Field(ge=16, le=256, multiple_of=16)]
+SquareSide = Annotated[
+    int, Field(ge=1, le=64), BeforeValidator(lambda side: 10 if side == "adaptive" else side)
+]
+"""Of a method whose blocks are always squares. `adaptive` gives the default, so that one set serves all."""
 
 
 def checked_sparsity(sparsity: int | None, bands: int, atoms: int, default: int = DEFAULT_SPARSITY) -> int:
@@ -51,9 +57,9 @@ class SparseParams(Params):
 
 
 class OmpParams(SparseParams):
-    sparsity: Annotated[int, Field(ge=1, le=32)] | None = None
+    sparsity: Annotated[int, Field(ge=1, le=_MOST_SPARSITY)] | None = None
     """The most atoms that code a pixel. By default 6, or the pair's bands or atoms if they are fewer."""
-    tolerance: Annotated[float, Field(ge=0, le=1000)] = 0.0
+    tolerance: Weight = 0.0
     """Stop adding atoms once the residual is within this many times the noise."""
 
     @property
@@ -68,7 +74,7 @@ class OmpParams(SparseParams):
 
 
 class BlockParams(OmpParams):
-    tolerance: Annotated[float, Field(ge=0, le=1000)] = 1.0
+    tolerance: Weight = 1.0
     """Stop adding atoms once the residual of a block's mean is within this many times that mean's noise."""
     block_size: Annotated[int, Field(ge=1, le=64)] | Literal["adaptive"] = 10
     """The side of a block in pixels. `adaptive` splits a block while it is not homogeneous."""
@@ -82,10 +88,53 @@ class BlockParams(OmpParams):
 
 
 class BlockTvParams(BlockParams):
-    smoothness: Annotated[float, Field(ge=0, le=1000)] = 1.8
+    smoothness: Weight = 1.8
     """The weight of total variation (the paper's μ), in units of the noise."""
     iterations: Annotated[int, Field(ge=1, le=5000)] = 12
     """The steps of ADMM for each block."""
 
     def work(self, bands: int, atoms: int) -> float:
         return super().work(bands, atoms) + self.iterations * self.slots * (self.slots + 20)
+
+
+class LassoParams(SparseParams):
+    sparsity: Annotated[int, Field(ge=1, le=_MOST_SPARSITY)] | None = None
+    """The most atoms that code a pixel. By default as many as the pair has bands, and 32 at most."""
+    sparseness: Weight = 1.0
+    """The weight λ of the 1-norm of the codes, in units of the noise."""
+    non_negative: bool = False
+    """Allow no negative weights, so that they can be read as abundances."""
+
+    @property
+    def slots(self) -> int:
+        return self.sparsity or _MOST_SPARSITY
+
+    def for_pair(self, bands: int, atoms: int) -> Self:
+        return self.replace(sparsity=checked_sparsity(self.sparsity, bands, atoms, _MOST_SPARSITY))
+
+    def work(self, bands: int, atoms: int) -> float:
+        return 5 * self.slots * (atoms + 100 * self.slots) * bands
+
+
+class SunsalTvParams(SparseParams):
+    block_size: SquareSide = 10
+    """The side of a block in pixels."""
+    sparseness: Weight = 0.2
+    """The weight λ of the 1-norm of the codes, in units of the noise."""
+    smoothness: Weight = 2.0
+    """The weight of total variation (the paper's μ), in units of the noise."""
+    iterations: Annotated[int, Field(ge=1, le=5000)] = 200
+    """The steps of ADMM for each block."""
+    candidates: Candidates = 16
+    """How many atoms one block may use at a time."""
+
+    @property
+    def grid(self) -> int:
+        return self.block_size
+
+    @property
+    def slots(self) -> int:
+        return self.candidates
+
+    def work(self, bands: int, atoms: int) -> float:
+        return self.iterations * (self.candidates * (self.candidates + 30) + atoms * (bands + 10) / 25)

@@ -1,13 +1,12 @@
 """The parameters of the training methods. A field's docstring is its help text everywhere."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import Field, NonNegativeFloat, field_validator
+from pydantic import Field, NonNegativeFloat
 
-from spectralift.methods.coders import checked_sparsity
+from spectralift.methods.coders import Candidates, SquareSide, Weight, checked_sparsity
 from spectralift.models import Model
 
-Weight = Annotated[float, Field(ge=0, le=1000)]
 CoherenceWeight = Annotated[
     Weight,
     Field(description="The weight η of coherence between few-band atoms, relative to the mean code energy."),
@@ -19,7 +18,7 @@ class TrainingParams(Model):
     """The number of atoms in each dictionary."""
     sparsity: Annotated[int, Field(ge=1, le=32)] | None = None
     """The most atoms that code a pixel. By default 6, or the few bands or atoms if they are fewer."""
-    block_size: Annotated[int, Field(ge=1, le=64)] = 10
+    block_size: SquareSide = 10
     """The side of a training patch in pixels."""
     patches: Annotated[int, Field(ge=1, le=100_000)] = 1000
     """How many patches the dictionaries learn from."""
@@ -40,12 +39,6 @@ class TrainingParams(Model):
     """Training steps for the network behind `auto`. By default they follow from the amount of data.
     With 0, `auto` denoises and applies the linear map."""
 
-    @field_validator("block_size", mode="before")
-    @classmethod
-    def _square_patches(cls, side: Any) -> Any:
-        """A coder's `adaptive` leaves training at its default, so that one set of parameters serves both."""
-        return cls.model_fields["block_size"].default if side == "adaptive" else side
-
     def sparsity_for(self, low_bands: int) -> int:
         return checked_sparsity(self.sparsity, low_bands, self.atoms)
 
@@ -56,7 +49,7 @@ class TvAdmmParams(TrainingParams):
     whichever is more."""
     smoothness: Weight = 2.0
     """The weight μ of the codes' total variation, in the same units."""
-    candidates: Annotated[int, Field(ge=16, le=256, multiple_of=16)] = 16
+    candidates: Candidates = 16
     """How many atoms one patch may use at a time."""
 
 

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import orthogonal_mp
 
-from spectralift.coding.omp import pursue
+from spectralift.coding.omp import Pursuit, pursue
 from spectralift.pair import Pair
 from tests.coders.samples import coder, random_pair, run, unit
 
@@ -82,3 +82,17 @@ def test_the_methods_tolerance_leaves_the_noise_uncoded():
         values, np.empty((*values.shape[:2], 31), "f4"), True
     )
     assert_array_equal(indices[0], [[atom, -1, -1, -1] for atom in range(50)])
+
+
+@pytest.mark.parametrize("noise", [0, 1e-2])
+def test_the_search_through_the_gram_matrix_fits_nearly_parallel_atoms_as_well(noise):
+    random = np.random.default_rng(0)
+    spectra = 1 + 0.02 * random.normal(size=(60, 500)).cumsum(axis=0)
+    atoms = unit(spectra[:, :300]).astype(np.float32)
+    signals = np.vstack([spectra[:, 300:].T, atoms.T[:100] + 1e-4 * atoms.T[100:200]])
+    signals = (signals + noise * random.normal(size=signals.shape)).astype(np.float32)
+    errors = []
+    for many_signals in (True, False):
+        indices, weights = Pursuit(atoms, many_signals)(signals, 8, 0.0)
+        errors.append(np.linalg.norm(signals - np.einsum("bns,ns->nb", atoms[:, indices], weights), axis=1))
+    assert np.isclose(*errors, rtol=1e-3, atol=1e-6).mean() > 0.98

@@ -16,6 +16,8 @@ from tests.coders.samples import patchwork, random_pair, run
 SETTINGS = [
     {"method": "omp"},
     {"method": "block"},
+    {"method": "lasso"},
+    {"method": "sunsal-tv", "iterations": "30"},
     {"method": "block-tv"},
     {"method": "block", "block_size": "adaptive"},
     {"method": "block-tv", "block_size": "adaptive"},
@@ -45,7 +47,7 @@ def test_the_result_follows_the_units_of_each_side(code):
 
 
 def test_threads_and_strips_change_nothing(code, monkeypatch):
-    values = patchwork(307, 451)
+    values = patchwork(307, 251)
     values[90:130, 100:133] = np.nan
     monkeypatch.setenv("SPECTRALIFT_THREADS", "1")
     whole = code(values)
@@ -85,7 +87,9 @@ def test_zeros_give_zeros(code, noise):
     assert result[:, 20:].all()
 
 
-def test_duplicate_and_zero_atoms_change_nothing(code):
+def test_duplicate_and_zero_atoms_change_nothing(code, settings):
+    if "iterations" in settings:  # Copies change ADMM's path, but not its end.
+        code = partial(code, iterations=5000)
     pair, values = random_pair(atoms=3), patchwork(12, 12)
     sides = (np.hstack([0 * atoms, atoms, atoms, 2 * atoms]) for atoms in (pair.high_atoms, pair.low_atoms))
     assert_allclose(
@@ -97,7 +101,9 @@ def test_the_codes_make_the_reconstruction(settings):
     pair, values = random_pair(), patchwork(23, 31)
     values[3, 4, 5] = np.nan
     indices, weights = spectralift.sparse_codes(values, pair, **settings, noise=0.05)
-    assert indices.shape == weights.shape == (23, 31, 6)
+    assert (
+        indices.shape == weights.shape == (23, 31, {"lasso": 8, "sunsal-tv": 16}.get(settings["method"], 6))
+    )
     assert_array_equal(indices[3, 4], -1)
     assert_array_equal(weights[(indices < 0) & np.isfinite(values).all(2, keepdims=True)], 0)
     expected = spectralift.reconstruct(values, pair, **settings, noise=0.05)

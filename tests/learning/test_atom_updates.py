@@ -4,7 +4,7 @@ import scipy.linalg
 from scipy.sparse import csc_array
 
 from benchmarks.papers import incoherent
-from spectralift.kernels.atom_updates import descend
+from spectralift.kernels.atom_updates import update_atoms
 from spectralift.learning.core import solve_sylvester, update_subsets
 from spectralift.learning.ksvd import ksvd_update
 from spectralift.learning.loop import unit_rows
@@ -30,7 +30,7 @@ def test_equation_13_gives_each_atom_in_turn_its_best_direction(coded):
         expected[index] = 0
         best = np.linalg.lstsq(dense[:, [index]], signals - dense @ expected)[0][0]
         expected[index] = best / np.linalg.norm(best)
-    descend(atoms, *moments(codes, signals), 0.0)
+    update_atoms(atoms, *moments(codes, signals), 0.0)
     np.testing.assert_allclose(atoms, expected, atol=1e-4)
 
 

@@ -9,6 +9,7 @@ from spectralift.cubes.cube import Floats
 from spectralift.kernels import patch_codes
 from spectralift.kernels.simd import LANES, aligned
 from spectralift.kernels.threads import in_chunks
+from spectralift.rounding import ceil_div, round_up
 
 _CHUNK_PIXELS = 3200
 
@@ -18,10 +19,6 @@ def snake(patches: Floats) -> Floats:
     turned = patches.copy()
     turned[:, 1::2] = patches[:, 1::2, ::-1]
     return turned
-
-
-def _whole_vectors(count: int) -> int:
-    return -(-count // LANES) * LANES
 
 
 class PatchCoder:
@@ -50,7 +47,7 @@ class PatchCoder:
         self._links[:, :-1] = valid[:, :-1] & valid[:, 1:]
         self._weights, self._run = (float(sparseness), float(smoothness), float(penalty)), run
 
-        runs = -(-pixels // run)
+        runs = ceil_div(pixels, run)
         self.sums = np.zeros((patches, runs, bands), np.float32)
         self.lengths = np.zeros((patches, runs), np.float32)
         for offset in range(min(run, pixels)):
@@ -59,7 +56,7 @@ class PatchCoder:
             self.lengths[:, :reached] += valid[:, offset::run]
         self.misfits = np.zeros((patches, runs), np.float32)
 
-        width = _whole_vectors(candidates)
+        width = round_up(candidates, LANES)
         self.chosen = np.full((patches, width), -1, np.int32)
         self.codes = aligned(patches, pixels, width)
         self._states = aligned(patches, 4, pixels, width)
@@ -68,9 +65,9 @@ class PatchCoder:
     def advance(self, atoms: Floats, steps: int, swaps: int) -> float:
         """Swap in up to `swaps` of `atoms` (atoms, bands), run `steps` of ADMM, and give the objective."""
         count, bands = atoms.shape
-        rows = aligned(count + 1, _whole_vectors(bands))
+        rows = aligned(count + 1, round_up(bands, LANES))
         # An odd number of vectors a row: at a power of two, every row would fall in the same cache set.
-        columns = aligned(bands, _whole_vectors(count) | LANES)
+        columns = aligned(bands, round_up(count, LANES) | LANES)
         rows[:count, :bands], columns[:, :count] = atoms, atoms.T
         weights, swaps = self._weights, min(swaps, self.chosen.shape[1])
 
@@ -95,7 +92,3 @@ class PatchCoder:
         )
         patch_codes.add_moments(self.signals, self.codes, self.chosen, gram, cross)
         return gram, cross
-
-    def fitted(self, atoms: Floats) -> Floats:
-        """The codes applied to `atoms` (atoms, any bands), as (patches, pixels, those bands)."""
-        return self.codes @ atoms[self.chosen]

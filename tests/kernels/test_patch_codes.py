@@ -2,14 +2,15 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
+from spectralift.coding.patch_coder import PatchCoder, snake
 from spectralift.learning.loop import unit_rows
-from spectralift.learning.patch_coder import PatchCoder, snake
+from spectralift.rounding import ceil_div
 
 
 def problem(patches=2, pixels=15, bands=12, count=70):
     random = np.random.default_rng(0)
     atoms = unit_rows(random.normal(size=(count, bands)).astype(np.float32))
-    weights = np.repeat(2 * random.normal(size=(patches, -(-pixels // 5), 3)), 5, axis=1)[:, :pixels]
+    weights = np.repeat(2 * random.normal(size=(patches, ceil_div(pixels, 5), 3)), 5, axis=1)[:, :pixels]
     chains = weights @ atoms[random.integers(count, size=(patches, 3))]
     return atoms, (chains + 0.1 * random.normal(size=chains.shape)).astype(np.float32)
 
@@ -36,7 +37,7 @@ def test_coding_reaches_the_minimum_over_all_atoms(pixels, smoothness, candidate
     objective = settle(coder, atoms)
     minima, fits = zip(*(convex_minimum(chain, atoms, 0.25, smoothness) for chain in chains), strict=True)
     assert objective == pytest.approx(sum(minima), rel=1e-4)
-    np.testing.assert_allclose(coder.fitted(atoms), fits, atol=2e-3)
+    np.testing.assert_allclose(coder.codes @ atoms[coder.chosen], fits, atol=2e-3)
 
 
 def test_a_masked_pixel_cuts_the_chain_and_gets_no_code():
@@ -52,7 +53,7 @@ def test_moments_equal_those_of_the_dense_codes():
     atoms, chains = problem(patches=5, pixels=13, bands=19)
     coder = PatchCoder(chains, 0.1, 0.1, penalty=1.0, run=5)
     coder.advance(atoms, steps=10, swaps=6)
-    codes = coder.fitted(np.eye(len(atoms), dtype=np.float32)).reshape(-1, len(atoms))
+    codes = (coder.codes @ np.eye(len(atoms))[coder.chosen]).reshape(-1, len(atoms))
     gram, cross = coder.moments(len(atoms))
     assert gram.any()
     np.testing.assert_allclose(gram, codes.T @ codes, atol=1e-3)
