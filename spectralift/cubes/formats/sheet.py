@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,11 +14,16 @@ from spectralift.errors import InvalidInput
 _CORNER = re.compile(r"(sample|spectrum)?[ _.]?(id|name|no\.?|class|label|index)?s?", re.I)
 _UNIT = re.compile(r"[(\[]?([nμu]m|%|-|[01]-1|a\.?u\.?|reflectance)?[)\]]?", re.I)
 _GROUPED = re.compile(r"(?:^|\0)-?[1-9][0-9]{0,2},[0-9]{3}(?:\0|$)")
+_DOTTED = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
+_FAILED_FORMULA = re.compile(r"#(N/A|[A-Z/0]+[!?])", re.I)
+_SUMMARY = re.compile(
+    r"((grand )?totals?|sum|mean|average|avg|median|st(d|dev|d\.? ?dev)|sd|min|max):?", re.I
+)
 _MISSING_BELOW = -1e30
 """The USGS library marks deleted values with −1.23e34."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Line:
     """A row's cells are kept as one string, which takes a sixth of the memory that a list of them does."""
 
@@ -31,7 +37,7 @@ class _Line:
 
     @classmethod
     def of(cls, line: int, cells: list[str]) -> "_Line":
-        remark = cells[0].startswith("#") and cells[0].lower() != "#n/a"
+        remark = cells[0].startswith("#") and not _FAILED_FORMULA.fullmatch(cells[0])
         cells[0] = cells[0].removeprefix("#").strip() if remark else cells[0]
         try:
             return cls(line, "\0".join(cells), np.array(cells, float), (), remark)
@@ -58,6 +64,8 @@ class Sheet:
     places: list[int]
     """Where each column is in a line. Empty ones are left out."""
     text_counts: Counter[int]
+    summaries: list[str]
+    """The names of last rows, such as `Mean`, that were left out."""
 
     @property
     def width(self) -> int:
@@ -68,9 +76,10 @@ class Sheet:
         return any("%" in line.joined for line in self.lines)
 
     def is_numeric(self, column: int) -> bool:
-        """A few words among numbers are typing errors, but for the first column, which may hold any names."""
-        texts, numbers = self.text_counts[self.places[column]], np.isfinite(self.numbers[:, column]).sum()
-        return bool(texts <= numbers / (10 if column == 0 else 1))
+        """A few words among numbers are typing errors. A first column of whole numbers may be mixed names."""
+        numbers = self.numbers[np.isfinite(self.numbers[:, column]), column]
+        may_be_names = column == 0 and not (numbers % 1).any()
+        return self.text_counts[self.places[column]] <= len(numbers) / (10 if may_be_names else 1)
 
     def texts(self, column: int) -> list[str]:
         place = self.places[column]
@@ -119,51 +128,67 @@ def read_sheet(text: str) -> Sheet:
     full = [line for line in fitting if (named or not line.remark) and 2 * line.count > min(usual, 4)]
     if not full:
         raise fault("has no row of numbers")
-    start, stop = full[0].number, full[-1].number
-    titles, start = _titles([line for line in lines if line.number <= start], width, start)
+    first, last = lines.index(full[0]), lines.index(full[-1])
+
+    def lacks_values(line: _Line) -> bool:
+        """Whether a line at the edge is a row with gaps, and no title or footnote."""
+        filled = any(line.cells[named:]) and len(line.values) >= width
+        return filled and not line.remark and line.texts in ((), (0,) * named)
+
+    titles, start = _titles(lines[: first + 1], width, lacks_values)
     body = [
         _of_width(line, width)
-        for line in lines
-        if line.number >= start
-        and (not line.remark or (named and line.count and len(line.values) >= width))
+        for place, line in enumerate(lines[start:], start)
+        if (not line.remark or (named and line.count and len(line.values) >= width))
         # A last row that is short or mistyped must not pass for a footnote.
         and (
-            line.number <= stop
-            or (line.count and len(line.texts) < 2 and (len(line.values) > 1 or not named))
+            place <= last
+            or lacks_values(line)
+            or (line.count and len(line.texts) < 2 and len(line.values) > named)
         )
         and line.cells[:width] != titles
     ]
+    summaries: list[str] = []
+    while len(body) > 2 and _SUMMARY.fullmatch(body[-1].cells[0]):
+        summaries.insert(0, body.pop().cells[0])
     if not body:
         raise fault("has titles, but no values under them")
     _check_commas(body)
     numbers = np.array([line.values[:width] for line in body])
     numbers[np.isinf(numbers)] = np.nan
+    _check_points(body, numbers)
     counts = Counter(place for line in body for place in line.texts)
     used = [
         p for p in range(width) if counts[p] or (titles and titles[p]) or np.isfinite(numbers[:, p]).any()
     ]
-    return Sheet(titles and [titles[place] for place in used], numbers[:, used], body, used, counts)
+    return Sheet(
+        titles and [titles[place] for place in used], numbers[:, used], body, used, counts, summaries
+    )
 
 
-def _titles(lines: list[_Line], width: int, start: int) -> tuple[list[str] | None, int]:
-    """The header among the lines down to the first of values, and the line at which the values start."""
-    first = lines[-1]
+def _titles(
+    lines: list[_Line], width: int, lacks_values: Callable[[_Line], bool]
+) -> tuple[list[str] | None, int]:
+    """The header among the lines down to the first full row, and the place at which the values start."""
+    first, start = lines[-1], len(lines) - 1
     corner = first.cells[0]
     # A header of numbers, such as wavelengths, shows by its first cell.
     headed = WAVELENGTH_TITLE.search(corner) or (first.texts and corner and _CORNER.fullmatch(corner))
     filled = np.flatnonzero(list(map(bool, first.cells)))
-    above = [line for line in lines[:-1] if sum(map(bool, line.cells)) >= max(2, len(filled) - 1)]
+    while start and not headed and lacks_values(lines[start - 1]):
+        start -= 1
+    above = [line for line in lines[:start] if sum(map(bool, line.cells)) >= max(2, len(filled) - 1)]
     above = [line for line in above if not any(line.cells[width:])]
     if headed or (first.remark and not above and not corner.isdigit() and not first.texts):
-        return first.cells[:width], start + 1
+        return first.cells[:width], len(lines)
     # A line of units may stand under the titles.
     above = [line for line in above if not all(map(_UNIT.fullmatch, line.cells))] or above
     if not above:
         return None, start
     last = above[-1]
-    # One that starts with a number is a first row of values, with gaps or errors.
+    # One that starts with a number is a first row of values, with errors.
     if not last.remark and len(last.values) == width and np.isfinite(last.values[0]):
-        return _titles(lines[: lines.index(last) + 1], width, last.number)
+        return _titles(lines[: lines.index(last) + 1], width, lacks_values)
     # R and pandas leave out the title of the rows' names.
     cells = [""] * bool(len(last.values) <= filled[-1]) + last.cells
     return (cells + [""] * width)[:width], start
@@ -183,10 +208,29 @@ def _check_commas(body: list[_Line]) -> None:
     cells = (cell for line in body for cell in line.cells if "," in cell and number(cell) is not None)
     if all(map(_GROUPED.search, cells)):
         cell = next(filter(_GROUPED.search, doubtful.cells))
-        raise fault(
-            f"has {cell!r} on line {doubtful.number}, whose comma may mark decimals or thousands. "
-            "Save numbers with a decimal point and no thousands separator"
-        )
+        raise _ambiguous(cell, doubtful, "comma")
+
+
+def _check_points(body: list[_Line], numbers: Array) -> None:
+    """Refuse 1.234 in a column whose other values are whole and in the hundreds."""
+    # The first row may be a header of wavelengths.
+    whole = (numbers[1:] % 1 == 0) & (np.abs(numbers[1:]) >= 100)
+    doubtful = whole.any(axis=0) & (numbers % 1 > 0).any(axis=0) & ~(np.abs(numbers) >= 1000).any(axis=0)
+    for place in np.flatnonzero(doubtful)[:8]:
+        dotted = [line for line in body if "." in line.cells[place]]
+        if (
+            dotted
+            and all(_DOTTED.fullmatch(line.cells[place]) for line in dotted)
+            and 20 * whole[:, place].sum() > len(body)
+        ):
+            raise _ambiguous(dotted[0].cells[place], dotted[0], "point")
+
+
+def _ambiguous(cell: str, line: _Line, mark: str) -> InvalidInput:
+    return fault(
+        f"has {cell!r} on line {line.number}, whose {mark} may mark decimals or thousands. "
+        "Save numbers with a decimal point and no thousands separator"
+    )
 
 
 def fault(what: str) -> InvalidInput:
