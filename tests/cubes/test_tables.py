@@ -132,11 +132,30 @@ def test_a_gap_is_no_data_and_a_typing_error_is_named(saved, clean, cell):
         (IN_ROWS[:-10], "cells on line 4"),
         ('name,400,500\na,"1,234",900\nb,800,700\n', "decimals or thousands"),
         ("wavelength,a\n400,1\n400,2\n500,3\n500,4\n", "repeats its wavelengths"),
+        ("id,R,G\na,5.733,120\nb,369,130\nc,148,140\n", "decimals or thousands"),
+        ("name,400,700,1.000\na,0.1,0.2,0.3\n", "thousands separator"),
+        (IN_ROWS.replace("450", ""), "no wavelength above its column 3"),
+        (text(ROWS).replace("0.04", "#DIV/0!", 1), "'#DIV/0!' on line 1"),
         ("Dear reader,\nthis is no table.\n", "no table"),
     ],
 )
 def test_what_is_no_sound_table_is_refused(saved, content, words):
     assert words in refusal(saved(content)).detail
+
+
+@pytest.mark.parametrize("bands", [{"wavelengths": CENTRES}, {"band_names": ["B2", "B3", "B4", "B8"]}])
+def test_rows_of_no_data_keep_their_places(tmp_path, bands):
+    rows = np.insert(ROWS, [0, 3], np.nan, axis=0)
+    write(Cube.from_array(rows, "table", sample_names=list("abcde"), **bands), tmp_path / "a.csv")
+    np.savetxt(tmp_path / "b.txt", rows)
+    for name in ("a.csv", "b.txt"):
+        np.testing.assert_allclose(read(tmp_path / name), rows, rtol=1e-6)
+
+
+def test_a_last_row_of_means_is_no_sample(saved):
+    table = read(saved(IN_ROWS + text([["Mean", *ROWS.mean(axis=0)]])))
+    assert np.array_equal(table, ROWS)
+    assert "Mean" in table.info.decisions[0]
 
 
 def test_asd_exports_with_their_notes_make_one_table(saved, tmp_path):
@@ -173,14 +192,14 @@ def test_a_table_comes_back_from_each_format(tmp_path, suffix):
     assert (table.info.sample_names, table.info.wavelengths) == (NAMES, CENTRES)
 
 
-def test_csv_has_physical_values_empty_gaps_and_no_formulas(tmp_path):
+def test_csv_has_physical_values_marked_gaps_and_no_formulas(tmp_path):
     names = ("=1+1", 'a, "b"')
     known = {"scale": 0.5, "nodata": 3, "band_names": ["B2", "B3"], "wavelengths": [490, 560]}
     write(Cube.from_array([[1, 2], [3, 4]], "table", sample_names=names, **known), path := tmp_path / "a.csv")
     assert list(csv.reader(path.read_text().splitlines())) == [
         ["name", "B2 (490 nm)", "B3 (560 nm)"],
         ["'=1+1", "0.5", "1"],
-        ['a, "b"', "", "2"],
+        ['a, "b"', "NaN", "2"],
     ]
     info = read(path).info
     assert (info.sample_names, info.band_names, info.wavelengths) == (names, ("B2", "B3"), (490, 560))

@@ -42,6 +42,9 @@ def read(source: Source) -> Cube:
         values, fields = _sample_in_each_row(sheet, source)
     shape = (len(values), 1, values.shape[1])
     source.check(shape, values.dtype)
+    if sheet.summaries:
+        note = f"These last rows of the table were not taken as samples: {listed(sheet.summaries)}."
+        fields["decisions"] = [*fields.get("decisions", ()), note]
     if names := fields.get("sample_names"):
         # A leading apostrophe keeps a spreadsheet from taking a name for a formula.
         fields["sample_names"] = [n[1:] if n[:1] == "'" and n[1:2] in _FORMULA_STARTS else n for n in names]
@@ -139,7 +142,7 @@ def _titled_wavelengths(titles: list[str]) -> dict[int, float]:
     """The wavelength of each column that is titled with one."""
     found = {place: value for place, title in enumerate(titles) if (value := _title_wavelength(title))}
     line = np.array(list(found.values()))
-    in_range = len(line) > 1 and (line.min() >= 150 or (line.max() <= 30 and (line % 1).any()))
+    in_range = len(line) > 1 and (line[:2].min() >= 150 or (line.max() <= 30 and (line % 1).any()))
     return found if in_range else {}
 
 
@@ -217,6 +220,10 @@ def _sample_in_each_row(sheet: Sheet, source: Source) -> tuple[Array, dict[str, 
     titles = sheet.titles or []
     fields: dict[str, Any] = {}
     if centres := _titled_wavelengths(titles):
+        for place in numeric:
+            untitled = number(titles[place]) is not None or titles[place].startswith("#")
+            if untitled and place not in centres and place and (sheet.numbers[:, place] % 1 > 0).any():
+                raise fault(f"has no wavelength above its column {sheet.places[place] + 1}")
         bands, fields = list(centres), _bands_at(np.array(list(centres.values())), None, titles[0])
     elif titles:
         aside = {place for place, title in enumerate(titles) if _describes_samples(title, place, titles)}
@@ -268,7 +275,7 @@ def _named_bands(titles: list[str]) -> dict[str, Any]:
 
 
 def write(cube: Cube, path: Path) -> None:
-    """Physical values, with a row for each sample or pixel. No-data and bad bands are empty cells."""
+    """Physical values, with a row for each sample or pixel. No-data and bad bands are NaN."""
     info = cube.info
     titles = [f"{centre:.10g}" for centre in info.wavelengths or ()]
     if info.band_names and not titles:
@@ -287,7 +294,7 @@ def write(cube: Cube, path: Path) -> None:
             values[:, info.bad_bands] = np.nan
             for spectrum, name in zip(values.tolist(), names, strict=False):
                 name_writer.writerow([as_cell(name)])
-                file.write((numbers % tuple(spectrum)).replace("nan", "") + "\n")
+                file.write((numbers % tuple(spectrum)).replace("nan", "NaN") + "\n")
 
 
 def as_cell(cell: str) -> str:
