@@ -15,12 +15,11 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from spectralift.coding.code_files import write_codes
-from spectralift.cubes import int16
 from spectralift.cubes.areas import in_pixels, window_of
 from spectralift.cubes.formats import read, write
 from spectralift.cubes.formats.blocks import Blocks
 from spectralift.cubes.formats.registry import FORMATS, FormatName
-from spectralift.cubes.formats.writing import checked_format, converted, peak_of
+from spectralift.cubes.formats.writing import checked_format, converted, fitting_scale
 from spectralift.cubes.options import Area, ExportOptions, Limits, ReadOptions
 from spectralift.cubes.regions import StatisticsOptions, statistics
 from spectralift.cubes.views import cut
@@ -123,9 +122,8 @@ class BeginStream(Task[ExportOptions]):
         options = in_pixels(self.options, self.record)
         checked_format(self.format, options)
         if options.dtype == "int16":
-            peak = peak_of(cut(stores.cubes.open(self.record), options.window, options.bands))
-            options = options.replace(scale=options.scale or int16.finest_scale(peak))
-            int16.require_fit(peak, options.scale or 1)
+            cube = cut(stores.cubes.open(self.record), options.window, options.bands)
+            options = options.replace(scale=fitting_scale(cube, options.scale))
         blocks = self.replace(options=options).blocks(stores)
         self.path.write_bytes(geotiff.header(blocks) if blocks.planar else b"")
         return options

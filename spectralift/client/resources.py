@@ -12,14 +12,16 @@ from urllib.parse import quote
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from spectralift.client.factors import open_factored
 from spectralift.client.streams import Body, read_array, save_file
-from spectralift.client.transport import Transport
+from spectralift.client.transport import ServiceError, Transport
 from spectralift.cubes.cube import Cube, as_cube
 from spectralift.cubes.formats import envi_files, format_of, read, write
 from spectralift.cubes.options import ExportOptions, ReadOptions
 from spectralift.cubes.paths import is_envi_pair, prepare_targets
 from spectralift.cubes.regions import Statistics, StatisticsOptions
 from spectralift.cubes.sensors import Sensor
+from spectralift.errors import InvalidInput
 from spectralift.examples import Starter
 from spectralift.models import Model
 from spectralift.pair import Pair
@@ -111,6 +113,13 @@ class Resources:
         target = Path(output)
         prepare_targets([target], overwrite)
         query["format"] = format or format_of(target)
+        if factored := open_factored(self._transport, _path(CubeRecord, cube), on_progress):
+            try:
+                write(factored, target, query["format"], **options)
+            except InvalidInput as error:
+                # The service would have refused these options in the same words.
+                raise ServiceError(error.detail, error.code, 422) from None
+            return target
         with TemporaryDirectory(prefix=".spectralift-", dir=target.parent) as folder:
             whole = Path(folder, "download")
             self._transport.call("GET", path, lambda got: save_file(got, whole, on_progress), params=query)

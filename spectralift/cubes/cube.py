@@ -178,10 +178,12 @@ class Cube:
         else:
             stored = data[rows, columns]
         with np.errstate(over="ignore", invalid="ignore"):
-            values = np.ascontiguousarray(stored, dtype=np.float32)
             if (scale != 1).any() or offset.any():
-                values = values * scale.astype(np.float32)
-                values += offset.astype(np.float32)
+                values = np.multiply(stored, _terse(scale), dtype=np.float32, order="C")
+                if offset.any():
+                    values += _terse(offset)
+            else:
+                values = np.ascontiguousarray(stored, dtype=np.float32)
             if info.encoding == "srgb":
                 values = _linear_light(values)
             if info.nodata is not None:
@@ -219,6 +221,11 @@ def one_or_several(cubes: Any) -> list[Any]:
     """The cubes of a list, a tuple or an array of four axes. Anything else stands for one cube."""
     several = isinstance(cubes, list | tuple) or (isinstance(cubes, np.ndarray) and cubes.ndim == 4)
     return list(cubes) if several else [cubes]
+
+
+def _terse(per_band: NDArray[Any]) -> Floats:
+    """One number if all are the same, which NumPy applies several times as fast."""
+    return (per_band[0] if (per_band == per_band[0]).all() else per_band).astype(np.float32)
 
 
 def _linear_light(encoded: Floats) -> Floats:

@@ -99,18 +99,13 @@ class Factored:
         if self.scale:
             round_steps(values, self.scale, out)
 
-    def peak(self, window: tuple[slice, slice], known: float = 0.0) -> float:
-        """The size of a window's largest finite value, or `known` if that is more.
+    def largest_above(self, window: tuple[slice, slice], bound: float) -> float:
+        """The size of a window's largest finite value, if that is above `bound`; or else some smaller size.
 
-        Only the few pixels whose coefficients are large enough to exceed the peak so far are expanded.
+        Only the pixels whose coefficients are large enough to exceed the bound are expanded.
         """
-        stored = self.coefficients[window]
-        reach = np.nan_to_num(np.abs(self.basis)).max(1)
-        step = max(1, 4 * _CHUNK_PIXELS // stored.shape[1])
-        for top in range(0, len(stored), step):
-            pixels = unpack(stored[top : top + step]).reshape(-1, len(self.basis))
-            with np.errstate(invalid="ignore", over="ignore"):
-                bright = pixels[np.abs(pixels) @ reach > known]
-            self.expand(bright, values := np.empty((len(bright), self.basis.shape[1]), np.float32))
-            known = max(known, largest_size(values))
-        return known
+        pixels = unpack(self.coefficients[window]).reshape(-1, len(self.basis))
+        with np.errstate(invalid="ignore", over="ignore"):
+            bright = pixels[np.abs(pixels) @ np.fmax.reduce(np.abs(self.basis), 1, initial=0) > bound]
+        self.expand(bright, values := np.empty((len(bright), self.basis.shape[1]), np.float32))
+        return largest_size(values)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +11,13 @@ from rasterio.io import MemoryFile
 
 from spectralift.cubes.bands import band_indices
 from spectralift.cubes.cube import Cube, CubeInfo, Floats
+from spectralift.cubes.factored import Factored
 from spectralift.cubes.formats import gdal
 from spectralift.cubes.labels import band_key
 from spectralift.cubes.sensors import Sensor, sensor_response
 from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput
+from spectralift.kernels.threads import in_chunks, one_blas_thread
 
 LARGEST = 4096
 _PRIMARIES_NM = np.array([640.0, 550.0, 460.0])
@@ -141,13 +144,18 @@ def _srgb_weights(info: CubeInfo, usable: NDArray[np.bool_]) -> tuple[list[int],
 def _sample(cube: Cube, step: int, bands: list[int] | None, weights: Floats | None) -> Floats:
     rows, columns, count = cube.shape
     height = step * max(1, _SAMPLE_BYTES // (4 * count * math.ceil(columns / step)))
-    across = slice(0, columns, step)
-    strips = (
-        cube.values(slice(top, min(top + height, rows), step), across, bands)
-        for top in range(0, rows, height)
-    )
-    with np.errstate(invalid="ignore", over="ignore"):
-        return np.concatenate([strip if weights is None else strip @ weights for strip in strips])
+    if isinstance(data := cube.data, Factored) and bands and weights is not None:
+        # The basis is mixed once, in place of every pixel's spectrum.
+        mixed = replace(data, basis=data.basis[:, bands] @ weights)
+        return _sample(Cube(mixed, cube.info.with_bands(weights.shape[1])), step, None, None)
+
+    def read(top: int, bottom: int) -> Floats:
+        strip = cube.values(slice(top, bottom, step), slice(0, columns, step), bands)
+        with np.errstate(invalid="ignore", over="ignore"):
+            return strip if weights is None else strip @ weights
+
+    with one_blas_thread():
+        return np.concatenate(in_chunks(read, rows, height))
 
 
 def _gamma_encoded(light: Floats) -> Floats:

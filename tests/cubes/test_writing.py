@@ -170,6 +170,8 @@ def test_each_row_is_read_once_and_in_strips(tmp_path, monkeypatch, name):
 
     strips = Cube.strips
     monkeypatch.setattr(Cube, "strips", lambda cube, limit=0: strips(cube, 70 * values[0].nbytes))
+    monkeypatch.setattr("spectralift.cubes.formats.blocks._PIECE_BYTES", 7 * values[0].nbytes)
+    monkeypatch.setattr("spectralift.cubes.formats.blocks.STRIP_BYTES", 280 * values[0].nbytes)
     write(Cube(Lazy(values.shape, np.float32, fetch), Cube.from_array(values).info), tmp_path / name)
     assert same(read(tmp_path / name), values)
     assert list(reads.items()) == [(row, 1) for row in range(300)]

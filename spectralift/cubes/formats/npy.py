@@ -9,10 +9,11 @@ import numpy as np
 from numpy.lib import format as npy_format
 
 from spectralift.cubes.cube import ALL, Cube
+from spectralift.cubes.formats.blocks import Blocks
 from spectralift.cubes.formats.notes import Variable
 from spectralift.cubes.formats.source import Source
 from spectralift.cubes.formats.variables import read_variables
-from spectralift.cubes.rasters import Array, npy_header, reserve, stored_bytes
+from spectralift.cubes.rasters import Array, npy_header
 from spectralift.errors import InvalidInput
 
 WRITE_BYTES = 16 << 20
@@ -45,11 +46,8 @@ def variable(file: IO[bytes], size: int, content: Callable[[], Array]) -> Variab
 
 
 def write(cube: Cube, path: Path) -> None:
-    with path.open("wb") as file:
-        file.write(npy_header(cube.info.array_shape, np.dtype(cube.info.dtype).newbyteorder("<")))
-        # Writing into space that is already claimed is faster.
-        reserve(file, file.tell() + stored_bytes(cube.info))
-        write_values(cube, file)
+    blocks = Blocks.of_pixels(cube)
+    blocks.save(path, npy_header(cube.info.array_shape, blocks.dtype))
 
 
 def write_values(cube: Cube, file: IO[bytes], axes: tuple[int, int, int] = (0, 1, 2)) -> None:

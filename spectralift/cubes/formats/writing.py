@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from spectralift.cubes import int16
 from spectralift.cubes.areas import window_of
-from spectralift.cubes.cube import ALL, STRIP_BYTES, Cube, as_cube
+from spectralift.cubes.cube import ALL, Cube, as_cube
 from spectralift.cubes.factored import Factored, unpack
 from spectralift.cubes.formats import npy
 from spectralift.cubes.formats.blocks import Blocks
@@ -55,7 +55,7 @@ def write(source: Cube | ArrayLike, path: PathLike, format: str | None = None, *
         scale = chosen.scale
         if chosen.dtype == "int16" and not scale:
             cube = stack.enter_context(_spooled(cube, file.parent))
-            scale = int16.finest_scale(peak_of(cube))
+            scale = fitting_scale(cube)
         load(kind.writer)(converted(cube, kind, chosen.dtype, scale), file)
 
 
@@ -80,15 +80,18 @@ def converted(cube: Cube, format: Format, dtype: str | None, scale: float | None
     return _storable(_scaled(cube, scale) if scale else cube, format)
 
 
-def peak_of(cube: Cube) -> float:
-    """The size of the largest finite physical value."""
+def fitting_scale(cube: Cube, given: float | None = None) -> float:
+    """The finest round step with which int16 holds the cube. A `given` one is only checked."""
     data, peak = _physical(cube).data, 0.0
-    for rows in cube.strips(STRIP_BYTES if isinstance(data, Factored) else npy.WRITE_BYTES):
+    for rows in cube.strips(npy.WRITE_BYTES):
         if isinstance(data, Factored):
-            peak = data.peak((rows, ALL), peak)
+            # A value that fits the step so far changes nothing.
+            bound = int16.MOST * (given or (peak and int16.finest_scale(peak)))
+            peak = max(peak, data.largest_above((rows, ALL), bound))
         else:
             peak = max(peak, int16.largest_size(data[rows, ALL]))
-    return peak
+    int16.require_fit(peak, scale := given or int16.finest_scale(peak))
+    return scale
 
 
 @contextmanager
