@@ -84,7 +84,7 @@ def grids_of(first: CubeInfo, second: CubeInfo, names: Sequence[str]) -> tuple[G
     elif rows * width != columns * height or max(rows, height) % min(rows, height):
         raise InvalidInput(
             f"There are {rows}×{columns} pixels in {names[0]}, but {height}×{width} in {names[1]}. "
-            "With no map position on both, their sizes must be equal or in a whole ratio.",
+            "With no map position on both, they must have the same pixels, or sizes in a whole ratio.",
             "size_mismatch",
         )
     return Grid(rows, columns, Affine.identity()), Grid(height, width, Affine.scale(rows / height))

@@ -26,7 +26,8 @@ def fit_bands(info: CubeInfo, wanted: BandLabels, name: str, owner: str) -> Band
     centres = np.array(wanted.wavelengths)
     nearest = np.abs(centres[:, None] - own).argmin(axis=1)
     if (np.abs(own[nearest] - centres) <= _SAME_BAND * _steps(own)[nearest]).all():
-        return match_bands(info, wanted, name, owner)
+        unused = f"{name} has {len(own)} bands, of which those of {owner} were used: {len(centres)}."
+        return match_bands(info, wanted, name, owner).replace(decisions=[unused] * (len(own) > len(centres)))
     covered = _weights(info, wanted, ~np.isin(np.arange(len(own)), info.bad_bands)).any(axis=0)
     if not covered.any():
         raise InvalidInput(
@@ -65,9 +66,12 @@ def _weights(info: CubeInfo, wanted: BandLabels, usable: NDArray[np.bool_]) -> F
     widths = np.array(wanted.fwhm or np.minimum(_steps(centres), _WIDEST_STEP_NM / 2))
     extra = np.where(widths > 1.5 * own_widths, np.sqrt(np.abs(widths**2 - own_widths**2)), 0)
     sampling, weights = Sampling(own, usable), np.zeros((len(own), len(centres)), np.float32)
-    for band, curve in enumerate(gaussians(centres, np.maximum(extra, 0.1))):
-        column, covered = sampling.integrate(curve)
-        # A band at the very end of the cube's range has half of its response beyond it.
-        if covered >= LEAST_COVERED * 0.6:
+    shapes = zip(gaussians(centres, np.maximum(extra, 0.1)), gaussians(centres, 0.1), strict=True)
+    for band, (wide, narrow) in enumerate(shapes):
+        column, covered = sampling.integrate(wide)
+        # At the end of the cube's range, or of a gap, a mean would be lopsided.
+        if covered < 0.95:
+            column, covered = sampling.integrate(narrow)
+        if covered >= LEAST_COVERED:
             weights[:, band] = column / column.sum()
     return weights

@@ -1,9 +1,10 @@
 """The parameters of the training methods. A field's docstring is its help text everywhere."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field, NonNegativeFloat, field_validator
 
+from spectralift.cubes.options import Wavelengths
 from spectralift.methods.coders import Candidates, SquareSide, Weight, checked_sparsity
 from spectralift.models import Model
 
@@ -27,6 +28,9 @@ class TrainingParams(Model):
     noise: NonNegativeFloat | None = None
     """The standard deviation of the noise in the many-band cubes, in their physical units.
     Estimated when left out."""
+    grid: Annotated[Wavelengths, Field(max_length=4096)] | None = None
+    """The wavelengths of the results in nm, as a list or as `first:last:step`. By default they are the
+    first cube's, within the range that all cubes cover."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     """Fixes every random choice."""
     tolerance: Annotated[float, Field(ge=0, le=1)] = 0.0005
@@ -38,6 +42,16 @@ class TrainingParams(Model):
     network_steps: Annotated[int, Field(ge=0, le=1_000_000)] | None = None
     """Training steps for the network behind `auto`. By default they follow from the amount of data.
     With 0, `auto` denoises and applies the linear map."""
+
+    @field_validator("grid", mode="before")
+    @classmethod
+    def _even_steps(cls, given: Any) -> Any:
+        if not (isinstance(given, str) and given.count(":") == 2):
+            return given
+        first, last, step = map(float, given.split(":"))
+        if not (step > 0 and 0 <= (last - first) / step < 4096):
+            raise ValueError("first:last:step must rise, in at most 4096 bands")
+        return [round(first + step * band, 6) for band in range(int((last - first) / step + 1.000001))]
 
     def sparsity_for(self, low_bands: int) -> int:
         return checked_sparsity(self.sparsity, low_bands, self.atoms)

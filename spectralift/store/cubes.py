@@ -97,7 +97,7 @@ class Cubes(Catalog[StoredCube]):
         if factors := record.factors:
             basis = np.frombuffer(self.objects.get(_basis_key(record.id)), "<f4").reshape(factors.count, -1)
             data = Factored(data, basis, factors.nonnegative)
-        return Cube(data, record.info, mask)
+        return Cube(data, record.info, mask, record.filename)
 
     def add(
         self, owner: str, id: str, cube: Cube, filename: str | None = None, origin: Origin = "uploaded"

@@ -60,12 +60,12 @@ def read(
     """
     chosen = ReadOptions.parse(options)
     cube = _with_options(open_source(_source(path, header, filename, chosen, limits)), chosen)
-    if mask is None:
-        return cube
     if isinstance(mask, str | os.PathLike):
-        return with_mask(cube, read_layer(mask, filename, limits), Path(mask).name)
-    flags = np.atleast_3d(np.asarray(mask))
-    return with_mask(cube, Cube.from_array(flags.view(np.uint8) if flags.dtype == bool else flags))
+        cube = with_mask(cube, read_layer(mask, filename, limits), Path(mask).name)
+    elif mask is not None:
+        flags = np.atleast_3d(np.asarray(mask))
+        cube = with_mask(cube, Cube.from_array(flags.view(np.uint8) if flags.dtype == bool else flags))
+    return replace(cube, filename=filename or Path(path).name)
 
 
 def read_layer(path: PathLike, filename: str | None = None, limits: Limits = DEFAULT_LIMITS) -> Cube:
