@@ -1,7 +1,7 @@
 """What the example routes run in the parser pool."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 
 from spectralift.coding.bands import as_seen, match_input
 from spectralift.cubes.cube import Cube
@@ -9,13 +9,11 @@ from spectralift.cubes.sensors import Sensor
 from spectralift.cubes.simulation import simulate
 from spectralift.cubes.views import cut
 from spectralift.examples import Starter
+from spectralift.prior.pairs import STARTER
 from spectralift.store.cubes import StoredCube
-from spectralift.store.errors import NotFound
-from spectralift.store.records import new_id
 from spectralift.store.stores import Stores
+from spectralift_service.built_in import FindPair
 from spectralift_service.filenames import without_suffix
-from spectralift_service.schemas import TrainingRequest
-from spectralift_service.submissions import submit_training
 from spectralift_service.tasks import Task
 
 
@@ -34,7 +32,7 @@ class StoreSimulation(Task[StoredCube]):
         if self.sensor:
             seen, label = simulate(cube, self.sensor), self.sensor.name
         else:
-            pair = stores.registry.resolve(self.owner, self.dictionary or "")
+            pair = FindPair(owner=self.owner, reference=self.dictionary or "").run(stores)
             bands = match_input(cube.info, pair).bands
             seen, label = cut(as_seen(cube, stores.registry.load(pair.id)), bands=bands), pair.name
         stem = without_suffix(record.filename or "cube")[:200]
@@ -54,19 +52,8 @@ class PrepareStarter(Task[Starter]):
             id = stores.tickets.id_for(owner, "example", name)
             return (stores.cubes.find(owner, id) or stores.cubes.add(owner, id, make(), name, "made")).id
 
-        training = None
-        try:
-            stores.registry.resolve(owner, starter.NAME)
-        except NotFound:
-            scenes = tuple(
-                stored(f"synthetic-training-{n + 1}", partial(starter.starter_scenes, n))
-                for n in range(starter.CUBES)
-            )
-            request = TrainingRequest(
-                cubes=scenes, sensor=starter.SENSOR, name=starter.NAME, params=starter.PARAMS
-            )
-            training = submit_training(stores, owner, new_id(), request).id
+        FindPair(owner=owner, reference=STARTER).run(stores)
         example = cache(scene.example_scene)
         truth = stored("synthetic-truth", example)
         photo = stored("synthetic-photo", lambda: starter.photo_of(example()))
-        return Starter(photo=photo, truth=truth, dictionary=starter.NAME, training=training)
+        return Starter(photo=photo, truth=truth, dictionary=STARTER, training=None)

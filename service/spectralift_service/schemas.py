@@ -39,7 +39,7 @@ class CubePair(Model):
 
 
 class TrainingRequest(Model):
-    """Either `pairs`, or `cubes` with a `sensor`."""
+    """Either `pairs`, or `cubes` with a `sensor`, or a `sensor` alone, for which the prior stands in."""
 
     model_config = ConfigDict(
         json_schema_extra={
@@ -62,8 +62,8 @@ class TrainingRequest(Model):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if not (bool(self.cubes) == bool(self.sensor) != bool(self.pairs)):
-            raise ValueError("give either pairs, or cubes and a sensor")
+        if bool(self.sensor) == bool(self.pairs) or (self.pairs and self.cubes):
+            raise ValueError("give either pairs, or a sensor with or without cubes")
         return self
 
 

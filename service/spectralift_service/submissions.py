@@ -12,6 +12,7 @@ from spectralift.store.jobs import StoredJob
 from spectralift.store.records import CubeRecord, DictionaryRecord, new_id
 from spectralift.store.stores import Stores
 from spectralift.store.work import Output, ReconstructionWork, TrainingWork
+from spectralift_service.built_in import stored_pair
 from spectralift_service.filenames import without_suffix
 from spectralift_service.schemas import ReconstructionRequest, TrainingRequest
 
@@ -50,7 +51,7 @@ def submit_training(stores: Stores, owner: str, id: str, request: TrainingReques
 
 
 def submit_reconstruction(stores: Stores, owner: str, id: str, request: ReconstructionRequest) -> StoredJob:
-    cube, pair = stores.cubes.get(owner, request.cube), stores.registry.resolve(owner, request.dictionary)
+    cube, pair = stores.cubes.get(owner, request.cube), stored_pair(stores, owner, request.dictionary)
     truth = stores.cubes.get(owner, request.reference) if request.reference else None
     reference = truth.info if truth else None
     checked = check_request(cube.info, pair, request.method, request.params or {}, request, reference)

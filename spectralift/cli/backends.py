@@ -103,8 +103,12 @@ class Remote:
     client: "Client"
 
     def reconstructor(self, dictionary: str, on_progress: OnProgress) -> Callable[..., ReconstructionResult]:
-        find = self.client.import_dictionary if holds_pair(Path(dictionary)) else str
-        return partial(self._reconstruct, find(dictionary))
+        if holds_pair(Path(dictionary)):
+            return partial(self._reconstruct, self.client.import_dictionary(dictionary))
+        # A name is resolved once, so that all files get the same version.
+        return partial(
+            self._reconstruct, dictionary if sensor_of(dictionary) else self.client.dictionary(dictionary)
+        )
 
     def train(
         self,

@@ -90,10 +90,6 @@ def demo(
 
 def _reconstruct_example(client: "Client") -> JobRecord:
     starter = client.starter()
-    if starter.training:
-        _say("Training the starter pair on synthetic scenes, painted with measured reflectances.")
-        with progress_bar() as on_progress:
-            client.finish(client.job(starter.training), on_progress)
     return client.finish(
         client.submit(starter.photo, starter.dictionary, reference=starter.truth, expected_error=True)
     )

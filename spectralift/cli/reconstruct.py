@@ -44,7 +44,7 @@ def reconstruct(
         typer.Option(
             "--dictionary",
             "-d",
-            help="A pair's .npz file, `starter`, or with --url an id, name or name@version.",
+            help="An .npz pair, a built-in sensor, `starter`, or with --url an id, name or name@version.",
         ),
     ],
     output: Annotated[

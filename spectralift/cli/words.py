@@ -46,6 +46,7 @@ def _metrics_text(metrics: Metrics) -> str:
 
 def report_facts(report: Report) -> dict[str, object]:
     return {
+        "Accuracy": report.summary,
         "Method": report.method if report.used == report.method else f"{report.method}: {report.used}",
         "Noise": "none found" if report.snr is None else f"{report.snr:.1f} dB below the signal",
         "Unfamiliar": f"{report.unfamiliar:.0%} of the pixels are unlike the training data",

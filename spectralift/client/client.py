@@ -21,6 +21,7 @@ from spectralift.cubes.staging import staged
 from spectralift.errors import InvalidInput
 from spectralift.methods import CODERS, LEARNERS
 from spectralift.pair import Pair
+from spectralift.prior.pairs import sensor_of
 from spectralift.progress import OnProgress, ignore_progress
 from spectralift.store.records import (
     CubeRecord,
@@ -42,7 +43,7 @@ class Client(Resources):
 
     def train(
         self,
-        high: Source | Sequence[Source],
+        high: Source | Sequence[Source] = (),
         low: Source | Sequence[Source] | None = None,
         *,
         sensor: AnySensor | None = None,
@@ -51,7 +52,7 @@ class Client(Resources):
         on_progress: OnProgress = ignore_progress,
         **params: Any,
     ) -> DictionaryRecord:
-        """Learn a pair from hyperspectral cubes and either their few-band twins or a sensor."""
+        """Learn a pair from hyperspectral cubes and their few-band twins or a sensor, or a sensor alone."""
         parsed = LEARNERS.parse(method, params).model_dump(mode="json", exclude_unset=True)
         many, few = one_or_several(high), [] if low is None else one_or_several(low)
         if len(few) != (len(many) if sensor is None else 0):
@@ -62,7 +63,7 @@ class Client(Resources):
             request["pairs"] = [{"high": high_id, "low": low_id} for high_id, low_id in ids]
         else:
             request["sensor"] = sensor_fields(sensor)
-            request["cubes"] = [self._stored(cube, on_progress) for cube in many]
+            request["cubes"] = [self._stored(cube, on_progress) for cube in many] or None
         result = self.finish(self._submit("trainings", request), on_progress).result
         assert isinstance(result, TrainingResult)
         return self.dictionary(result.dictionary)
@@ -128,9 +129,10 @@ class Client(Resources):
         parsed = CODERS.parse(method, params).model_dump(mode="json", exclude_unset=True)
         if isinstance(dictionary, Pair):
             dictionary = self.import_dictionary(dictionary)
+        named = id_of(dictionary)
         request = {
             "params": parsed,
-            "dictionary": self.dictionary(id_of(dictionary)).id,
+            "dictionary": named if sensor_of(named) else self.dictionary(named).id,
             "cube": self._stored(source, on_progress),
             "reference": None if options.reference is None else self._stored(options.reference, on_progress),
             "method": method,

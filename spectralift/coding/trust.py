@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from spectralift.coding.cells import evenly
 from spectralift.coding.options import Options
 from spectralift.coding.plan import Plan
 from spectralift.coding.report import Report
@@ -11,22 +10,27 @@ from spectralift.cubes.cube import Cube
 from spectralift.pair import Pair
 from spectralift.rounding import ceil_div
 
-_PIXELS, _RUNS, _WIDEST = 1 << 15, 8, 4096
-"""About so many pixels of a larger result are looked at, in so many runs of rows."""
+_PIXELS, _VALUES = 1 << 15, 1 << 23
+"""Of a result with more pixels or more values, about so many are looked at."""
+_WINDOWS, _WIDEST = 16, 128
 
 
 def with_expected_error(report: Report, cube: Cube, pair: Pair, plan: Plan) -> Report:
     """The report with the root mean square of the expected-error map, over an even sample of the result."""
     rows, columns = plan.request.window
-    width = min(len(columns), _WIDEST)
-    height = len(rows) if len(rows) * width <= _PIXELS else ceil_div(_PIXELS, _RUNS * width)
+    height, width, most = len(rows), len(columns), min(_PIXELS, _VALUES // pair.record.high.bands)
+    if height * width > most:
+        height = min(height, ceil_div(most, _WINDOWS * min(width, _WIDEST)))
+        width = min(width, ceil_div(most, _WINDOWS * height))
+    down, across = len(rows) // height, len(columns) // width
     squares = np.zeros(3)
-    # Under cloud the first runs may find no valid pixel.
-    for runs in (_RUNS, 8 * _RUNS):
-        tops = rows.start + height * evenly(len(rows) // height, runs)
-        lefts = np.resize(columns.start + width * evenly(len(columns) // width, runs), len(tops))
-        for top, left in zip(tops.tolist(), lefts.tolist(), strict=True):
-            squares += _squares(cube, pair, plan, (top, left, height, width))
+    # Under cloud the first windows may find no valid pixel.
+    for count in (_WINDOWS, 16 * _WINDOWS):
+        # Steps of the golden ratio spread the windows across the columns.
+        steps = np.arange(min(count, down * across)) + 0.5
+        for top, left in zip(steps / len(steps) * down, steps * 0.618 % 1 * across, strict=True):
+            corner = rows[int(top) * height], columns[int(left) * width]
+            squares += _squares(cube, pair, plan, (*corner, height, width))
         if squares[0]:
             error, size = np.sqrt(squares[1:] / squares[0]).tolist()
             summary = _in_words(error, size, report.unfamiliar, pair)

@@ -13,4 +13,4 @@ class Starter(Model):
     dictionary: str
     """The name of the starter pair."""
     training: str | None
-    """The job that is building that pair; null if it is there already."""
+    """Always null, since that pair is ready at once. Clients of release 0.1 read it."""

@@ -11,7 +11,8 @@ from spectralift.cubes.sensors import Sensor
 from spectralift.cubes.simulation import simulate
 from spectralift.examples.reflectances import WAVELENGTHS
 from spectralift.examples.scene import example_scene, training_scene
-from spectralift.examples.starter import PARAMS, photo_of, starter_pair
+from spectralift.examples.starter import photo_of
+from spectralift.prior.pairs import STARTER, built_in_pair
 from spectralift.progress import OnProgress, ignore_progress
 
 FILES = {
@@ -35,8 +36,9 @@ def write_examples(folder: Path, overwrite: bool = False, on_progress: OnProgres
     spectralift.write(simulate(truth, camera), folder / "scene.tif")
     (folder / "camera.csv").write_text(_camera_table())
     (folder / "photo.png").write_bytes(preview_png(photo_of(truth)))
-    spectralift.train(scenes, sensor=camera, on_progress=on_progress, **PARAMS).save(folder / "my-camera.npz")
-    starter_pair(on_progress).save(folder / "starter.npz")
+    pair = spectralift.train(scenes, sensor=camera, on_progress=on_progress, atoms=256, network_steps=1000)
+    pair.save(folder / "my-camera.npz")
+    built_in_pair(STARTER).save(folder / "starter.npz")
 
 
 def _camera_table() -> str:

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectralift.cubes.cube import Cube, Floats
-from spectralift.examples.reflectances import WAVELENGTHS, chart_reflectances, training_reflectances
+from spectralift.examples.reflectances import WAVELENGTHS, chart_reflectances
+from spectralift.prior.libraries import colour_library
 
 EYE = np.array([0.0, 2.3, -6.0], np.float32)
 LAMP = np.array([-0.52, 0.68, -0.517], np.float32)
@@ -48,7 +49,7 @@ def example_scene(rows: int = 384, columns: int = 512) -> Cube:
 
 def training_scene(seed: int, rows: int = 128, columns: int = 128) -> Cube:
     """A random scene, with small tiles so that it shows many paints."""
-    random, measured = np.random.default_rng(seed), training_reflectances().clip(1e-3, 1)
+    random, measured = np.random.default_rng(seed), colour_library().clip(1e-3, 1)
     # A thinner or thicker coat of a pigment gives a power of its reflectance, and so a new paint.
     paints = measured ** random.uniform(0.4, 1.6, (len(measured), 1)).astype(np.float32)
     places = [(x, z) for x in (-1.8, -0.6, 0.6, 1.8) for z in (-1.2, 0.8)]

@@ -14,11 +14,9 @@ import numpy as np
 
 from spectralift.cubes.cube import Floats
 from spectralift.kernels.sizes import WIDTH
+from spectralift.parts.density import Density
 from spectralift.parts.linear import LinearMap
 from spectralift.parts.part import Doubles, Part, Stored, require, require_in_range
-
-TAIL = 8
-"""Densities fall as this power of the squared distance, as Student's do, so that far pixels are shared."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,48 +38,26 @@ class Mixture(Part):
         require(len(self.weights) <= WIDTH, f"a mixture has at most {WIDTH} components")
         require(len(self.basis) <= 2 * WIDTH, f"a mixture's basis has at most {2 * WIDTH} rows")
         require(np.linalg.norm(self.basis, axis=1).max() < 1.01, "mixture_basis is not orthonormal")
-        require((self.weights > 0).all(), "mixture_weights are not all above zero")
         require(set(self.from_examples) - {1} == {0}, "the mixture has no component of the prior")
-        least = np.linalg.eigvalsh(self.covariances.astype(np.float64)).min()
-        require(least > 0, "mixture_covariances are not positive definite")
-        require(self.distances(inputs[:256]).max() < 1e20, "the mixture does not fit low_atoms")
+        self.density.check(inputs)
         require_in_range("mixture_cross", inputs, self.maps)
         require_in_range("mixture_variances", self.unexplained, 1e6)
 
-    @property
-    def freedom(self) -> int:
-        """The degrees of freedom that go with `TAIL`."""
-        return max(2 * TAIL - self.low_means.shape[1], 4)
-
     @cached_property
-    def whitening(self) -> Doubles:
-        """(components, few, few), lower triangular: it gives a component's pixels unit covariance."""
-        return np.tril(np.linalg.inv(np.linalg.cholesky(self.covariances.astype(np.float64))))
-
-    @cached_property
-    def log_heights(self) -> Doubles:
-        """Each component's weighted density at its mean, up to a common factor."""
-        return np.log(self.weights) + np.log(self.whitening.diagonal(0, 1, 2)).sum(1)
+    def density(self) -> Density:
+        return Density(self.weights, self.low_means, self.covariances)
 
     @cached_property
     def maps(self) -> Doubles:
         """(components, 1 + few, rows): the coefficients for an input of zeros, and their slopes."""
-        slopes = self.whitening.mT @ self.whitening @ self.cross
+        slopes = self.density.whitening.mT @ self.density.whitening @ self.cross
         return np.concatenate([self.high_means[:, None] - self.low_means[:, None] @ slopes, slopes], axis=1)
 
     @cached_property
     def unexplained(self) -> Doubles:
         """Each map's mean squared error in a band."""
-        explained = np.square(self.whitening @ self.cross).sum((1, 2))
+        explained = np.square(self.density.whitening @ self.cross).sum((1, 2))
         return np.maximum(self.variances - explained, 0) / max(self.basis.any(0).sum(), 1)
-
-    def distances(self, pixels: Doubles) -> Doubles:
-        """(pixels, components): squared Mahalanobis distances."""
-        return np.square((pixels - self.low_means[:, None]) @ self.whitening.mT).sum(2).T
-
-    def log_densities(self, pixels: Doubles) -> Doubles:
-        """(pixels, components), up to a common constant."""
-        return self.log_heights - TAIL * np.log1p(self.distances(pixels) / self.freedom)
 
     def linear_map(self, response: Floats | None) -> LinearMap:
         """The one matrix that does best on all the prior's components."""

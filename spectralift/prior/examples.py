@@ -8,12 +8,10 @@ from spectralift.cubes.cube import Floats
 from spectralift.parts.mixture import Mixture
 from spectralift.parts.part import Doubles
 from spectralift.prior.config import PriorConfig
-from spectralift.prior.fitting import Gaussians, example_gaussians, mixture_of, prior_gaussians
+from spectralift.prior.fitting import MOST_BANDS, Gaussians, example_gaussians, mixture_of, prior_gaussians
 from spectralift.prior.libraries import WAVELENGTHS
 from spectralift.prior.spectra import as_measured, interpolation, land_spectra
 
-MOST_BANDS = 24
-"""A sensor with more leaves little to guess."""
 _MOST_VALUES = 6 << 20
 _MOST_ROWS = 48
 _NEAR_INFRARED = 850

@@ -3,12 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spectralift.cubes.cube import Floats
+from spectralift.parts.density import Density
 from spectralift.parts.mixture import Mixture
 from spectralift.parts.part import Doubles
 from spectralift.prior.config import PriorConfig
 
+MOST_BANDS = 24
+"""A sensor with more leaves little to guess."""
 _FEWEST_PIXELS = 20
 """A cluster with fewer is left out."""
 _PIXELS_A_COMPONENT = 200
@@ -27,7 +31,11 @@ class Gaussians(NamedTuple):
 
 
 def prior_gaussians(
-    spectra: Floats, response: Floats, gain_error: float, offset_error: float, count: int
+    spectra: NDArray[np.floating],
+    response: NDArray[np.floating],
+    gain_error: float,
+    offset_error: float,
+    count: int,
 ) -> Gaussians:
     """Components for spectra that are seen by a sensor with these calibration errors."""
     low = spectra.astype(np.float64) @ response
@@ -57,6 +65,17 @@ def example_gaussians(spectra: Floats, response: Floats, config: PriorConfig) ->
         cross=pooled(found.cross),
         variances=pooled(found.variances),
     )
+
+
+def fit_density(low: Floats) -> Density | None:
+    """Where the few-band spectra of a pair with no prior lie. None if that would say little."""
+    low = low[:: len(low) // 8192 + 1].astype(np.float64)
+    count, size = min(16, len(low) // _PIXELS_A_COMPONENT), np.sqrt(np.mean(low**2))
+    if not count or not size or not 3 <= low.shape[1] <= MOST_BANDS:
+        return None
+    found = prior_gaussians(low / size, np.eye(low.shape[1]), 0.01, 0.005, count)
+    arrays = found.weights, found.low_means * size, found.covariances * size**2
+    return Density(*(array.astype(np.float32) for array in arrays)) if 1e-12 < size < 1e12 else None
 
 
 def mixture_of(
@@ -114,7 +133,7 @@ def _cluster(low: Doubles, count: int, gain: float, offset: float) -> Doubles:
     return shares
 
 
-def _moments(spectra: Floats, low: Doubles, shares: Doubles) -> Gaussians:
+def _moments(spectra: NDArray[np.floating], low: Doubles, shares: Doubles) -> Gaussians:
     shares, components = np.where(shares > 0.01, shares, 0), []
     sizes = shares.sum(0)
     for share in shares.T[sizes >= min(_FEWEST_PIXELS, sizes.max())]:

@@ -2,7 +2,6 @@ import json
 import os
 import shutil
 import subprocess
-from importlib.metadata import version
 from types import SimpleNamespace
 
 import pytest
@@ -32,11 +31,6 @@ def examples(tmp_path_factory, demo):
     """What `spectralift examples` writes, with its pairs in the demo's service too."""
     folder, cache = tmp_path_factory.mktemp("examples"), tmp_path_factory.mktemp("cache")
     with Client(demo.url) as client:
-        # The demo has trained the starter, so the cache gets that pair and it is not trained twice.
-        (cache / "spectralift").mkdir()
-        client.export_dictionary("starter").save(
-            cache / "spectralift" / f"starter-{version('spectralift')}.npz"
-        )
         env = environment() | {"XDG_CACHE_HOME": str(cache)}
         subprocess.run(spectralift("examples", folder), env=env, check=True)
         client.import_dictionary(folder / "my-camera.npz", "my-camera")

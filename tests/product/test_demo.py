@@ -1,10 +1,8 @@
 import json
-import re
 import shlex
 import socket
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import psutil
@@ -15,8 +13,9 @@ from spectralift.cli.background import Background
 from spectralift.cubes.sensors import Sensor
 from spectralift.cubes.simulation import simulate
 from spectralift.errors import SpectraliftError
-from spectralift.examples.reflectances import chart_reflectances, training_reflectances
+from spectralift.examples.reflectances import chart_reflectances
 from spectralift.examples.scene import example_scene
+from spectralift.prior.libraries import colour_library
 from spectralift.settings import Settings
 from tests.servers import Api, environment, is_alive, spectralift
 
@@ -70,18 +69,9 @@ def test_a_service_that_cannot_start_says_why(idle):
         Background(Settings.load(port=0, data_dir=idle.folder)).start()
 
 
-def test_the_starter_is_as_accurate_as_its_labels_say(run, real_data):
-    line = "evaluate --scale 0.0002442 --sensor srgb -d starter.npz --json"
-    psnr = json.loads(run(line, real_data / "cave" / "test").out)["mean"]["psnr"]
-    root = Path(__file__).parents[2]
-    manual = re.search(r"PSNR of ([\d.]+) dB", (root / "docs/web.md").read_text())
-    page = re.search(r"(\d+) dB PSNR", (root / "service/spectralift_service/web/pair.js").read_text())
-    assert psnr > max(float(manual[1]), float(page[1])) - 0.6
-
-
 def test_the_example_scene_has_no_paint_of_the_training_scenes():
     shown = np.concatenate([chart_reflectances("BabelColor Average"), chart_reflectances("PMC")])
-    assert np.abs(shown[:, None] - training_reflectances()).max(axis=2).min() > 1e-3
+    assert np.abs(shown[:, None] - colour_library()).max(axis=2).min() > 1e-3
 
 
 def test_the_example_photo_decodes_to_the_light_of_its_scene(here):

@@ -8,6 +8,7 @@ from spectralift.coding.bands import as_seen
 from spectralift.coding.plan import Plan, make_plan
 from spectralift.coding.report import StripReport
 from spectralift.coding.strips import expansion, run_strip, score, summarise
+from spectralift.coding.trust import with_expected_error
 from spectralift.cubes.cube import Cube
 from spectralift.pair import Pair
 from spectralift.progress import Progress
@@ -52,7 +53,7 @@ class Steps:
 
     @cached_property
     def _pair(self) -> Pair:
-        return _load_pair(self._registry, self._work.dictionary)
+        return _load_pair(self._registry, self._work.dictionary).on_bands(self._work.request.pair_bands)
 
     @cached_property
     def _input(self) -> Cube:
@@ -92,7 +93,7 @@ class Steps:
             name: StoredCube(**dict(info), **dict(work.outputs[name]), owner=job.owner, job=job.id, tops=tops)
             for name, info in plan.request.outputs.items()
         }
-        report = summarise(plan, reports)
+        report = with_expected_error(summarise(plan, reports), self._input, self._pair, plan)
         if plan.basis:
             factors = Factors(count=plan.depth, nonnegative=plan.nonnegative)
             records["cube"] = records["cube"].replace(factors=factors, format_version=2)

@@ -58,5 +58,5 @@ async def simulate_sensor(
 
 @router.post("/starter", responses=documented(QueueFull))
 async def prepare_starter(context: Context, owner: Owner) -> Starter:
-    """Store a synthetic photo and its true spectra, and train the pair `starter` if there is none."""
+    """Store a synthetic photo and its true spectra, and build the pair `starter` if there is none."""
     return await context.pool.call(PrepareStarter(owner=owner))

@@ -19,7 +19,7 @@ router = APIRouter(tags=["reference"])
 
 @router.get("/sensors")
 def list_sensors() -> Page[BuiltInSensor]:
-    """The sensors that a training can name."""
+    """The sensors that a training can name. Each name also serves as a dictionary."""
     return Page[BuiltInSensor](items=built_in_sensors())
 
 

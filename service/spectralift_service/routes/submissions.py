@@ -14,6 +14,7 @@ from spectralift.store.jobs import StoredJob
 from spectralift.store.records import JobRecord
 from spectralift_service import housekeeping
 from spectralift_service.bodies import is_multipart, parse_json, read_json, receive, scratch
+from spectralift_service.built_in import provide_pair, stored_pair
 from spectralift_service.context import Context, IdempotencyKey, Owner, Parts
 from spectralift_service.openapi import form_body, json_body, takes
 from spectralift_service.problems import TooLarge, documented
@@ -66,7 +67,7 @@ async def start_training(
     owner: Owner,
     idempotency_key: IdempotencyKey = None,
 ) -> JobRecord:
-    """Learn a dictionary pair from uploaded cubes."""
+    """Learn a dictionary pair from uploaded cubes, or for a sensor alone."""
     body = TrainingRequest.parse(await read_json(request))
     return _accepted(response, await _once(context, owner, idempotency_key, submit_training, body))
 
@@ -93,6 +94,7 @@ async def start_reconstruction(
     if request.query_params:
         raise InvalidInput("With a JSON body, every option goes in the body.", "invalid_parameter")
     body = ReconstructionRequest.parse(await read_json(request))
+    await provide_pair(context, owner, body.dictionary)
     return _accepted(response, await _reconstruct(context, owner, idempotency_key, body))
 
 
@@ -114,8 +116,9 @@ async def _from_form(
         if "params" in fields:
             fields["params"] = parse_json(fields["params"], "params")
         options = ReconstructionOptions.parse(fields)
+        await provide_pair(context, owner, options.dictionary)
         if not key:
-            await run_in_threadpool(stores.registry.resolve, owner, options.dictionary)
+            await run_in_threadpool(stored_pair, stores, owner, options.dictionary)
         cube = await store_upload(context, owner, key and f"form {key}", upload, query)
     try:
         return await _reconstruct(context, owner, key, ReconstructionRequest(cube=cube.id, **dict(options)))

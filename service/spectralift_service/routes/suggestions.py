@@ -8,10 +8,11 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from spectralift.coding.bands import match_input
-from spectralift.cubes.curves import BUILT_IN, Curve
+from spectralift.cubes.curves import Curve
 from spectralift.cubes.response_table import parse_table
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
+from spectralift.prior.choosing import likely_sensors
 from spectralift.store.index import AssetQuery
 from spectralift.store.records import DictionaryRecord, Page
 from spectralift_service.bodies import read_json
@@ -55,9 +56,10 @@ def suggest_dictionaries(context: Context, owner: Owner, id: str) -> Page[Sugges
             match_input(info, pair)
             fitting.append(pair)
     sensor = "srgb" if info.encoding == "srgb" else info.sensor
-    own = [pair.id for pair in fitting if sensor and pair.sensor == sensor]
-    built_in = [sensor] if sensor in BUILT_IN else []
-    names = dict.fromkeys([*own, *built_in, *(pair.id for pair in fitting)])
+    own = [pair.id for pair in fitting if sensor and pair.sensor == sensor and pair.method != "prior"]
+    names = dict.fromkeys(
+        [*own, *likely_sensors(info), *(pair.id for pair in fitting if pair.method != "prior")]
+    )
     return Page[Suggestion](items=[Suggestion(dictionary=name) for name in names])
 
 

@@ -7,7 +7,8 @@ from spectralift.kernels.dense import padded
 from spectralift.kernels.mixture import mix_pixels
 from spectralift.kernels.simd import read_only
 from spectralift.kernels.threads import in_chunks
-from spectralift.parts.mixture import TAIL, Mixture
+from spectralift.parts.density import TAIL
+from spectralift.parts.mixture import Mixture
 
 
 def run_mixture(
@@ -25,10 +26,11 @@ def run_mixture(
     `errors` then comes with their expected error.
     """
     bands, deferring = values.shape[2], mixture.from_examples * (corrected is not None)
-    offsets = -mixture.whitening @ mixture.low_means[:, :, None]
-    columns = np.concatenate([offsets, mixture.whitening / gain], axis=2).transpose(1, 2, 0)
+    density = mixture.density
+    offsets = -density.whitening @ density.means[:, :, None]
+    columns = np.concatenate([offsets, density.whitening / gain], axis=2).transpose(1, 2, 0)
     whitening = padded(columns[np.tri(bands, bands + 1, 1, bool)])
-    heights = padded(np.exp((mixture.log_heights - mixture.log_heights.max()) / TAIL)[None])
+    heights = padded(np.exp((density.log_heights - density.log_heights.max()) / TAIL)[None])
     maps = mixture.maps * (1 - deferring)[:, None, None]
     maps[:, 0] *= gain
     table = padded(maps.reshape(-1, maps.shape[2])).reshape(len(maps), bands + 1, -1)
@@ -40,7 +42,7 @@ def run_mixture(
     )
     given = np.empty((0, 0), np.float32) if corrected is None else corrected.reshape(len(pixels), -1)
     expected = np.empty(0, np.float32) if errors is None else errors.reshape(-1)
-    freedom = float(mixture.freedom)
+    freedom = float(density.freedom)
 
     def run(start: int, stop: int) -> None:
         part = slice(start, stop)

@@ -1,0 +1,29 @@
+"""Which built-in sensors a cube may be from, judged by its labels alone."""
+
+import numpy as np
+
+from spectralift.cubes.cube import CubeInfo
+from spectralift.cubes.curves import BUILT_IN
+from spectralift.cubes.matching import BandLabels, bands_present
+from spectralift.cubes.sensors import built_in_sensors
+from spectralift.prior.pairs import STARTER
+
+
+def likely_sensors(info: CubeInfo) -> list[str]:
+    """Names of built-in pairs, best first: the cube's own sensor, or those that have all of its bands."""
+    if info.sensor in BUILT_IN:
+        return [info.sensor]
+    if info.encoding == "srgb":
+        return [STARTER]
+    ranks = {}
+    for sensor in built_in_sensors():
+        labels = BandLabels(
+            len(sensor.wavelengths), sensor.wavelengths, sensor.fwhm, sensor.band_names, sensor.name
+        )
+        present = bands_present(info, labels)
+        if len(present) == info.shape[2] >= 3:
+            centres = np.sort(np.take(sensor.wavelengths, present))
+            # Sensors of one family differ by a few nm, which decides only after the number of bands.
+            off = np.abs(centres - np.sort(info.wavelengths or centres)).mean()
+            ranks[sensor.name] = (off > 3, labels.count, off)
+    return sorted(ranks, key=ranks.__getitem__)

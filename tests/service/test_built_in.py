@@ -1,0 +1,43 @@
+"""Built-in pairs and trainings with no cubes, through a real service."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import numpy as np
+import pytest
+
+import spectralift
+from spectralift import Client, Cube
+from tests.prior.scenes import land_scene, rmse, seen
+
+
+@pytest.fixture
+def client(service):
+    with Client(service.url) as connected:
+        yield connected
+
+
+def test_a_sensor_s_name_is_built_once_and_gives_the_library_s_result(client):
+    low = Cube.from_array(seen(land_scene(), "landsat-9")[..., 1:], band_names=[f"B{n}" for n in range(2, 8)])
+    stored = client.upload(low)
+    with ThreadPoolExecutor() as threads:
+        jobs = list(threads.map(lambda name: client.submit(stored, name), ["landsat-9", "Landsat9"]))
+    results = [client.finish(job).result for job in jobs]
+    assert client.dictionary("landsat-9").version == 1
+    local = spectralift.Reconstruction(low, "landsat-9")
+    assert results[1].expected_rmse == pytest.approx(local.report().expected_rmse, rel=1e-4)
+    assert any("lacks B1" in sentence for sentence in results[0].decisions)
+    np.testing.assert_allclose(client.reconstruct(stored, "landsat-9"), np.asarray(local.cube), atol=1e-4)
+
+
+def test_a_training_needs_only_a_sensor(client):
+    sensor = {"centres": [470, 550, 660, 720, 850], "fwhm": [25]}
+    pair = client.train(sensor=sensor, atoms=16, patches=10, iterations=2)
+    assert (pair.prior, pair.cubes, pair.high.wavelengths[-1]) == ("land", (), 1000)
+    assert rmse(client.reconstruct(seen(land_scene(), sensor), pair), land_scene()) < 0.012
+
+
+def test_the_sensor_with_a_cube_s_bands_is_suggested_first(client, service):
+    cube = client.upload(Cube.from_array(np.ones((2, 2, 4)), wavelengths=(550, 660, 735, 790)))
+    items = httpx.get(f"{service.url}/v1/cubes/{cube.id}/dictionaries").json()["items"]
+    assert items[0] == {"dictionary": "parrot-sequoia"}
