@@ -21,6 +21,12 @@ def scenes(folder: Path) -> dict[str, Floats]:
     return found
 
 
+def camera(data: Path) -> Floats:
+    """The Nikon D700's response, (31, 3), with each column summing to 1."""
+    table = np.loadtxt(data / "responses" / "nikon_d700.csv", delimiter=",", skiprows=1, dtype=np.float32)
+    return table[:, 1:] / table[:, 1:].sum(0)
+
+
 def add_noise(cube: Floats, snr: float | None, seed: int = 0) -> Floats:
     """White Gaussian noise `snr` dB below the cube's mean energy; None adds none."""
     if snr is None:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.stats import spearmanr
 
 import spectralift
-from benchmarks.cave import add_noise, scenes
+from benchmarks.cave import add_noise, camera, scenes
 from spectralift.cubes.cube import Floats
 from spectralift.methods import SCORED
 from spectralift.pair import Pair
@@ -24,19 +24,16 @@ Column = tuple[Pair, list[Floats]]
 def columns(data: Path, tests: list[Floats], seed: int) -> dict[str, Column]:
     """Each column's pair and inputs. One pair, trained on clean cubes, serves all four 8-band columns."""
     cubes = list(scenes(data / "cave" / "train").values())
-    camera = np.loadtxt(data / "responses" / "nikon_d700.csv", delimiter=",", skiprows=1, dtype=np.float32)[
-        :, 1:
-    ]
-    camera /= camera.sum(0)
+    response = camera(data)
     eight = spectralift.train(cubes, [cube[..., ::4] for cube in cubes], seed=seed)
-    colour = spectralift.train(cubes, [cube @ camera for cube in cubes], seed=seed)
+    colour = spectralift.train(cubes, [cube @ response for cube in cubes], seed=seed)
     return {
         f"{snr} dB" if snr else "Clean": (
             eight,
             [add_noise(cube[..., ::4], snr, n) for n, cube in enumerate(tests)],
         )
         for snr in SNRS
-    } | {"RGB": (colour, [cube @ camera for cube in tests])}
+    } | {"RGB": (colour, [cube @ response for cube in tests])}
 
 
 def score(column: Column, tests: list[Floats], method: str) -> str:

@@ -127,6 +127,9 @@ class PairRecord(Model):
     """What the few-band side was simulated with; null for real pairs."""
     clean_below: float = CLEAN_BELOW
     """An input counts as clean while noise makes up less than this share of its energy."""
+    level: PositiveFloat | None = None
+    """The root mean square of a bright training pixel, in the input's units and less any dark level.
+    Brightness is judged against it. A pair without one judges it against each cube's brightest 1%."""
     clean: Choice = Choice()
     noisy: Choice = Choice()
     denoised_cubes: NonNegativeInt = 0
@@ -273,6 +276,8 @@ class Pair:
             and not (self.mixture and self.dark),
             "its prior, its reflectance and its mixture go together, and with no dark level",
         )
+        ratio = record.level / np.abs(inputs).max() if record.level else 1
+        require(1e-9 < ratio < 1e9, "the level in its record does not fit low_atoms")
         require(len(set(record.high.missing)) < record.high.bands, "every band of its results is missing")
         sparsity, most = record.params.get("sparsity"), min(record.low.bands, record.atoms, 32)
         require(

@@ -14,6 +14,8 @@ SIDE = 4
 """A cell's side in pixels."""
 _MOST_CELLS = 4096
 _FEWEST_CELLS = 256
+_MOST_VALUES = 48 << 20
+"""That are read for the sample."""
 _FAR = 100
 """Times what 97% of cells stay below."""
 _READS = 16
@@ -56,12 +58,20 @@ def _mosaic(cube: Cube, across: int, down: int) -> Cube:
     """The cube's stored values on a sparse grid of whole cells."""
     chosen = evenly(across, _MOST_CELLS // min(down, 4 * _READS))
     run = ceil_div(min(down, _MOST_CELLS // len(chosen)), _READS)
-    columns = (SIDE * chosen[:, None] + np.arange(SIDE)).ravel()
-    columns = columns[columns < cube.shape[1]]
-    tops = SIDE * run * evenly(ceil_div(down, run), _READS)
+    tops = (SIDE * run * evenly(ceil_div(down, run), _READS)).tolist()
+    if len(tops) * min(SIDE * run, cube.shape[0]) * cube.shape[1] * cube.shape[2] <= _MOST_VALUES:
+        spans = [(ALL, (SIDE * chosen[:, None] + np.arange(SIDE)).ravel())]
+    else:  # Whole rows would be too much to read, so the cells come from a few runs of columns as well.
+        width = SIDE * ceil_div(len(chosen), _READS)
+        lefts = (width * evenly(ceil_div(cube.shape[1], width), _READS)).tolist()
+        spans = [(slice(left, left + width), np.arange(width)) for left in lefts]
 
     def gather(raster: Any) -> NDArray[Any]:
-        return np.concatenate([raster[top : top + SIDE * run, ALL].take(columns, 1) for top in tops.tolist()])
+        def row(top: int) -> NDArray[Any]:
+            parts = ((raster[top : top + SIDE * run, span], taken) for span, taken in spans)
+            return np.hstack([part.take(taken[taken < part.shape[1]], 1) for part, taken in parts])
+
+        return np.concatenate([row(top) for top in tops])
 
     data = gather(cube.data)
     mask = None if cube.mask is None else gather(cube.mask)
@@ -94,6 +104,7 @@ def typical(cells: Floats) -> Floats:
 
     Fill that nobody flagged has one value throughout a cell. It is kept only where there is nothing else.
     """
+    cells = _without_ragged_fill(cells)
     flat = cells.reshape(len(cells), cells.shape[1] * cells.shape[2])
     least, most = flat.min(1), flat.max(1)
     if not np.isfinite([least, most]).all():
@@ -105,3 +116,15 @@ def typical(cells: Floats) -> Floats:
         return cells
     kept = varied & (sizes / _FAR <= np.sort(sizes[varied])[(varied.sum() - 1) * 97 // 100])
     return cells if kept.all() else cells[kept]
+
+
+def _without_ragged_fill(cells: Floats) -> Floats:
+    """Fill at the edge of a scene shares its cells. It has one value in every band, far from the scene's."""
+    flat = (cells[..., 0] == cells[..., -1]) & (cells[..., 0] != 0)
+    flat[flat] = np.ptp(cells[flat], axis=1) == 0
+    scene = cells[~flat.any(1), 0] if flat.any() else np.empty(0)
+    if not len(sizes := np.abs(scene[np.isfinite(scene) & (scene != 0)])):
+        return cells
+    level, value = np.quantile(sizes, 0.99, method="lower"), cells[..., 0]
+    fill = flat & ((value < -level) | (value > 4 * level))
+    return np.where(fill[..., None], np.float32(np.nan), cells)

@@ -1,20 +1,9 @@
-"""The dark level of a real sensor: haze or a black offset, which no linear map can follow.
-
-A fixed offset would break scale freedom. So it is given in the units of the training cubes, and a gauge reads
-from a cube's mean spectrum how many of those units the cube has.
-"""
+"""Take a pair's dark level off the input, and put it on the result, `units` times as it was learned."""
 
 import numpy as np
 
 from spectralift.cubes.cube import Floats
 from spectralift.pair import Pair
-
-
-def dark_units(cells: Floats, pair: Pair) -> float:
-    """How many times the pair's dark level a sample of (cells, 16, bands) has: 0 if the pair has none."""
-    if pair.dark is None or not len(cells):
-        return 0.0
-    return float(np.nanmean(cells, (0, 1), np.float64) @ pair.dark.gauge)
 
 
 def without_dark(values: Floats, pair: Pair, units: float) -> Floats:

@@ -4,12 +4,10 @@ import numpy as np
 
 from spectralift.coding.basis import split_rows
 from spectralift.coding.dark import add_dark, without_dark
-from spectralift.coding.noise import Statistics
 from spectralift.coding.plan import Plan
 from spectralift.cubes.cube import Cube, Floats
 from spectralift.kernels.threads import in_chunks
 from spectralift.pair import Pair
-from spectralift.parts.part import Doubles
 from spectralift.rounding import ceil_div
 
 _CHUNK_VALUES = 1 << 17
@@ -29,7 +27,7 @@ def run_linear(
     outputs = split_rows(pair, matrix)
     values = cube.values(slice(rows.start, rows.stop), slice(columns.start, columns.stop), plan.request.bands)
     mapping = outputs.linear.astype(np.float64)
-    weights = (_wiener_filter(plan.statistics) @ mapping if plan.noisy else mapping).astype(np.float32)
+    weights = (plan.statistics.wiener_filter @ mapping if plan.noisy else mapping).astype(np.float32)
     pixels = without_dark(values, pair, plan.dark).reshape(-1, values.shape[2])
     spectra = out.reshape(-1, out.shape[2])
 
@@ -40,10 +38,3 @@ def run_linear(
 
     in_chunks(multiply, len(pixels), ceil_div(_CHUNK_VALUES, out.shape[2]))
     add_dark(out, values, plan.dark, outputs.dark)
-
-
-def _wiener_filter(statistics: Statistics) -> Doubles:
-    moments = np.array(statistics.moments)
-    deviation = np.sqrt(np.maximum(statistics.variance, 1e-12 * moments.diagonal() + 1e-60))
-    energies, axes = np.linalg.eigh(moments / np.outer(deviation, deviation))
-    return (axes * (1 - 1 / np.maximum(energies, 1))) @ axes.T * (deviation / deviation[:, None])

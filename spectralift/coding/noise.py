@@ -40,7 +40,7 @@ class Statistics(Model):
     scale: float
     """The values' root mean square, or 1 if they are all zero."""
     bright: float
-    """The root mean square of a pixel that is brighter than 99% of the cube."""
+    """The root mean square of a bright pixel, by which the networks judge brightness."""
     moments: tuple[tuple[float, ...], ...]
     """The mean of y yᵀ."""
     detail: tuple[tuple[float, ...], ...]
@@ -50,6 +50,8 @@ class Statistics(Model):
     floor: tuple[float, ...]
     slope: tuple[float, ...]
     """A band's noise variance at the value y is floor + slope·y."""
+    table: bool = False
+    """Whether the pixels are the rows of a table, and so have no neighbours."""
 
     @property
     def noise(self) -> Doubles:
@@ -71,6 +73,18 @@ class Statistics(Model):
         """The share of the energy that is noise, with each band in units of its size in a pair's atoms."""
         weights = band_gains(low_atoms.T) ** -2
         return float(weights @ self.variance / (weights @ np.diagonal(self.moments) or 1))
+
+    @property
+    def wiener_filter(self) -> Doubles:
+        """The (bands, bands) matrix that best takes the noise out of a pixel on its own."""
+        moments = np.array(self.moments)
+        deviation = np.sqrt(np.maximum(self.variance, 1e-12 * moments.diagonal() + 1e-60))
+        energies, axes = np.linalg.eigh(moments / np.outer(deviation, deviation))
+        return (axes * (1 - 1 / np.maximum(energies, 1))) @ axes.T * (deviation / deviation[:, None])
+
+    def at_level(self, level: float) -> "Statistics":
+        """The same with a bright pixel of this size in the cube's units, in place of its own brightest 1%."""
+        return self.model_copy(update={"bright": level / self.scale})
 
     def with_noise(self, deviation: Doubles | tuple[float, ...]) -> "Statistics":
         """The same with known noise, given in the cube's units."""

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from spectralift.coding.cells import evenly, sample_cells
-from spectralift.coding.dark import dark_units, without_dark
+from spectralift.coding.cells import evenly
+from spectralift.coding.clipping import Clipping
 from spectralift.coding.factors import needs_spectra, orthonormal_basis
 from spectralift.coding.familiarity import unfamiliar_share
 from spectralift.coding.lighting import Correction, find_correction
-from spectralift.coding.noise import Statistics, measure
+from spectralift.coding.noise import Statistics
 from spectralift.coding.request import Request, check_request
+from spectralift.coding.survey import survey_cube
 from spectralift.cubes.cube import STRIP_BYTES, Cube, Floats
 from spectralift.cubes.formats.blocks import tile_height
 from spectralift.kernels.threads import one_blas_thread
@@ -16,6 +17,8 @@ from spectralift.models import Model
 from spectralift.pair import Pair
 from spectralift.rounding import ceil_div
 
+_NO_NEIGHBOURS = {"block_size": 1, "smoothness": 0.0}
+"""What a table's rows are coded with, by the methods that take these."""
 _FEWEST_ROWS = 16
 _MOST_BYTES = 256 << 20
 """Only a strip that would be larger than this has fewer rows."""
@@ -29,6 +32,9 @@ class Plan(Model):
     """As it is run: `auto` may have given way to a sparse coder."""
     correction: Correction | None = None
     """What the user's calibration does to the input. All that follows is of the calibrated cube."""
+    units: float = 1.0
+    """The input divided by this is in the pair's own units."""
+    clipping: Clipping | None = None
     dark: float
     """How many times the pair's dark level the cube has. The statistics are of the cube without it."""
     statistics: Statistics
@@ -65,31 +71,31 @@ def make_plan(cube: Cube, pair: Pair, request: Request, factored: bool = True) -
     params, given = request.parsed, request.options.calibration
     correction = given and find_correction(given, cube, pair, request.bands)
     cube = correction.applied(cube, request.bands) if correction else cube
-    cells = sample_cells(cube, request.bands)
-    dark = dark_units(cells, pair)
-    cells = without_dark(cells, pair, dark)
-    statistics = measure(cells)
-    noisy = statistics.share(pair.low_atoms) > pair.record.clean_below
-    if isinstance(params.noise, tuple):
-        statistics = statistics.with_noise(correction.noise(params.noise) if correction else params.noise)
-        noisy = any(params.noise)
+    noise = params.noise if isinstance(params.noise, tuple) else None
+    found = survey_cube(cube, pair, request.bands, correction.noise(noise) if correction and noise else noise)
+    cells, statistics, noisy = found.cells, found.statistics, found.noisy
     method, choice = request.method, pair.record.choice(noisy)
     if method == "auto" and choice.coder:
         settings = {"sparsity": pair.record.params.get("sparsity")}
         coded = check_request(cube.info, pair.record, choice.coder, settings, request.options)
         request = request.replace(method=coded.method, params=coded.params)
+    if cube.info.table:
+        alone = {name: value for name, value in _NO_NEIGHBOURS.items() if name in request.params}
+        request = request.replace(params=request.params | alone)
     basis = orthonormal_basis(pair, request) if factored else None
     deviation = np.sqrt(statistics.variance) * noisy
     return Plan(
         method=method,
         request=request,
         correction=correction,
-        dark=dark,
+        units=found.units,
+        dark=found.dark,
+        clipping=found.clipping,
         statistics=statistics,
         noisy=noisy,
         used=_describe(pair, noisy) if request.method == "auto" else request.method,
         unfamiliar=unfamiliar_share(cells[evenly(len(cells), 1024)] / statistics.scale, deviation, pair),
-        decisions=correction.decisions if correction else (),
+        decisions=(*(correction.decisions if correction else ()), *found.decisions),
         strips=_strips(cube, pair, request, basis),
         basis=None if basis is None else basis.tolist(),
     )

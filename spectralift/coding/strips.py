@@ -142,7 +142,15 @@ def _error_beside_auto(
 def _run_coder(values: Floats, pair: Pair, plan: Plan, out: Floats) -> Outputs:
     """Fill `out`, and give the sparse codes if they were asked for."""
     coder = CODERS[plan.request.method].prepare(pair, plan.request.parsed, plan.noise)
+    # Pixels of zeros are fill. Masked, they are not smoothed with their neighbours.
+    zeros = values[..., 0] == 0 if plan.noisy else np.zeros((0, 0), bool)
+    if zeros.any():
+        zeros[zeros] = ~values[zeros].any(1)
+        values = np.where(zeros[..., None], np.float32(np.nan), values)
     codes = coder(values, out, plan.request.options.codes)
+    if zeros.any():
+        for made in (out, codes[1]) if codes else (out,):
+            made[zeros] = 0
     if plan.method == "auto" and not plan.noisy and pair.linear.response is not None:
         # A sparse code leaves a residual, but `auto` promises to give clean input back.
         with np.errstate(invalid="ignore"):

@@ -10,8 +10,6 @@ from spectralift.kernels.network import RUN, forward
 from spectralift.kernels.simd import LANES, load, load_first, put, sqrt, store, take, total
 from spectralift.kernels.sizes import DEPTH, WIDTH
 
-_KNEE = np.float32(4.0)
-"""The squared error, in units of the median target's, past which the loss grows only linearly."""
 _ERROR_WEIGHT = np.float32(0.03)
 """Of the error output's loss: small, so that it takes little of the network."""
 
@@ -73,6 +71,7 @@ def adam_steps(
 def _loss_gradient(outputs: Any, targets: Any, importance: Any, chosen: Any) -> float:
     """Replace the outputs by the loss's gradient, and give the loss.
 
+    An example's loss is weight × √(squared error + knee), and `importance` has its weight and its knee.
     A target's last entry is the length of what the basis cannot express. It counts as error.
     """
     guesses, squares, loss = outputs[:, -1].copy(), np.empty(RUN, np.float32), np.float32(0)
@@ -85,7 +84,7 @@ def _loss_gradient(outputs: Any, targets: Any, importance: Any, chosen: Any) -> 
             added += total(error * error)
         squares[pixel] = added
     for pixel in range(RUN):
-        share = importance[chosen[pixel]] / np.sqrt(squares[pixel] + _KNEE)
+        share = importance[chosen[pixel], 0] / np.sqrt(squares[pixel] + importance[chosen[pixel], 1])
         for j in range(pixel * WIDTH, (pixel + 1) * WIDTH, LANES):
             store(outputs, j, load(outputs, j) * share)
         outputs[pixel, -1] = _ERROR_WEIGHT * (guesses[pixel] - np.log(squares[pixel] + np.float32(1e-6)) / 2)

@@ -57,11 +57,12 @@ def _describe(
 
     `stack` is (layers, bands, rows, pitch): the best estimate of the pixels, and then other views of them.
     After whitening, a pixel's length is its brightness, and its noise's squared length is
-    noise[0] + pixel·noise[1:]. A masked pixel gets the length 0.
+    noise[0] + pixel·noise[1:]. A masked pixel gets the length 0. With one layer, pixels have no neighbours.
     """
     layers, bands, rows, pitch = stack.shape
     size, block = rows * pitch, whitening.shape[1] * RUN
-    rest = (layers + 2) * block
+    gradients = 2 if layers > 1 else 0
+    rest = (layers + gradients) * block
     for lane in range(0, pixels, LANES):
         at, level = start + lane, splat(0.0)
         for band in range(bands):
@@ -74,7 +75,7 @@ def _describe(
             for j in range(lane, block, RUN):
                 store(out, layer * block + j, (load(out, layer * block + j) - load(out, j)) * share)
         # Gradients across and down, from which a network undoes small shifts between bands or sensors.
-        for axis in range(2):
+        for axis in range(gradients):
             step, here = 1 + axis * (pitch - 1), (layers + axis) * block
             after, before = load(valid, at + step), load(valid, at - step)
             other = _whiten(stack, at + step, size, whitening, out, here + lane) * after

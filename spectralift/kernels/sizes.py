@@ -11,8 +11,11 @@ CORRECTOR_VIEWS, DENOISER_VIEWS = 4, 6
 
 
 def input_count(bands: int, views: int) -> int:
-    """Each view and two gradients by component; then a constant, the noise level and the brightness."""
-    return (views + 2) * min(bands, COMPONENTS) + 3
+    """Each view and two gradients by component; then a constant, the noise level and the brightness.
+
+    A pixel with one view has no surroundings, and so no gradients.
+    """
+    return (views + 2 * (views > 1)) * min(bands, COMPONENTS) + 3
 
 
 def weight_rows(bands: int, views: int) -> int:

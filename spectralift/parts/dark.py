@@ -18,6 +18,10 @@ class DarkLevel(Part):
     gauge: Annotated[Floats, Stored("dark_gauge", "few")]
     """A cube's mean spectrum times this tells how many of the training cubes' units it has."""
 
+    def units(self, cells: Floats) -> float:
+        """What the gauge reads for a sample of (cells, pixels, bands)."""
+        return float(np.nanmean(cells, (0, 1), np.float64) @ self.gauge) if len(cells) else 0.0
+
     def check(self, inputs: Doubles) -> None:
         units = np.abs(inputs @ self.gauge).max()
         require(units * np.abs(self.low).max() < 1e6 * np.abs(inputs).max(), "low_dark dwarfs its input")

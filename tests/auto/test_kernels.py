@@ -49,7 +49,16 @@ def test_backpropagation_agrees_with_finite_differences():
 
     predict(inputs, runs, state[0], outputs)
     np.testing.assert_allclose(outputs.reshape(-1, WIDTH), reference_network(weights, inputs), atol=1e-4)
-    adam_steps(inputs, targets, importance, runs[None], np.zeros(1), 0.0, 0, state)
+    adam_steps(
+        inputs,
+        targets,
+        np.column_stack([importance, np.full_like(importance, 4)]),
+        runs[None],
+        np.zeros(1),
+        0.0,
+        0,
+        state,
+    )
     for _ in range(5):
         step = 1e-6 * random.normal(size=weights.shape)
         assert (state[1] * step).sum() == pytest.approx(

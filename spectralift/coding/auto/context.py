@@ -59,6 +59,8 @@ class Frame(ABC):
     """The image gets a rim of masked pixels, as wide as the filters' longest step."""
     tile_values: ClassVar[int]
     """About how many input values a tile holds."""
+    symmetric: ClassVar[bool] = False
+    """Whether the filters treat rows and columns alike."""
 
     @property
     @abstractmethod

@@ -25,6 +25,7 @@ class CorrectorFrame(Frame):
 
     views, source, margin, rim = CORRECTOR_VIEWS, 0, sum(_STEPS), _STEPS[-1]
     tile_values = 1 << 17  # to fit the cache
+    symmetric = True
 
     @cached_property
     def forward(self) -> Doubles:
@@ -40,11 +41,21 @@ class CorrectorFrame(Frame):
             smooth(stack[view], valid, step, self.whitened_noise, _EDGE, width, stack[view + 1])
 
 
+class RowFrame(CorrectorFrame):
+    """For a table. A row is seen as a pixel of a flat field is: all its views are one, with no gradients."""
+
+    views, margin, rim = 1, 0, 0
+
+    def filter(self, stack: Floats, valid: Floats, top: int, width: int) -> None:
+        mix_bands(stack[0], floats(self.forward))
+
+
 def corrector(pair: Pair, statistics: Statistics, outputs: Rows) -> Predictor:
     # Networks that learned from regions of one scene agree even where they are wrong together.
     cautious = pair.corrector and pair.record.held_out == "regions"
+    kind = RowFrame if statistics.table else CorrectorFrame
     return Predictor(
-        CorrectorFrame(statistics, pair.familiarity.whitening),
+        kind(statistics, pair.familiarity.whitening),
         pair.corrector.networks if pair.corrector else None,
         pair.record.clean,
         outputs.correction,

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from spectralift.coding.auto.context import Frame, floats
+from spectralift.coding.auto.context import Frame, Window, floats
 from spectralift.coding.auto.tiles import Predictor
 from spectralift.coding.noise import Statistics
 from spectralift.cubes.cube import Floats
@@ -48,7 +48,24 @@ class DenoiserFrame(Frame):
             smooth(stack[source], valid, step, noise.sum(1) * np.float32(edge), 0.0, width, stack[target])
 
 
-def denoiser(pair: Pair, statistics: Statistics) -> Predictor:
+class RowDenoiser:
+    """For a table, whose rows have no surroundings: Wiener's filter across the bands."""
+
+    def __init__(self, pair: Pair, statistics: Statistics) -> None:
+        self._filter = floats(statistics.wiener_filter)
+        passed = statistics.noise[:, None] * self._filter @ pair.linear.matrix
+        self._error = np.sqrt(np.square(passed).sum(0).mean())
+
+    def fill(self, values: Floats, held: Window, wanted: Window, out: Floats, errors: Floats | None) -> None:
+        with np.errstate(invalid="ignore"):
+            np.matmul(values[wanted.slices(held)], self._filter, out=out)
+        if errors is not None:
+            errors[:] = self._error
+
+
+def denoiser(pair: Pair, statistics: Statistics) -> Predictor | RowDenoiser:
+    if statistics.table:
+        return RowDenoiser(pair, statistics)
     identity = np.eye(pair.record.low.bands, dtype=np.float32)
     return Predictor(
         DenoiserFrame(statistics, pair.familiarity.whitening),

@@ -46,10 +46,12 @@ def run_auto(
             corrected = np.empty((*wanted.shape, identity.shape[1]), np.float32)
             predictor = corrector(pair, plan.statistics, split_rows(pair, identity))
             predictor.fill(values, context, wanted, corrected, errors)
-        run_mixture(pair.mixture, values[wanted.slices(context)], matrix, out, errors, corrected)
+        run_mixture(pair.mixture, values[wanted.slices(context)], matrix, out, errors, corrected, plan.units)
     else:
         outputs = split_rows(pair, matrix)
         corrector(pair, plan.statistics, outputs).fill(values, context, wanted, out, errors)
         add_dark(out, given[wanted.slices(read)], plan.dark, outputs.dark)
     if errors is not None and noise_left is not None:
         np.hypot(errors, noise_left[wanted.slices(context)], out=errors)
+    if errors is not None and plan.clipping:
+        plan.clipping.add_error(given[wanted.slices(read)], pair.linear, errors)

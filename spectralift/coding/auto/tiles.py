@@ -9,12 +9,13 @@ from spectralift.cubes.cube import Floats
 from spectralift.kernels.dense import padded
 from spectralift.kernels.network import RUN, predict_tile
 from spectralift.kernels.simd import aligned
-from spectralift.kernels.sizes import COMPONENTS, WIDTH, weight_rows
+from spectralift.kernels.sizes import COMPONENTS, DEPTH, WIDTH, weight_rows
 from spectralift.kernels.threads import in_chunks, thread_count
 from spectralift.pair import Choice
 from spectralift.parts.familiarity import Familiarity, directions
 from spectralift.rounding import ceil_div
 
+_NARROW = 32
 _NO_ERRORS = np.empty((0, 0), np.float32)
 
 
@@ -44,9 +45,12 @@ class Predictor:
     ) -> None:
         bands = len(linear)
         self._frame, self._disagreement_penalty = frame, choice.doubt
-        self._networks = aligned(choice.networks, weight_rows(bands, frame.views), WIDTH)
+        self._networks = np.empty((0, weight_rows(bands, frame.views), WIDTH), np.float32)
         if networks is not None:
-            self._networks[:] = networks
+            # The inputs that a frame of one view lacks are zero, and lie before the last three.
+            self._networks, last = aligned(len(networks), *self._networks.shape[1:]), 3 + DEPTH * WIDTH
+            self._networks[:, :-last] = networks[:, : self._networks.shape[1] - last]
+            self._networks[:, -last:] = networks[:, -last:]
         correction = np.zeros((WIDTH, linear.shape[1]))
         correction[: len(basis)] = basis
         self._mapping = padded(np.vstack([correction * choice.share * frame.unit, frame.backward @ linear]))
@@ -57,6 +61,35 @@ class Predictor:
 
     def fill(self, values: Floats, held: Window, wanted: Window, out: Floats, errors: Floats | None) -> None:
         """Fill `out` and `errors` for the image's window `wanted`. `values` holds its window `held`."""
+        rows, columns = wanted.shape
+        if not (self._frame.symmetric and columns < _NARROW < rows):
+            return self._fill(self._networks, values, held, wanted, out, errors)
+        # Vector lanes run along the rows, so a narrow window is turned on its side. The gradients swap.
+        networks, components = aligned(*self._networks.shape), self._frame.whitening.shape[1]
+        networks[:] = self._networks
+        if self._frame.views > 1:
+            gradients = networks[:, self._frame.views * components :][:, : 2 * components]
+            gradients[:] = np.roll(gradients, components, 1)
+        turned = (
+            np.empty((columns, rows, out.shape[2]), np.float32) if columns > 1 else out.reshape(1, rows, -1)
+        )
+        turned_errors = None if errors is None else np.empty((columns, rows), np.float32)
+        values = np.ascontiguousarray(values.swapaxes(0, 1))
+        self._fill(networks, values, Window(*held[::-1]), Window(*wanted[::-1]), turned, turned_errors)
+        if columns > 1:
+            out[:] = turned.swapaxes(0, 1)
+        if errors is not None and turned_errors is not None:
+            errors[:] = turned_errors.T
+
+    def _fill(
+        self,
+        networks: Floats,
+        values: Floats,
+        held: Window,
+        wanted: Window,
+        out: Floats,
+        errors: Floats | None,
+    ) -> None:
         frame = self._frame
         windows = _tiles(wanted, max(RUN * RUN, frame.tile_values // values.shape[2]))
 
@@ -70,7 +103,7 @@ class Predictor:
                 tile.corner,
                 frame.whitening,
                 frame.whitened_noise,
-                self._networks,
+                networks,
                 self._mapping,
                 self._disagreement_penalty,
                 self._error_weights,

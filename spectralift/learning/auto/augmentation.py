@@ -42,6 +42,5 @@ def with_noise(
         "floor": floor,
         "slope": slope,
         "detail": statistics.detail + np.diag(variance),
-        "bright": np.sqrt(statistics.bright**2 + variance.mean()),
     }
     return low + noise, statistics.replace(**{name: value.tolist() for name, value in known.items()})

@@ -16,6 +16,9 @@ class AutoConfig:
     """Of inputs and targets: 128 MiB."""
     exposure_jitter: float = 0.25
     """The deviation of a pixel's log brightness: scenes differ in their light."""
+    blended_share: float = 0.0
+    """Of the corrector's tiles, that are blended with another. Mixtures are spectra that it has not seen."""
+    corrector_draws: int = 1
     snr_range: tuple[float, float] = (6.0, 33.0)
     """Of the noise that the denoiser learns from, in dB below a cube's energy."""
     tint: float = 0.75
@@ -31,6 +34,11 @@ class AutoConfig:
     learning_rate: float = 0.01
     weight_decay: float = 0.4
     """Divided by the bands, up to 8: with few bands more is guesswork, so weights are held back more."""
+    knee: float = 1.0
+    tile_knee: float = 1.0
+    """The loss grows with the square of a pixel's error, and past a knee only linearly. The squared knee is
+    `knee` × the usual one for so bright a pixel, plus `tile_knee` × its tile's mean squared error."""
+    tile_power: float = 0.0
     corrector_floor: float = 0.1
     denoiser_floor: float = 0.5
     """A pixel's weight in the loss is its relative brightness plus these. Bright pixels hold the squared

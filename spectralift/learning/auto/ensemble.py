@@ -49,8 +49,6 @@ def train_ensemble(
     own = [np.flatnonzero((fold >= 0) & (fold != number % FOLDS)) for number in range(size)]
     randoms, count = random.spawn(size), examples.inputs.shape[1]
     states = [_start(count, generator) for generator in randoms]
-    importance = examples.lengths / np.sqrt(np.mean(examples.lengths**2)) + np.float32(examples.floor)
-    importance /= importance.mean()
     elapsed = (np.arange(steps) + 0.5) / steps
     rates = config.learning_rate * np.minimum(30 * elapsed, 1) * (1 - elapsed)
     decay = config.weight_decay / min(examples.bands, 8)
@@ -63,7 +61,14 @@ def train_ensemble(
                 randoms[member].integers(len(own[member]), size=(len(now), config.batch_runs, RUN))
             ]
             return adam_steps(
-                examples.inputs, examples.targets, importance, batches, now, decay, done, states[member]
+                examples.inputs,
+                examples.targets,
+                examples.importance,
+                batches,
+                now,
+                decay,
+                done,
+                states[member],
             )
 
         losses.append(float(np.mean(in_chunks(advance, size, 1))))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,14 @@ class Material:
     whitening: Floats
     config: AutoConfig
 
+    @cached_property
+    def level(self) -> float:
+        """The size of a bright pixel in the median source, against which the networks judge brightness."""
+        return float(np.median([found.scale * found.bright for found in self.surveys.values()]))
+
+    def statistics(self, tile: int) -> Statistics:
+        return self.surveys[self.examples.source[tile]].at_level(self.level)
+
 
 @dataclass(frozen=True)
 class TrainingSet:
@@ -53,8 +62,8 @@ class TrainingSet:
     """(WIDTH − 1, many bands): orthogonal rows as long as the median target, or zero."""
     bands: int
     """Of the input."""
-    floor: float
-    """What is added to a pixel's relative brightness to give its weight in the loss."""
+    importance: Floats
+    """(pixels, 2): each one's weight in the loss, and its knee."""
 
 
 class _Draw(NamedTuple):
@@ -77,14 +86,22 @@ def corrector_set(material: Material, random: np.random.Generator) -> TrainingSe
     """The examples as they are. None if there is nothing to correct."""
     examples, linear = material.examples, material.linear
 
-    def draw(index: int, _: np.random.Generator) -> _Draw:
-        frame = CorrectorFrame(material.surveys[examples.source[index]], material.whitening)
-        return _Draw(
-            examples.low[index], frame, lambda at, low: examples.high[index][at] - low @ linear.matrix
-        )
+    folds = np.where(np.ptp(material.folds, axis=(1, 2)) == 0, material.folds[:, 0, 0], -1)
+
+    def draw(index: int, own: np.random.Generator) -> _Draw:
+        low, high = examples.low[index], examples.high[index]
+        if folds[index] >= 0 and own.random() < material.config.blended_share:
+            # Only within a fold, or no network would be blind to one.
+            other, share = own.choice(np.flatnonzero(folds == folds[index])), np.float32(own.random())
+            low = low * share + examples.low[other] * (1 - share)
+            high = high * share + examples.high[other] * (1 - share)
+        frame = CorrectorFrame(material.statistics(index), material.whitening)
+        return _Draw(low, frame, lambda at, estimate: high[at] - estimate @ linear.matrix)
 
     floor = material.config.corrector_floor
-    return _sample_tiles(material, draw, CorrectorFrame.views, 1, floor, linear.response, random)
+    return _sample_tiles(
+        material, draw, CorrectorFrame.views, material.config.corrector_draws, floor, linear.response, random
+    )
 
 
 def denoiser_set(material: Material, random: np.random.Generator) -> TrainingSet | None:
@@ -94,7 +111,7 @@ def denoiser_set(material: Material, random: np.random.Generator) -> TrainingSet
 
     def draw(index: int, own: np.random.Generator) -> _Draw:
         clean = varied(examples.low[index], spread, config.tint, own)
-        noisy, statistics = with_noise(clean, material.surveys[examples.source[index]], config.snr_range, own)
+        noisy, statistics = with_noise(clean, material.statistics(index), config.snr_range, own)
         # Denoising is judged by the error that it leaves in the result.
         frame = DenoiserFrame(statistics, material.whitening)
         return _Draw(noisy, frame, lambda at, low: (clean[at] - low) @ material.linear.matrix)
@@ -157,7 +174,7 @@ def _sample_tiles(
         group=np.full(ends[-1], -1, np.int32),
         basis=basis,
         bands=bands,
-        floor=floor,
+        importance=np.ones((ends[-1], 2), np.float32),
     )
 
     def fill(start: int, stop: int) -> None:
@@ -169,8 +186,15 @@ def _sample_tiles(
             whole.inputs[slot], whole.lengths[slot], whole.group[slot] = inputs, lengths, group
             whole.targets[slot, :-1] = weights
             whole.targets[slot, -1] = np.linalg.norm(missed - weights @ unit, axis=1)
+            tile_error = np.sum(np.square(missed * lengths[:, None])) / max(len(lengths), 1)
+            whole.importance[slot, 1] = config.knee + config.tile_knee * tile_error / lengths**2
+            whole.importance[slot, 0] = (tile_error + 1e-3) ** -config.tile_power
 
     in_chunks(fill, len(order), 16)
+    weights = (whole.lengths / np.sqrt(np.mean(whole.lengths**2)) + np.float32(floor)) * whole.importance[
+        :, 0
+    ]
+    whole.importance[:, 0] = weights / weights.mean()
     return whole
 
 

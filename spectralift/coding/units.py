@@ -1,0 +1,74 @@
+"""Whether a cube is in its pair's own units and, if it plainly is not, by what factor it differs.
+
+In its own units, a pixel's brightness and dark level are taken as they stand, so that a lamp or a cloud
+elsewhere in the picture cannot change its result.
+"""
+
+import numpy as np
+
+from spectralift.cubes.cube import Floats
+from spectralift.pair import Pair
+from spectralift.parts.part import Doubles
+
+_TOO_BRIGHT = 8
+"""Times the pair's level, for a fifth of the cube. Snow under a pair from a forest stays below this."""
+_TOO_DARK = 300
+"""The pair's level over the cube's brightest 1%. A tile of black cloth or deep water stays below this."""
+_FULL_SCALES = np.array([255.0, 4095.0, 65535.0])
+_BRIGHT_REFLECTANCE = 0.3
+_BRIGHT_PIXEL = 2.5
+"""About how many times the mean pixel a bright one is."""
+
+
+def pair_level(pair: Pair) -> float:
+    """The root mean square of a bright pixel in the pair's own units, less any dark level."""
+    if pair.record.level:
+        return pair.record.level
+    if pair.record.reflectance:
+        return _BRIGHT_REFLECTANCE * pair.record.reflectance
+    # Training scales unit atoms by the size of each band.
+    bands = pair.record.low.bands + pair.record.high.bands
+    return _BRIGHT_PIXEL * float(np.sqrt(bands * np.square(pair.low_atoms, dtype=np.float64).mean()))
+
+
+def brightness(cells: Floats) -> Doubles:
+    """The root mean square of each of (cells, pixels, bands), which are NaN at masked pixels."""
+    peak = np.float32(np.fmax.reduce(np.abs(cells[:, 0]), None, initial=0) or 1)
+    flat = cells.reshape(len(cells), cells.shape[1] * cells.shape[2]) / peak
+    energies = np.einsum("cv,cv->c", flat, flat).astype(np.float64) / flat.shape[1]
+    holed = np.isnan(energies)
+    energies[holed] = np.nanmean(np.square(flat[holed], dtype=np.float64), 1)
+    return np.sqrt(energies) * peak
+
+
+def find_units(cells: Floats, sizes: Doubles, pair: Pair) -> float:
+    """What the cube's values are divided by to be in the pair's units. `sizes` is the cells' brightness."""
+    sizes = np.sort(sizes[sizes > 0])
+    # A bare pair's atoms may have any length, and say nothing about units.
+    if not len(sizes) or (pair.record.method == "imported" and not pair.mixture):
+        return 1.0
+    usual, bright = (float(sizes[len(sizes) * share // 100]) for share in (80, 99))
+    dark = float(np.sqrt(np.square(pair.dark.low.clip(0), dtype=np.float64).mean())) if pair.dark else 0.0
+    level = (
+        _BRIGHT_REFLECTANCE * pair.record.reflectance if pair.record.reflectance else pair_level(pair) + dark
+    )
+    # Values up to 1 are no counts, however dark the scene.
+    darkest = max(level / _TOO_DARK, dark / 6, min(level / 30, 1.5) if level > 5 else 0)
+    if bright >= darkest and usual <= _TOO_BRIGHT * level:
+        return 1.0
+    # Cameras count in bits, and sensors that see further than the eye in powers of ten.
+    bits = max(pair.record.high.wavelengths or [0]) < 1000 and pair.record.prior != "land"
+    if pair.dark and (gauged := pair.dark.units(cells)) > 0:
+        return _round_factor(gauged, 1.3, bits)
+    return _round_factor(min(bright, 4 * usual) / level, 2.5 if bits else 4, bits)
+
+
+def _round_factor(estimate: float, tolerance: float, bits: bool) -> float:
+    """The nearest factor that files use, if it is within so many times the estimate."""
+    factors = 10.0 ** np.r_[np.floor(np.log10(estimate)) + np.arange(2), 2, 4, -2, -4]
+    # Nobody stores reflectance in tenths or hundred-thousandths, and few in thousandths.
+    common = np.isin(factors, (1e2, 1e4, 1e-2, 1e-4)) | (np.abs(np.log10(factors)) > 5)
+    factors = np.r_[factors, *([_FULL_SCALES, 1 / _FULL_SCALES] if bits else [])]
+    distances = np.abs(np.log(factors / estimate))
+    distances[: len(common)] *= np.where(common, 1, 3)
+    return float(factors[distances.argmin()]) if distances.min() < np.log(tolerance) else estimate
