@@ -11,7 +11,9 @@ from spectralift.errors import InvalidInput
 Row = tuple[int, list[str]]
 """A line's number, counted from 1, and its cells."""
 
-WAVELENGTH_TITLE = re.compile(r"(?<![a-z])(wave|wvl|lambda|λ|wl\b)|^[(\[]?[nμ]m[)\]]?$", re.I)
+WAVELENGTH_TITLE = re.compile(
+    r"(?<![a-z])(wave(len|num|(?![a-z]))|wvl|lambda|λ|wl\b)|^[(\[]?[nμ]m[)\]]?$", re.I
+)
 _NUMBER = re.compile(
     r"([-+]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:e[-+]?[0-9]{1,3})?)\s*(%|nm|[μu]m)?", re.I
 )

@@ -77,8 +77,12 @@ def test_a_table_as_people_save_it_gives_the_same_spectra(saved, clean, change):
                 *([n + 400, *row, 9] for n, row in enumerate(ROWS)),
             ]
         ),
+        text([["", 0, 1, 2], *np.c_[CENTRES, ROWS.T]]),
+        text([["", "S301", "S302", "S303"], *np.c_[CENTRES, ROWS.T]]),
+        text([["", *CENTRES], *([n + 1001, *row] for n, row in enumerate(ROWS))]),
         text([["wavelength", 1, 2, 3], *np.c_[CENTRES, ROWS.T]]),
         IN_ROWS.replace("name", "wavelength"),
+        IN_COLUMNS.replace("water\n", "water\n-,-,-,-\n"),
         IN_ROWS.replace("grass", "#00ff00"),
         IN_COLUMNS.replace("water\n", "water\nnm,-,-,-\n"),
     ],

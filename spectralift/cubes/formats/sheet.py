@@ -19,6 +19,7 @@ _FAILED_FORMULA = re.compile(r"#(N/A|[A-Z/0]+[!?])", re.I)
 _SUMMARY = re.compile(
     r"((grand )?totals?|sum|mean|average|avg|median|st(d|dev|d\.? ?dev)|sd|min|max):?", re.I
 )
+_MOST_LABELS = 4
 _MISSING_BELOW = -1e30
 """The USGS library marks deleted values with −1.23e34."""
 
@@ -34,25 +35,31 @@ class _Line:
     """The places of cells that are neither numbers nor blank."""
     remark: bool
     """Whether the line starts with #, which is left out of its first cell."""
+    count: int
+    """How many cells are numbers."""
 
     @classmethod
     def of(cls, line: int, cells: list[str]) -> "_Line":
         remark = cells[0].startswith("#") and not _FAILED_FORMULA.fullmatch(cells[0])
         cells[0] = cells[0].removeprefix("#").strip() if remark else cells[0]
+        joined = "\0".join(cells)
+        # After a few labels most lines are plain numbers, which numpy converts several times faster.
+        head = [number(cell) for cell in cells[:_MOST_LABELS]]
         try:
-            return cls(line, "\0".join(cells), np.array(cells, float), (), remark)
+            rest = np.array(joined.replace(",", ".").split("\0")[_MOST_LABELS:], float)
         except ValueError:
-            values = list(map(number, cells))
-        texts = tuple(place for place, value in enumerate(values) if value is None)
-        return cls(line, "\0".join(cells), np.array(values, float), texts, remark)
+            head, rest = list(map(number, cells)), np.empty(0)
+        texts = tuple(place for place, value in enumerate(head) if value is None)
+        values = np.concatenate([np.array(head, float), rest])
+        return cls(line, joined, values, texts, remark, int(np.isfinite(values).sum()))
+
+    def fits(self, width: int) -> bool:
+        """Whether it has that many cells, but for empty ones at its end."""
+        return len(self.values) == width or (len(self.values) > width and not any(self.cells[width:]))
 
     @property
     def cells(self) -> list[str]:
         return self.joined.split("\0")
-
-    @property
-    def count(self) -> int:
-        return int(np.isfinite(self.values).sum())
 
 
 @dataclass(frozen=True)
@@ -119,9 +126,7 @@ def read_sheet(text: str) -> Sheet:
             "The file is text, but holds no table of numbers with at least two columns.", "unknown_format"
         )
     width = max(widths, key=lambda width: (widths[width], width))
-    fitting = [
-        line for line in lines if line.count and width <= len(line.values) and not any(line.cells[width:])
-    ]
+    fitting = [line for line in lines if line.count and line.fits(width)]
     # Names may start with #, as `#1` and `#ff0000` do, but then no other line starts with a number.
     named = all(0 in line.texts for line in fitting if not line.remark)
     usual = np.median([line.count for line in fitting])
@@ -132,7 +137,7 @@ def read_sheet(text: str) -> Sheet:
 
     def lacks_values(line: _Line) -> bool:
         """Whether a line at the edge is a row with gaps, and no title or footnote."""
-        filled = any(line.cells[named:]) and len(line.values) >= width
+        filled = not all(map(_UNIT.fullmatch, line.cells[named:])) and len(line.values) >= width
         return filled and not line.remark and line.texts in ((), (0,) * named)
 
     titles, start = _titles(lines[: first + 1], width, lacks_values)
@@ -146,7 +151,7 @@ def read_sheet(text: str) -> Sheet:
             or lacks_values(line)
             or (line.count and len(line.texts) < 2 and len(line.values) > named)
         )
-        and line.cells[:width] != titles
+        and not (titles and line.joined.startswith(titles[0]) and line.cells[:width] == titles)
     ]
     summaries: list[str] = []
     while len(body) > 2 and _SUMMARY.fullmatch(body[-1].cells[0]):
@@ -156,7 +161,8 @@ def read_sheet(text: str) -> Sheet:
     _check_commas(body)
     numbers = np.array([line.values[:width] for line in body])
     numbers[np.isinf(numbers)] = np.nan
-    _check_points(body, numbers)
+    # With no titles, the first row may still be a header of wavelengths.
+    _check_points(body[not titles :], numbers[int(not titles) :])
     counts = Counter(place for line in body for place in line.texts)
     used = [
         p for p in range(width) if counts[p] or (titles and titles[p]) or np.isfinite(numbers[:, p]).any()
@@ -195,7 +201,7 @@ def _titles(
 
 
 def _of_width(line: _Line, width: int) -> _Line:
-    if len(line.values) < width or (len(line.values) > width and any(line.cells[width:])):
+    if not line.fits(width):
         raise fault(f"has {len(line.values)} cells on line {line.number}, but {width} on most lines")
     return line
 
@@ -213,8 +219,7 @@ def _check_commas(body: list[_Line]) -> None:
 
 def _check_points(body: list[_Line], numbers: Array) -> None:
     """Refuse 1.234 in a column whose other values are whole and in the hundreds."""
-    # The first row may be a header of wavelengths.
-    whole = (numbers[1:] % 1 == 0) & (np.abs(numbers[1:]) >= 100)
+    whole = (numbers % 1 == 0) & (np.abs(numbers) >= 100)
     doubtful = whole.any(axis=0) & (numbers % 1 > 0).any(axis=0) & ~(np.abs(numbers) >= 1000).any(axis=0)
     for place in np.flatnonzero(doubtful)[:8]:
         dotted = [line for line in body if "." in line.cells[place]]

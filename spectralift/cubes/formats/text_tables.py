@@ -36,10 +36,12 @@ _WRITE_BYTES = 1 << 20
 def read(source: Source) -> Cube:
     source.limits.check_text(source.path.stat().st_size)
     sheet = read_sheet(source.path.read_text("utf-8-sig", errors="replace"))
+    if sheet.titles is None and _starts_with_titles(sheet, source):
+        sheet = sheet.titled_by_first_row()
     if (column := _wavelength_column(sheet, source)) is not None or _bands_run_down(sheet, source):
         values, fields = _sample_in_each_column(sheet, column)
     else:
-        values, fields = _sample_in_each_row(sheet, source)
+        values, fields = _sample_in_each_row(sheet)
     shape = (len(values), 1, values.shape[1])
     source.check(shape, values.dtype)
     if sheet.summaries:
@@ -72,21 +74,26 @@ def _leads_with_wavelengths(lines: Array, what: str) -> bool:
         return False
     first, others = lines[0], np.nan_to_num(lines[1:])
     in_nm = first.min() >= 150
-    if (in_nm and others.max() < first.min()) or (_evenly_spaced(first) and not _evenly_spaced(others[0])):
+    apart = in_nm and others.max() <= (first.min() / 2 if first.min() >= 300 else 2)
+    if apart or (_evenly_spaced(first) and not _evenly_spaced(others[0])):
         return True
     if could[1:].any() or len(first) < 8:
         return False
     if len(lines) == 2 and len(first) > 30:
         return True
     if in_nm or (others.max() <= 1.2 and first.max() > 1.5):
-        raise InvalidInput(
-            f"The table's first {what} may be wavelengths or values. If it holds wavelengths, put a cell "
-            "`wavelength` before them. If every row is a sample, set `layout` to `table`.",
-            "choose_layout",
-            field="layout",
-            choices=["table"],
-        )
+        raise _undecided(what)
     return False
+
+
+def _undecided(line: str) -> InvalidInput:
+    return InvalidInput(
+        f"The table's first {line} may or may not be wavelengths. If it is, put a cell `wavelength` before "
+        "them. If every row is a sample, set `layout` to `table`.",
+        "choose_layout",
+        "layout",
+        ["table"],
+    )
 
 
 def _counts(line: Array) -> bool:
@@ -107,10 +114,20 @@ def _wavelength_column(sheet: Sheet, source: Source) -> int | None:
             if not (place == 0 and _titled_wavelengths(others) and not _could_be_wavelengths(column)):
                 return place
     first = sheet.numbers[:, 0]
-    by_titles = _titled_wavelengths(sheet.titles[1:]) or _are_band_names(sheet.titles[1:])
     numbered = sheet.titles[0] and _NAME_TITLE.fullmatch(sheet.titles[0])
-    leads = not by_titles and not numbered and sheet.is_numeric(0) and _could_be_wavelengths(first)
-    return 0 if leads and _leads_with_wavelengths(sheet.numbers.T, "column") else None
+    if numbered or not sheet.is_numeric(0) or not _could_be_wavelengths(first) or _counts(first):
+        return None
+    if across := list(_titled_wavelengths(sheet.titles[1:]).values()):
+        # Samples may be numbered 1001, 1002 and so on. A spectrometer that steps by 1 nm has many more bands.
+        serial = [len(line) < 100 and bool((np.diff(line) == 1).all()) for line in (first, across)]
+        if serial[0] == serial[1] and not sheet.titles[0] and source.options.layout != "table":
+            raise _undecided("column")
+        return 0 if serial[1] and not serial[0] else None
+    return (
+        0
+        if not _are_band_names(sheet.titles[1:]) and _leads_with_wavelengths(sheet.numbers.T, "column")
+        else None
+    )
 
 
 def _bands_run_down(sheet: Sheet, source: Source) -> bool:
@@ -118,6 +135,8 @@ def _bands_run_down(sheet: Sheet, source: Source) -> bool:
     if source.options.layout:
         return source.options.layout == "chw"
     if sheet.titles and (_titled_wavelengths(sheet.titles[1:]) or _are_band_names(sheet.titles[1:])):
+        return False
+    if sheet.titles and sheet.titles[0] and _NAME_TITLE.fullmatch(sheet.titles[0]):
         return False
     if (sheet.titles and _BAND_TITLE.fullmatch(sheet.titles[0])) or _are_band_names(sheet.texts(0)):
         return True
@@ -213,10 +232,8 @@ def _from_long_form(
     return values, _bands_at(grid, None, title) | {"sample_names": list(rows)}
 
 
-def _sample_in_each_row(sheet: Sheet, source: Source) -> tuple[Array, dict[str, Any]]:
+def _sample_in_each_row(sheet: Sheet) -> tuple[Array, dict[str, Any]]:
     numeric = [place for place in range(sheet.width) if sheet.is_numeric(place)]
-    if sheet.titles is None and _starts_with_titles(sheet, numeric, source):
-        sheet = sheet.titled_by_first_row()
     titles = sheet.titles or []
     fields: dict[str, Any] = {}
     if centres := _titled_wavelengths(titles):
@@ -242,8 +259,9 @@ def _sample_in_each_row(sheet: Sheet, source: Source) -> tuple[Array, dict[str, 
     return sheet.values(bands), fields
 
 
-def _starts_with_titles(sheet: Sheet, numeric: list[int], source: Source) -> bool:
+def _starts_with_titles(sheet: Sheet, source: Source) -> bool:
     """Whether a first row of numbers is the header: wavelengths, or the columns' own numbers."""
+    numeric = [place for place in range(sheet.width) if sheet.is_numeric(place)]
     corner, first = sheet.texts(0)[0], sheet.numbers[0, numeric]
     first = first[~np.isnan(first)]
     if len(sheet.numbers) < 2 or len(first) < 2:
@@ -252,6 +270,13 @@ def _starts_with_titles(sheet: Sheet, numeric: list[int], source: Source) -> boo
         return True
     if source.options.layout == "table" and number(corner) is not None and corner:
         return bool(first.min() >= 150 > np.nanmax(sheet.numbers[1:]))
+    if (
+        corner
+        and numeric[0] == 0
+        and _evenly_spaced(sheet.numbers[:, 0])
+        and _could_be_wavelengths(sheet.numbers[:, 0])
+    ):
+        return False
     return _leads_with_wavelengths(sheet.numbers[:, numeric][:, -len(first) :], "row")
 
 

@@ -35,6 +35,8 @@ class _Labelled(Variable):
 
 def from_xarray(labelled: Any, layout: str | None = None) -> Cube:
     """A `DataArray`, or a `Dataset` of one cube or of one variable a band."""
+    if labelled.dims == ("dim_0", "dim_1") and not labelled.coords:
+        return Cube.from_array(labelled.values, layout)
     arrays = dict(labelled.variables if hasattr(labelled, "data_vars") else labelled.coords.variables)
     variables = {str(name): _variable(array) for name, array in arrays.items()}
     chosen = None
