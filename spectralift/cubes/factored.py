@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectralift.cubes.int16 import largest_size, round_steps
+from spectralift.kernels.threads import in_chunks
 
 if TYPE_CHECKING:
     from spectralift.cubes.cube import Floats, Raster
@@ -34,14 +35,18 @@ def pack(coefficients: "Floats") -> NDArray[np.void]:
     if count <= _EXACT:
         return np.ascontiguousarray(coefficients, "<f4").view(packed_type(count))
     packed = np.empty(len(pixels), packed_type(count))
-    for start in range(0, len(pixels), _CHUNK_PIXELS):
-        part, out = pixels[start : start + _CHUNK_PIXELS], packed[start : start + _CHUNK_PIXELS]
+
+    def pack_part(start: int, stop: int) -> None:
+        part, out = pixels[start:stop], packed[start:stop]
+        # NumPy finds each pixel's largest coefficient fastest when the pixels lie along the rows.
         rest = np.array(part[:, _LEADING:].T, order="C")
         step = np.abs(rest).max(0) / np.float32(32767) + np.finfo(np.float32).tiny
         out["leading"], out["step"] = part[:, :_LEADING], step
         with np.errstate(invalid="ignore"):
-            rest /= step
+            rest *= 1 / step
             out["rest"] = np.rint(rest, out=rest).astype(np.int16).T
+
+    in_chunks(pack_part, len(pixels), 4000)
     return packed.reshape(*size, 1)
 
 

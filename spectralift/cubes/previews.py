@@ -14,7 +14,7 @@ from spectralift.cubes.cube import Cube, CubeInfo, Floats
 from spectralift.cubes.factored import Factored
 from spectralift.cubes.formats import gdal
 from spectralift.cubes.labels import band_key
-from spectralift.cubes.sensors import Sensor, sensor_response
+from spectralift.cubes.true_colour import rgb_weights
 from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput
 from spectralift.kernels.threads import in_chunks, one_blas_thread
@@ -136,9 +136,11 @@ def _default_view(cube: Cube) -> tuple[list[int], Floats | None, bool]:
 
 
 def _srgb_weights(info: CubeInfo, usable: NDArray[np.bool_]) -> tuple[list[int], Floats] | None:
-    response = sensor_response(Sensor(name="srgb"), info.wavelengths, usable)
-    used = np.flatnonzero(np.abs(response.matrix).max(axis=1) > 1e-4)
-    return None if response.dropped else (used.tolist(), response.matrix[used])
+    weights = rgb_weights(info.wavelengths or (), usable)
+    if weights is None:
+        return None
+    used = np.flatnonzero(np.abs(weights).max(axis=1) > 1e-4)
+    return used.tolist(), weights[used]
 
 
 def _sample(cube: Cube, step: int, bands: list[int] | None, weights: Floats | None) -> Floats:

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from spectralift import Cube, CubeInfo, InvalidInput
+from spectralift import Cube, CubeInfo, InvalidInput, simulate
 from spectralift.cubes.previews import preview_limits, preview_png
 from spectralift.cubes.rasters import Lazy
+from spectralift.cubes.true_colour import rgb_weights
 
 WAVELENGTHS = np.arange(1000.0, 399, -10)
 # White, mid grey, red, green and blue.
@@ -28,6 +29,13 @@ def test_true_colour_keeps_grey_and_hues_at_any_scale(scale, bands):
     assert np.ptp(white) == np.ptp(grey) == 0
     assert grey[0] / white[0] == pytest.approx(0.5, abs=0.01)
     assert np.argmax(colours, axis=1).tolist() == [0, 1, 2]
+
+
+def test_true_colour_is_close_to_what_the_tables_of_the_cie_give():
+    spectra = np.random.default_rng(0).random((20, 20, 7)).repeat(9, 2)[..., :61]
+    cube = Cube.from_array(spectra, wavelengths=WAVELENGTHS)
+    mixed = spectra @ rgb_weights(cube.info.wavelengths, np.ones(61, bool))
+    np.testing.assert_allclose(mixed, simulate(cube, "srgb").values(), atol=0.03)
 
 
 def test_a_photo_looks_as_it_did():
