@@ -4,26 +4,60 @@ With `--tile`, a generated scene of a Sentinel-2 tile's size goes through a serv
 """
 
 import argparse
+import re
+import socket
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
 import httpx
 import numpy as np
+import psutil
 import rasterio
 
 import spectralift
-from benchmarks.large import COMMAND, PLACE, largest_process, service
 from spectralift.cubes.cube import ALL
 
 SIZE, TILE_SIZE = (1900, 2100), (10980, 10980)
 SCRIPT = [sys.executable, str(Path(__file__).with_name("rasterio_script.py"))]
+COMMAND = [sys.executable, "-m", "spectralift"]
+PLACE = {"crs": "EPSG:32633", "transform": (10, 0, 300000, 0, -10, 5800000)}
 SENSOR = "sentinel-2a"
+
+
+def largest_process() -> int:
+    """The most bytes that a descendant of this process owns now, leaving out mapped files."""
+    sizes = [0]
+    for child in psutil.Process().children(recursive=True):
+        with suppress(OSError):
+            sizes += map(int, re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text()))
+    return 1024 * max(sizes)
+
+
+@contextmanager
+def service(folder: Path) -> Iterator[str]:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    url, command = (
+        f"http://127.0.0.1:{port}",
+        [*COMMAND, "serve", "--port", str(port), "--data-dir", str(folder)],
+    )
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            while server.poll() is None:
+                with suppress(httpx.TransportError):
+                    if httpx.get(f"{url}/readyz", trust_env=False).is_success:
+                        break
+                time.sleep(0.2)
+            yield url
+        finally:
+            server.terminate()
 
 
 def land_scenes(data: Path) -> list[spectralift.Cube]:
