@@ -23,11 +23,10 @@ def submit_training(stores: Stores, owner: str, id: str, request: TrainingReques
     high = request.cubes or tuple(pair.high for pair in request.pairs or ())
     low = tuple(pair.low for pair in request.pairs or ())
     cubes = {cube: stores.cubes.get(owner, cube) for cube in (*high, *low)}
-    infos = {id: cube.info for id, cube in cubes.items()}
     given = request.params or {}
     params = check_training(
-        [infos[cube] for cube in high],
-        [infos[cube] for cube in low] or None,
+        [cubes[cube] for cube in high],
+        [cubes[cube] for cube in low] or None,
         request.sensor,
         request.method,
         given,

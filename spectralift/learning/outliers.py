@@ -1,34 +1,23 @@
-"""Keep stray values and a cube in other units from taking over a least-squares fit."""
+"""Keep stray values and unflagged fill from taking over a least-squares fit."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spectralift.cubes.cube import Floats
-from spectralift.learning.tiles import Tiles
 
 _FAR = 30
 """Times what 99% of a cube's pixels stay below. Highlights reach about 10."""
 
 
-def tame(tiles: Tiles, many: int, valid: NDArray[np.bool_]) -> int:
-    """Mask outliers and unflagged fill, and even out the sources' scales, in place. Gives the pixels masked.
-
-    The first `many` bands are one side, and any others the other side.
-    """
-    values, before = tiles.values, int(valid.sum())
-    owns = [np.flatnonzero(tiles.source == source) for source in np.unique(tiles.source)]
-    levels = np.zeros(len(owns))
-    for number, own in enumerate(owns):
-        for bands in (slice(many, None), slice(0, many))[many == values.shape[3] :]:
-            stray, levels[number] = _stray([values[index, ..., bands] for index in own], valid[own])
-            tile, row, column = np.nonzero(stray)
-            values[own[tile], row, column], valid[own[tile], row, column] = np.nan, False
-    # Scaling both sides alike changes nothing about how one follows from the other.
-    usual = np.exp(np.quantile(np.log(levels[levels > 0]), 0.5, method="lower")) if levels.any() else 0
-    for own, level in zip(owns, levels, strict=True):
-        if level and not 1 / _FAR < level / usual < _FAR:
-            values[own] *= np.float32(usual / level)
-    return before - int(valid.sum())
+def find_outliers(
+    tiles: Floats, source: NDArray[np.intp], valid: NDArray[np.bool_]
+) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
+    """Where one side's tiles are stray, and the level of each source's bright pixels."""
+    stray, levels = np.zeros_like(valid), np.zeros(source.max() + 1)
+    for number in np.unique(source):
+        own = np.flatnonzero(source == number)
+        stray[own], levels[number] = _stray([tiles[index] for index in own], valid[own])
+    return stray, levels
 
 
 def _stray(tiles: list[Floats], valid: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], float]:

@@ -10,12 +10,12 @@ from spectralift.cubes.cube import Cube, Floats
 from spectralift.errors import InvalidInput
 from spectralift.progress import OnProgress, Progress
 
-_SIDE = 64
+SIDE = 64
 _MOST_VALUES = 64 << 20
 """256 MiB as float32."""
 
-Source = Sequence[tuple[Cube, Sequence[int]]]
-"""Cubes of one scene, and the bands to take from each."""
+Source = Sequence[Cube]
+"""The sides of one scene, on the same pixels."""
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,9 @@ class Tiles:
 
 
 def read_tiles(sources: Sequence[Source], random: np.random.Generator, on_progress: OnProgress) -> Tiles:
-    sizes = np.array([source[0][0].shape[:2] for source in sources])
-    height, width = (-(-sizes // -(-sizes // _SIDE))).max(0).tolist()
-    bands = sum(len(chosen) for _, chosen in sources[0])
+    sizes = np.array([source[0].shape[:2] for source in sources])
+    height, width = (-(-sizes // -(-sizes // SIDE))).max(0).tolist()
+    bands = sum(cube.shape[2] for cube in sources[0])
     grids = -(-sizes // (height, width))
     most = max(1, min(int(grids.prod(1).sum()), _MOST_VALUES // (height * width * bands)))
     # Each source offers its tiles in random order, and the sources take turns.
@@ -63,18 +63,18 @@ def read_tiles(sources: Sequence[Source], random: np.random.Generator, on_progre
 def _read(source: Source, top: int, left: int, tile: Floats) -> bool:
     """Fill a tile, and tell whether every cube has something in it."""
     start = 0
-    for cube, bands in source:
-        rows, columns, _ = cube.shape
+    for cube in source:
+        rows, columns, bands = cube.shape
         window = slice(top, min(top + tile.shape[0], rows)), slice(left, min(left + tile.shape[1], columns))
-        values = cube.values(*window, bands)
+        values = cube.values(*window)
         finite = np.isfinite(values)
         if not finite.any():
             return False
-        part = tile[..., start : start + len(bands)]
+        part = tile[..., start : start + bands]
         if values.shape != part.shape:
             part[:] = np.nan
         part[: values.shape[0], : values.shape[1]] = (
             values if finite.all() else np.where(finite, values, np.nan)
         )
-        start += len(bands)
+        start += bands
     return True

@@ -56,12 +56,11 @@ def train(
     """
     many, few = [] if high is None else _listed(high), None if low is None else _listed(low)
     seen_by = None if sensor is None else Sensor.parse(sensor)
-    infos = None if few is None else [cube.info for cube in few]
-    parsed = check_training([cube.info for cube in many], infos, seen_by, method, params)
+    parsed = check_training(many, few, seen_by, method, params)
     if seen_by and not many:
         return train_on_prior(seen_by, method, parsed, on_progress)
     random = np.random.default_rng(parsed.seed)
-    examples, found = gather_examples(many, few, seen_by, random, on_progress)
+    examples, found = gather_examples(many, few, seen_by, random, on_progress, parsed.grid)
     return fit_pair(examples, found, method, parsed, random, on_progress)
 
 
@@ -120,11 +119,12 @@ def fit_pair(
         non_negative=bool(
             np.quantile(sample[:: len(sample) // 4096 + 1], 0.005) >= -0.02 * np.abs(sample).mean()
         ),
-        decisions=(decision,),
+        decisions=(*found.decisions, decision),
     )
     calibration = fit_linear_error(high, low, linear, familiarity)
     pair = Pair(record, dictionaries, linear, familiarity, calibration, dark=dark)
     material = Material(signal, folds, surveys, linear, familiarity.whitening, config)
+    pair = pair.with_record(level=material.level)
     corrected = not prior or low.shape[1] < prior_config.local_maps_from
     pair = _with_networks(pair, material, params.network_steps, corrected, random, on_progress)
     if trial:

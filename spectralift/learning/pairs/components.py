@@ -1,0 +1,24 @@
+"""A few principal components stand in for the many bands when one side is predicted from the other."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import qr
+
+from spectralift.cubes.cube import Floats
+
+_PIXELS_A_COMPONENT = 10
+
+
+def principal_axes(pixels: Floats, most: int) -> NDArray[np.float64]:
+    """(bands, components) that take (pixels, bands) to uncorrelated values of unit mean square.
+
+    There are never so many components that they could fit the pixels by chance.
+    """
+    count = max(1, min(most, len(pixels) // _PIXELS_A_COMPONENT))
+    sample = pixels[:: len(pixels) // 4096 + 1].astype(np.float64)
+    # A randomised range finder, so that thousands of bands cost no more than their number.
+    probes = np.random.default_rng(0).standard_normal((len(sample), min(2 * count, sample.shape[1])))
+    span = qr(sample.T @ probes, mode="economic")[0]
+    _, sizes, axes = np.linalg.svd(sample @ span / np.sqrt(len(sample)), full_matrices=False)
+    kept = np.flatnonzero(sizes > 1e-5 * sizes[0])[:count]
+    return span @ axes[kept].T / sizes[kept]
