@@ -59,6 +59,7 @@ def test_another_reader_finds_the_tiles(classic_bytes, tmp_path, monkeypatch):
 @pytest.mark.parametrize("piece_bytes", [10_000, 200_000])
 def test_ranges_add_up_to_the_saved_file(layout, piece_bytes, tmp_path, monkeypatch):
     monkeypatch.setattr(blocks, "_PIECE_BYTES", piece_bytes)
+    monkeypatch.setattr(blocks, "STRIP_BYTES", 20 * piece_bytes)
     made = layout(PACKED)
     made.save(path := tmp_path / "values", b"")
     edges = [0, *np.sort(np.random.default_rng(1).integers(1, made.size, 6)).tolist(), made.size]

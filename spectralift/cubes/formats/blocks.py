@@ -89,8 +89,15 @@ class Blocks:
                 self._save_strip(strip, file, len(header))
 
     def stream(self, part: range) -> Iterator[memoryview]:
-        """A range of the bytes, in order. The same bytes come whatever the range."""
-        for strip in map(self._load, self._strips(part)):
+        """A range of the bytes, in order. The same bytes come whatever the range.
+
+        The cube must be cheap to read window by window, as a stored one is: little of it is held at a time.
+        """
+        most = max(1, STRIP_BYTES // 2 // (self.height * self.width * _read_bytes(self.cube)))
+        groups = (
+            row[first : first + most] for row in self._strips(part) for first in range(0, len(row), most)
+        )
+        for strip in map(self._load, groups):
             for top, left in strip.corners:
                 at = self._offset(top, left)
                 for piece in self._pieces(strip, top, left):
