@@ -3,13 +3,13 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, model_validator
 from pydantic_core import PydanticCustomError
 
 from spectralift.coding.options import Options
 from spectralift.cubes.formats.registry import FormatName
 from spectralift.cubes.options import ExportOptions, ReadOptions
-from spectralift.cubes.sensors import Sensor, name_as_fields
+from spectralift.cubes.sensors import Sensor
 from spectralift.methods import CoderName, LearnerName
 from spectralift.models import Model
 
@@ -53,7 +53,7 @@ class TrainingRequest(Model):
     pairs: tuple[CubePair, ...] | None = Field(None, min_length=1, max_length=MOST_TRAINING_CUBES)
     cubes: tuple[Reference, ...] | None = Field(None, min_length=1, max_length=MOST_TRAINING_CUBES)
     """Ids of many-band cubes, from which the sensor's view is simulated."""
-    sensor: Annotated[Sensor, BeforeValidator(name_as_fields)] | None = None
+    sensor: Sensor | None = None
     name: Name | None = None
     """Any text without `@`. Each training under a name adds a version."""
     method: LearnerName = "tv-admm"

@@ -4,6 +4,7 @@ A band is matched by what it measures: by its wavelength, else by its name. Posi
 side says nothing about its bands, or when the user asks for it. Labels that do not fit are refused.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -91,13 +92,16 @@ def is_finer(info: CubeInfo, wanted: BandLabels) -> bool:
 
 def bands_present(info: CubeInfo, wanted: BandLabels) -> tuple[int, ...]:
     """The wanted bands that a cube's labels show it to have, and that it does not flag as bad."""
+    # Bands that are only counted, B1 to B7, are not the first seven of a sensor that has more.
+    if BandLabels.of(info).silent and not info.sensor:
+        return ()
     pairs = _Sides(info, wanted, "The cube", "the pair").pairs()
     return tuple(band for band, own in sorted(pairs.items()) if own not in info.bad_bands)
 
 
 class _Sides:
     def __init__(self, info: CubeInfo, wanted: BandLabels, cube: str, owner: str) -> None:
-        self.info, self.found, self.wanted = info, _with_sensor_known(BandLabels.of(info)), wanted
+        self.info, self.found, self.wanted = info, _with_sensor_known(BandLabels.of(info), wanted), wanted
         self.cube, self.owner = cube, owner
         self._cube = cube[0].lower() + cube[1:]
 
@@ -193,11 +197,17 @@ class _Sides:
         )
 
 
-def _with_sensor_known(side: BandLabels) -> BandLabels:
-    """A sensor's name gives its bands' wavelengths, and only Sentinel-2 has a band called B8A."""
+def _with_sensor_known(side: BandLabels, other: BandLabels) -> BandLabels:
+    """A sensor's name gives its bands' wavelengths, and some bands' names give away their sensor."""
     keys = [band_key(name) for name in side.names or ()]
-    if not side.sensor and not side.wavelengths and "b8a" in keys:
-        return replace(side, sensor="sentinel-2a")
+    if keys and not side.sensor and not side.wavelengths:
+        if "b8a" in keys:
+            return replace(side, sensor="sentinel-2a")
+        if all(re.search(r"(?<![a-z])sr_b", name, re.I) for name in side.names or ()):
+            # Landsat's surface reflectance has a B6 only since Landsat 8. Fewer names fit any Landsat.
+            older = keys == ["b1", "b2", "b3", "b4", "b5", "b7"]
+            if older or "b6" in keys or not (other.sensor or "").startswith("landsat"):
+                return replace(side, sensor="landsat-7" if older else "landsat-8")
     if side.sensor in BUILT_IN and keys and not side.wavelengths:
         centres = {band_key(curve.name or ""): curve.centre for curve in built_in_curves(side.sensor)}
         if centres.keys() >= set(keys):

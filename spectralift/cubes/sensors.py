@@ -66,11 +66,6 @@ class Sensor(Model):
         return self
 
 
-def name_as_fields(sensor: Any) -> Any:
-    """A built-in sensor's name may stand alone, in place of a `Sensor`'s fields."""
-    return {"name": sensor} if isinstance(sensor, str) else sensor
-
-
 class BuiltInSensor(Model):
     name: str
     description: str

@@ -54,6 +54,7 @@ def test_common_names_are_known_in_their_usual_spellings(key, spellings):
         (cube(wavelengths=(460, 550, 640)), sensor("srgb"), (2, 1, 0)),
         (cube(wavelengths=(450, 550, 650)), sensor("nikon-d5100"), (2, 1, 0)),
         (cube(wavelengths=(842, 490, 560, 665)), BandLabels(2, names=("red", "NIR")), (3, 0)),
+        (cube("SR_B2,SR_B3,SR_B4"), sensor("landsat-5", ["B4", "B2"]), (2, 0)),
         (cube("B2,B3,B4", sensor="landsat-9"), sensor("landsat-8", ["B4", "B2"]), (2, 0)),
     ],
 )
@@ -92,6 +93,8 @@ def test_numbered_bands_that_were_sorted_by_alphabet_are_put_back_in_order():
         (cube("B1,B2,B3,B4,B5", sensor="sentinel-2a"), sensor("landsat-8", [1, 4]), "sentinel-2a.*landsat-8"),
         (cube("B2,B3,B4,B5,B8A"), sensor("landsat-8", [1, 4]), "sentinel-2.*landsat-8"),
         (cube("B2,B3,B4,B8A", sensor="sentinel-2a"), FOUR, "no band at 832"),
+        (cube("SR_B2,SR_B3,SR_B4,SR_B5"), sensor("sentinel-2a", [1, 4]), "landsat.*sentinel-2a"),
+        (cube("SR_B1,SR_B2,SR_B3,SR_B4,SR_B5,SR_B7"), sensor("landsat-8", [1, 4]), "landsat-tm.*landsat-8"),
         (cube("blue,green,red,swir1"), FOUR, "swir1.*B8"),
         (cube("alpha,beta,gamma"), sensor("srgb"), "alpha, beta, gamma.*R "),
         (cube("B2,B3,B4"), sensor("srgb"), "B2, B3, B4.*R "),
@@ -119,7 +122,7 @@ def test_only_a_cube_of_whole_spectra_is_finer_than_a_sensor():
 def test_a_product_tells_which_of_a_sensors_bands_it_has():
     wanted = BandLabels(4, (492, 560, 665, 865), names=("B2", "B3", "B4", "B8A"), sensor="sentinel-2a")
     assert bands_present(cube("B04,B8A,B02", sensor="sentinel-2b"), wanted) == (0, 2, 3)
-    assert bands_present(cube(count=13), wanted) == ()
+    assert bands_present(cube(count=13), wanted) == bands_present(cube("B1,B2,B3,B4"), wanted) == ()
 
 
 def test_bad_bands_are_no_data_but_keep_their_stored_values():
