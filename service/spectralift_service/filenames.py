@@ -10,8 +10,13 @@ def without_suffix(filename: str) -> str:
     return re.sub(r"\.[A-Za-z0-9]{1,5}$", "", PurePosixPath(filename).name)
 
 
+def harmless(name: str | None, fallback: str) -> str:
+    """A user's name with only those characters that are safe in a header and in a path."""
+    return re.sub(r"[^\w.@+-]+", "_", name or "").strip("._")[:100] or fallback
+
+
 def attachment(name: str | None, fallback: str, suffix: str) -> dict[str, str]:
-    """A header that offers a file name, keeping only the harmless characters of the user's."""
-    stem = re.sub(r"[^\w.@+-]+", "_", name or "").strip("._")[:100] or fallback
+    """A header that offers a file name."""
+    stem = harmless(name, fallback)
     plain, full = (stem if stem.isascii() else fallback) + suffix, quote(stem + suffix)
     return {"content-disposition": f"attachment; filename=\"{plain}\"; filename*=UTF-8''{full}"}

@@ -30,6 +30,7 @@ from spectralift.store.cubes import StoredCube
 from spectralift.store.disk import require_room
 from spectralift.store.records import DictionaryRecord
 from spectralift.store.stores import Stores
+from spectralift_service.filenames import harmless, without_suffix
 from spectralift_service.schemas import Atoms
 
 R = TypeVar("R")
@@ -102,7 +103,11 @@ class Export(FileTask):
         cube, options = stores.cubes.open(self.record), in_pixels(self.options, self.record)
         width = np.dtype(options.dtype or self.record.dtype).itemsize
         require_room(self.path.parent, width * math.prod(cut(cube, options.window, options.bands).shape))
-        write(cube, self.path, self.format, **options.model_dump(exclude_none=True))
+        # A zip's members are named after it. A name may take 255 bytes, and a letter up to four.
+        stem = harmless(without_suffix(self.record.filename or ""), self.record.id)[:60]
+        named = self.path.with_name(stem + FORMATS[self.format].suffix)
+        write(cube, named, self.format, **options.model_dump(exclude_none=True))
+        named.replace(self.path)
 
 
 class BeginStream(Task[ExportOptions]):

@@ -123,7 +123,7 @@ class Resources:
         with TemporaryDirectory(prefix=".spectralift-", dir=target.parent) as folder:
             whole = Path(folder, "download")
             self._transport.call("GET", path, lambda got: save_file(got, whole, on_progress), params=query)
-            if query["format"] == "envi" and is_envi_pair(target):
+            if query["format"] in ("envi", "sli") and is_envi_pair(target):
                 write(read(whole), target)
             else:
                 whole.replace(target)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from spectralift.coding.photos import as_photo
+from spectralift.coding.photos import as_photo, photo_info
 from spectralift.cubes.cube import Cube, CubeInfo, Floats
 from spectralift.cubes.matching import BandLabels, BandMatch, MatchBy, bands_present, is_finer, match_bands
 from spectralift.cubes.mixing import mixed, usable_bands
@@ -55,7 +55,7 @@ def match_input(info: CubeInfo, record: PairRecord, by: MatchBy = "meaning") -> 
         _nominal_response(info, wanted, ~np.isin(np.arange(info.shape[2]), info.bad_bands))
         decision = f"The cube's {info.shape[2]} bands were seen through the response of the pair's sensor."
         return BandMatch(bands=tuple(range(wanted.count)), simulated=True, decisions=(decision,))
-    match = match_bands(info, wanted, by=by)
+    match = match_bands(photo_info(info, record, record.level), wanted, by=by)
     if bad := [band for band in match.bands if band in info.bad_bands]:
         raise InvalidInput(
             f"The cube flags its band {BandLabels.of(info).listing(bad)} as bad, and the pair needs it. "

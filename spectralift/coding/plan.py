@@ -68,6 +68,7 @@ def make_plan(cube: Cube, pair: Pair, request: Request, factored: bool = True) -
 
     Unless `factored`, the strips hold spectra. Raises `InvalidInput` if the cube lacks a needed band.
     """
+    on_entry = [decision for decision in cube.info.decisions if decision not in request.decisions]
     params, given = request.parsed, request.options.calibration
     correction = given and find_correction(given, cube, pair, request.bands)
     cube = correction.applied(cube, request.bands) if correction else cube
@@ -95,7 +96,7 @@ def make_plan(cube: Cube, pair: Pair, request: Request, factored: bool = True) -
         noisy=noisy,
         used=_describe(pair, noisy) if request.method == "auto" else request.method,
         unfamiliar=unfamiliar_share(cells[evenly(len(cells), 1024)] / statistics.scale, deviation, pair),
-        decisions=(*(correction.decisions if correction else ()), *found.decisions),
+        decisions=(*on_entry, *(correction.decisions if correction else ()), *found.decisions),
         strips=_strips(cube, pair, request, basis),
         basis=None if basis is None else basis.tolist(),
     )

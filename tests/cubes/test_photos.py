@@ -9,7 +9,7 @@ import pytest
 import tifffile
 from PIL import Image, ImageCms, ImageOps
 
-from spectralift import Cube, InvalidInput, read, reconstruct, train, write
+from spectralift import Cube, InvalidInput, Reconstruction, read, reconstruct, train, write
 from tests.cubes.samples import refusal
 
 CODES = np.random.default_rng(0).integers(0, 256, (12, 16, 3), np.uint8)
@@ -125,6 +125,7 @@ def test_one_photo_gives_one_result_from_any_file(tmp_path, pair):
         write(CODES, tmp_path / name)
         assert np.array_equal(reconstruct(read(tmp_path / name), pair, "linear"), wanted)
     assert np.array_equal(reconstruct(CODES, pair, "linear"), wanted)
+    assert "sRGB codes" in " ".join(Reconstruction(CODES, pair, "linear").report().decisions)
 
 
 def test_16_bits_with_no_profile_need_the_users_word(tmp_path, pair):
