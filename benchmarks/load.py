@@ -1,6 +1,10 @@
-"""Many clients and mixed jobs on one `spectralift serve`: none may be lost, and memory should stay flat."""
+"""Many clients and mixed jobs on one `spectralift serve`: none may be lost, and memory should stay flat.
+
+With --greedy, how much longer a polite owner's small jobs take while another owner loads the service.
+"""
 
 import argparse
+import threading
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -14,14 +18,16 @@ import psutil
 from benchmarks.cave import scenes
 from spectralift.cubes.cube import Floats
 from spectralift.methods import SCORED
-from tests.servers import Server, serve
+from tests.servers import Api, Server, serve
+from tests.service.scenes import ENDLESS, import_pair
 
 TRAINING = {"atoms": 64, "patches": 100, "iterations": 5, "network_steps": 0}
+SENSOR = {"bands": list(range(0, 31, 4))}
 SAMPLES = 5
 
 
-def train(server: Server, high: Floats, name: str | None = None) -> None:
-    body = {"cubes": [server.upload(high)], "sensor": {"bands": list(range(0, 31, 4))}, "params": TRAINING}
+def train(server: Api, high: Floats, name: str | None = None) -> None:
+    body = {"cubes": [server.upload(high)], "sensor": SENSOR, "params": TRAINING}
     server.finish(server.submit("trainings", name=name, **body))
 
 
@@ -55,13 +61,72 @@ def megabytes(server: Server) -> str:
     return " | ".join(f"{size / 1e6:.0f}" for size in sizes)
 
 
+def polite_seconds(polite: Api, low: Floats, jobs: int) -> list[float]:
+    """From upload to download, for one small job after another."""
+    times = []
+    for _ in range(jobs):
+        start = time.perf_counter()
+        polite.reconstruct(cube=polite.upload(low), dictionary="load")
+        times.append(time.perf_counter() - start)
+        time.sleep(0.05)
+    return times
+
+
+def compare_with_greedy(cubes: list[Floats], clients: int, jobs: int) -> None:
+    """The greedy owner queues long trainings and heavy reconstructions, and keeps many small jobs going."""
+    with TemporaryDirectory() as folder, serve(Path(folder, "data"), API_KEYS="greedy:g,polite:p") as greedy:
+        polite, low, done = Api(greedy.url, "p"), cubes[0][:128, :128, ::4], threading.Event()
+        for api in (greedy, polite):
+            train(api, cubes[0][::2, ::2], "load")
+        polite_seconds(polite, low, 5)
+        times = {"Alone": polite_seconds(polite, low, jobs)}
+
+        training = {"cubes": [greedy.upload(cubes[0])], "sensor": SENSOR, "params": ENDLESS}
+        random = np.random.default_rng(0)
+        heavy = {
+            "cube": greedy.upload(random.random((1024, 1024, 32), np.float32)),
+            "dictionary": import_pair(greedy, random.normal(size=(128, 8192)))["id"],
+            "method": "omp",
+            "params": {"sparsity": 32},
+        }
+        for _ in range(2):
+            greedy.submit("trainings", **training)
+            greedy.submit("reconstructions", **heavy)
+
+        def flood(client: int) -> int:
+            finished = 0
+            while not done.is_set():
+                run_job(greedy, cubes, 50 * (client + clients * finished) + 1)
+                finished += 1
+            return finished
+
+        with ThreadPoolExecutor(clients) as threads:
+            floods = threads.map(flood, range(clients))
+            try:
+                time.sleep(2)
+                times["Beside the greedy owner"] = polite_seconds(polite, low, jobs)
+            finally:
+                done.set()
+        print(f"The greedy owner finished {sum(floods)} small jobs meanwhile.\n")
+    print("| A polite owner's small job | Median, s | 95% | Longest |\n" + "|---" * 4 + "|")
+    for condition, seconds in times.items():
+        print(
+            f"| {condition} | " + " | ".join(f"{t:.3f}" for t in np.percentile(seconds, [50, 95, 100])) + " |"
+        )
+    alone, beside = (np.percentile(seconds, 95) for seconds in times.values())
+    print(f"\nThe 95th percentile is {beside / alone:.1f}× what it is alone.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--clients", type=int, default=32)
     parser.add_argument("--jobs", type=int, default=1000)
+    parser.add_argument("--greedy", action="store_true")
     arguments = parser.parse_args()
     cubes, times = list(scenes(arguments.data / "cave" / "test").values()), defaultdict(list)
+    if arguments.greedy:
+        return compare_with_greedy(cubes, arguments.clients, arguments.jobs // 10)
     with TemporaryDirectory() as folder, serve(Path(folder, "data")) as server:
         train(server, np.concatenate([cube[::4, ::4] for cube in cubes]), "load")
         print(

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from pydantic import ValidationError
+from pydantic_core import from_json, to_json
 from redis import Redis
 
 from spectralift.models import Model
@@ -20,6 +21,7 @@ from spectralift.store.records import (
     ReconstructionResult,
     State,
     TrainingResult,
+    new_id,
     now,
 )
 
@@ -136,10 +138,26 @@ class Jobs(Index[StoredJob]):
     def upgrade(self) -> None:
         """Take over the unfinished jobs of release 0.1, which did not keep them by owner."""
         if not self._redis.exists(_LAYOUT):
-            for job in filter(None, map(self.find, self.active())):
-                self._redis.sadd(_active_of(job.owner), job.id)
+            for id in self.active():
+                self._change(id, self._take_over)
             self.queue.drop_shared_queues()
             self._redis.set(_LAYOUT, 2)
+
+    def _take_over(self, job: StoredJob, pipe: Any) -> StoredJob | None:
+        """A reconstruction that had begun starts again with new outputs, since its plan and strips differ."""
+        if pipe.sismember(_active_of(job.owner), job.id):
+            return None
+        work, whole = from_json(pipe.hget(_notes(job.id), "work")), pipe.hexists(pending_key(job.id), "whole")
+        pipe.multi()
+        pipe.sadd(_active_of(job.owner), job.id)
+        if job.kind == "training" or job.state == "queued":
+            return job
+        for output in work["outputs"].values():
+            output["id"] = new_id()
+        pipe.delete(pending_key(job.id), _notes(job.id))
+        pipe.hset(_notes(job.id), "work", to_json(work))
+        self.queue.push(pipe, Task(job.id, "whole" if whole else "plan"), job)
+        return job.replace(publishing=False)
 
     def rescue(self, every_seconds: int) -> list[Task]:
         """Put back lost tasks, unless another worker has just looked for them."""

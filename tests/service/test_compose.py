@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,9 +12,15 @@ import numpy as np
 import pytest
 
 import spectralift
+from spectralift.settings import Settings
+from spectralift.store.cubes import Cubes
+from spectralift.store.errors import Unavailable
+from spectralift.store.index import Query
+from spectralift.store.objects import open_objects
+from spectralift.store.records import id_prefix, new_id
 from tests import servers
 from tests.servers import START_SECONDS, Api, environment, free_port, npy, program, running, until
-from tests.service.scenes import download_pair, import_pair, refused, seen, train
+from tests.service.scenes import THE_CUBE, download_pair, import_pair, refused, seen, train
 
 ROOT = Path(__file__).parents[2]
 FILES = ["docker-compose.yml", "docker-compose.s3.yml"]
@@ -131,6 +138,32 @@ def test_imports_through_two_apis_at_once_get_distinct_versions(on_s3):
     with ThreadPoolExecutor(6) as threads:
         records = list(threads.map(lambda api: import_pair(api, name="raced"), on_s3.apis * 4))
     assert sorted(record["version"] for record in records) == list(range(1, 9))
+
+
+def bucket(deployment, monkeypatch, name="spectralift", secret="spectralift-local"):
+    variables = {"ENDPOINT_URL": f"http://127.0.0.1:{deployment.ports['s3']}", "ACCESS_KEY_ID": "spectralift"}
+    for variable, value in (variables | {"SECRET_ACCESS_KEY": secret}).items():
+        monkeypatch.setenv(f"AWS_{variable}", value)
+    return Cubes(open_objects(Settings(storage_url=f"s3://{name}")))
+
+
+def test_a_missing_bucket_and_refused_credentials_are_named(on_s3, monkeypatch):
+    for wrong, code in (({"name": "misspelt"}, "bucket_missing"), ({"secret": "stale"}, "storage_forbidden")):
+        cubes = bucket(on_s3, monkeypatch, **wrong)
+        for call, argument in ((cubes.get, new_id()), (cubes.page, Query())):
+            with pytest.raises(Unavailable) as raised:
+                call("ann", argument)
+            assert raised.value.code == code
+
+
+def test_lists_on_s3_reach_records_of_every_age(on_s3, monkeypatch):
+    cubes, ids = bucket(on_s3, monkeypatch), [id_prefix(time.time() - 30**n) + "0" * 18 for n in range(7)]
+    for id in ids:
+        cubes.add("ann", id, spectralift.Cube.from_array(THE_CUBE), f"{id}.npy")
+    first = cubes.page("ann", Query(limit=3))
+    rest = cubes.page("ann", Query(search=".NPY", cursor=first.next))
+    assert [record.id for record in first.items + rest.items] == ids
+    assert ("ann" in cubes.owners(), cubes.stored_bytes("ann")) == (True, 7 * THE_CUBE.nbytes)
 
 
 def test_a_store_that_hangs_gives_503_and_the_service_recovers(on_s3):
