@@ -17,7 +17,7 @@ from spectralift.errors import SpectraliftError
 from spectralift.store.errors import NotFound, StorageFull, Unreadable
 from spectralift.store.index import Index, Label, searchable
 from spectralift.store.objects import Objects
-from spectralift.store.records import FORMAT_VERSION, Asset, id_prefix, is_id, new_id
+from spectralift.store.records import FORMAT_VERSION, Asset, id_prefix, is_id, new_id, origin_of
 
 A = TypeVar("A", bound=Asset)
 _LABELS_WORTH_SAVING = 500
@@ -35,7 +35,8 @@ class Catalog(Index[A]):
         self._saved: dict[str, set[str]] = {}
 
     def find(self, owner: str, id: str) -> A | None:
-        found = self._read(owner, [id])[0] if is_id(id) else None
+        text = self._read(owner, [id])[0] if is_id(id) else None
+        found = None if text is None else self._parse(text)
         if isinstance(found, Unreadable):
             raise found
         return found
@@ -62,7 +63,13 @@ class Catalog(Index[A]):
     def stored_bytes(self, owner: str) -> int:
         if owner not in self._saved:
             self.refresh(owner)
-        return sum(label.size for label in self.labels(owner).values())
+        total = 0
+        for id, label in self.labels(owner).items():
+            if (size := label.size) is None:  # release 0.1 did not record it
+                size = self.objects.size(f"data/{id}")
+                self._labels[owner][id] = label._replace(size=size)
+            total += size
+        return total
 
     def refresh(self, owner: str) -> None:
         """Update the labels, starting from those saved in the store, and save them if many changed."""
@@ -143,9 +150,8 @@ class Catalog(Index[A]):
             yield from (name[:-5] for name in sorted(names, reverse=True) if name[32:] == ".json")
             before, span = after, 16 * span
 
-    def _read(self, owner: str, ids: Sequence[str]) -> list[A | Unreadable | None]:
-        texts = self.objects.get_many([self._key(owner, id) for id in ids])
-        return [None if text is None else self._parse(text) for text in texts]
+    def _read(self, owner: str, ids: Sequence[str]) -> list[bytes | None]:
+        return self.objects.get_many([self._key(owner, id) for id in ids])
 
     def _parse(self, text: bytes) -> A | Unreadable:
         try:
@@ -158,10 +164,11 @@ class Catalog(Index[A]):
             )
         return Unreadable(f"A later release of Spectralift stored this {self.kind}. Upgrade.", "newer_format")
 
-    def _label(self, record: Any) -> Label:
-        size = self.objects.size(f"data/{record.id}") if record.stored_bytes is None else record.stored_bytes
-        kind = "table" if getattr(record, "table", False) else "image"
-        return Label(searchable(record.title or ""), kind, record.origin, size=size)
+    def _label(self, fields: dict[str, Any]) -> Label:
+        name = f"{fields['name']}@{fields['version']}" if fields.get("name") else fields.get("filename") or ""
+        origin = fields.get("origin") or origin_of(fields)
+        kind = "table" if fields.get("table") else "image"
+        return Label(searchable(name), kind, origin, size=fields.get("stored_bytes"))
 
     def _key(self, owner: str, id: str) -> str:
         return f"records/{self.kind}/{owner}/{id}.json"

@@ -13,6 +13,7 @@ from typing import Annotated, Any, Generic, Literal, NamedTuple, TypeVar
 from unicodedata import normalize
 
 from pydantic import BeforeValidator, Field
+from pydantic_core import from_json
 
 from spectralift.models import Model
 from spectralift.store.errors import Unreadable
@@ -31,7 +32,7 @@ class Label(NamedTuple):
     kind: str | None = None
     origin: str | None = None
     state: str | None = None
-    size: int = 0
+    size: int | None = None
 
 
 def searchable(text: str) -> str:
@@ -97,23 +98,29 @@ class Index(ABC, Generic[R]):
         """Newest first."""
 
     @abstractmethod
-    def _read(self, owner: str, ids: Sequence[str]) -> Sequence[R | Unreadable | None]:
-        """None for a record that has been deleted meanwhile."""
+    def _read(self, owner: str, ids: Sequence[str]) -> Sequence[bytes | None]:
+        """The records' JSON, with None for one that has been deleted meanwhile."""
 
     @abstractmethod
-    def _label(self, record: R) -> Label: ...
+    def _parse(self, text: bytes) -> R | Unreadable: ...
+
+    @abstractmethod
+    def _label(self, fields: dict[str, Any]) -> Label:
+        """From a record's JSON as it is, since validation would take most of a first search's time."""
 
     def page(self, owner: str, query: Query) -> Page[R]:
         known, items, damaged = self._labels[owner], list[R](), list[str]()
         ids = (id for id in self._ids(owner, query.cursor) if id not in known or query.accepts(id, known[id]))
-        for id, record in self._records(owner, ids, query.limit + 1):
-            if isinstance(record, Unreadable):
+        for id, text, label in self._records(owner, ids, query.limit + 1):
+            if label and not query.accepts(id, label):
+                continue
+            if isinstance(record := self._parse(text), Unreadable):
                 damaged.append(id)
-            elif query.accepts(id, self._remember(owner, record)):
-                if len(items) == query.limit:
-                    last = items[-1].id
-                    return Page(items=items, next=last, damaged=[id for id in damaged if id > last])
+            elif len(items) < query.limit:
                 items.append(record)
+            else:
+                last = items[-1].id
+                return Page(items=items, next=last, damaged=[id for id in damaged if id > last])
         return Page(items=items, damaged=damaged)
 
     def labels(self, owner: str) -> dict[str, Label]:
@@ -121,21 +128,25 @@ class Index(ABC, Generic[R]):
         known, ids = self._labels[owner], set(self._ids(owner))
         for id in set(known) - ids:
             known.pop(id, None)
-        for _, record in self._records(owner, iter(ids.difference(known)), _LARGEST_BATCH):
-            if not isinstance(record, Unreadable):
-                self._remember(owner, record)
+        for _ in self._records(owner, iter(ids.difference(known)), _LARGEST_BATCH):
+            pass
         return dict(known)
 
-    def _records(self, owner: str, ids: Iterator[str], count: int) -> Iterator[tuple[str, R | Unreadable]]:
+    def _records(
+        self, owner: str, ids: Iterator[str], count: int
+    ) -> Iterator[tuple[str, bytes, Label | None]]:
         """Read `count` records at first, and more at a time if those were not enough."""
         while batch := list(islice(ids, count)):
-            yield from (
-                (id, found) for id, found in zip(batch, self._read(owner, batch), strict=True) if found
-            )
+            for id, text in zip(batch, self._read(owner, batch), strict=True):
+                if text is not None:
+                    yield id, text, self._remember(owner, id, text)
             count = min(2 * count, _LARGEST_BATCH)
 
-    def _remember(self, owner: str, record: R) -> Label:
-        label = self._label(record)
+    def _remember(self, owner: str, id: str, text: bytes) -> Label | None:
+        try:
+            label = self._label(from_json(text))
+        except (ValueError, KeyError, TypeError, AttributeError):  # the record is damaged
+            return None
         if label.state not in ("queued", "running"):
-            self._labels[owner][record.id] = label
+            self._labels[owner][id] = label
         return label

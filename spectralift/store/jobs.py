@@ -69,13 +69,6 @@ def _notes(id: str) -> str:
     return redis_key("job", id, "notes")
 
 
-def _parse(text: bytes | None) -> StoredJob | Unreadable | None:
-    try:
-        return None if text is None else StoredJob.model_validate_json(text)
-    except ValidationError:
-        return Unreadable("This job's record is damaged. Delete it.")
-
-
 def _in_use(some: Sequence[StoredJob], count: int) -> str:
     listed = "; ".join(
         f"the {job.state} {job.kind} {job.id}{job.title and f' ({job.title})'}" for job in some
@@ -93,11 +86,11 @@ class Jobs(Index[StoredJob]):
         self.queue = TaskQueue(redis, settings)
 
     def find(self, id: str) -> StoredJob | None:
-        job = _parse(self._redis.get(_key(id))) if id.isalnum() else None
+        job = self._load(self._redis, id)
         return job if isinstance(job, StoredJob) else None
 
     def get(self, owner: str, id: str) -> StoredJob:
-        job = _parse(self._redis.get(_key(id))) if id.isalnum() else None
+        job = self._load(self._redis, id)
         if isinstance(job, StoredJob) and job.owner == owner:
             return job
         if isinstance(job, Unreadable) and self._redis.zscore(redis_key("jobs", owner), id) is not None:
@@ -119,11 +112,22 @@ class Jobs(Index[StoredJob]):
             yield from (batch := ids.decode().split())
             before, count = batch[-1], 4 * count
 
-    def _read(self, owner: str, ids: Sequence[str]) -> list[StoredJob | Unreadable | None]:
-        return [_parse(text) for text in self._redis.mget(map(_key, ids))]
+    def _read(self, owner: str, ids: Sequence[str]) -> list[bytes | None]:
+        return self._redis.mget(map(_key, ids))
 
-    def _label(self, record: StoredJob) -> Label:
-        return Label(searchable("\n".join(record.names.values())), record.kind, state=record.state)
+    def _parse(self, text: bytes) -> StoredJob | Unreadable:
+        try:
+            return StoredJob.model_validate_json(text)
+        except ValidationError:
+            return Unreadable("This job's record is damaged. Delete it.")
+
+    def _label(self, fields: dict[str, Any]) -> Label:
+        names = "\n".join(fields.get("names", {}).values())
+        return Label(searchable(names), fields["kind"], state=fields["state"])
+
+    def _load(self, redis: Any, id: str) -> StoredJob | Unreadable | None:
+        text = redis.get(_key(id)) if id.isalnum() else None
+        return None if text is None else self._parse(text)
 
     def active(self) -> dict[str, int]:
         """The jobs that have not ended, each with the bytes that it has yet to store."""
@@ -344,7 +348,7 @@ class Jobs(Index[StoredJob]):
         """Apply an edit to a job that has not ended, and announce it."""
 
         def attempt(pipe: Any) -> StoredJob | None:
-            job = _parse(pipe.get(_key(id)))
+            job = self._load(pipe, id)
             changed = edit(job, pipe) if isinstance(job, StoredJob) and not job.ended else None
             if changed:
                 pipe.set(_key(id), changed.model_dump_json())

@@ -48,13 +48,18 @@ class Record(Model):
 Origin = Literal["uploaded", "made"]
 
 
+def origin_of(fields: dict[str, Any]) -> Origin:
+    """For a record that does not say."""
+    return "made" if fields.get("job") else "uploaded"
+
+
 class Asset(Record):
     """Something in the object store."""
 
     created: datetime = Field(default_factory=now)
     job: str | None = None
     """The job that made it; null for an upload."""
-    origin: Origin = Field(default_factory=lambda fields: "made" if fields.get("job") else "uploaded")
+    origin: Origin = Field(default_factory=origin_of)
     """`made` if the service computed it: a result, a trained pair, a simulation or an example."""
     stored_bytes: int | None = None
     """What it takes in the store; null if release 0.1 stored it."""

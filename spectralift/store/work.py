@@ -45,9 +45,14 @@ class ReconstructionWork(Model):
         if "corner" not in work:
             return work
         outputs, request = work["outputs"], work["request"]
-        del request["result"]
+        del request["reference_bands"]
         request |= {
-            "options": {"expected_error": "expected_error" in outputs, "codes": "indices" in outputs},
+            "options": {
+                "expected_error": "expected_error" in outputs,
+                "codes": "indices" in outputs,
+                "match": "position",
+            },
+            "whole": request.pop("result"),
             "corner": work.pop("corner"),
             "kept_bands": work.pop("bands"),
             "outputs": {name: output.pop("info") for name, output in outputs.items()},
