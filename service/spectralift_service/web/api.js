@@ -1,55 +1,49 @@
-// Calls to the service. A failure becomes an Error whose message is the problem's `detail`.
+// Calls to the service. A failure becomes a Problem.
 
-import { $ } from "./dom.js";
+import { askForKey, authorization } from "./key.js";
+import { forPeople } from "./words.js";
 
-const UNREACHABLE = "The service does not answer. Check that it is running, then try again.";
-const dialog = $("#key-dialog");
-let keyWanted = null;
+export const UNREACHABLE = "The service does not answer. Check that it is running, then try again.";
 
-function authorization() {
-  const key = sessionStorage.getItem("key");
-  $("#change-key").hidden = !key;
-  return key ? { Authorization: `Bearer ${key}` } : {};
-}
+/** A refusal or a failed job. `field` names the option that mends it, and `choices` are values for that option. */
+export class Problem extends Error {
+  constructor({ detail, code, field, choices, status } = {}) {
+    super(detail ? forPeople(detail, code) : `The service answered with status ${status}.`);
+    Object.assign(this, { code, field, choices, status });
+  }
 
-/** Resolves once the user has typed a key. Calls that fail together share one question. */
-export function askForKey(refused = false) {
-  keyWanted ??= new Promise((resolve) => {
-    $("#key-refused").hidden = !refused;
-    dialog.showModal();
-    dialog.onclose = () => {
-      const input = dialog.querySelector("input");
-      if (input.value && input.validity.valid) sessionStorage.setItem("key", input.value.trim());
-      input.value = "";
-      keyWanted = null;
-      resolve();
-    };
-  });
-  return keyWanted;
+  /** Whether the same call may work in a moment. */
+  get passing() {
+    return this.status > 500;
+  }
 }
 
 /** Addresses are relative, so the page also works under a proxy's prefix. */
-export function address(path, query = {}) {
-  const given = Object.entries(query).filter(([, value]) => value != null);
+function address(path, query = {}) {
+  const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
   return `v1/${path}${given.length ? `?${new URLSearchParams(given)}` : ""}`;
 }
 
-const failure = (status, problem) => new Error(problem?.detail ?? `The service answered with status ${status}.`);
-
-async function call(url, { headers = {}, ...options } = {}) {
+/** Make a request, which is a function of the key's header, until it has a key that works. */
+async function answered(request) {
   for (;;) {
     const key = authorization();
-    const response = await fetch(url, { ...options, headers: { ...headers, ...key } }).catch((error) => {
-      throw error.name === "AbortError" ? error : Object.assign(new Error(UNREACHABLE), { passing: true });
-    });
+    const response = await request(key);
     if (response.ok) return response;
     if (response.status !== 401) {
-      const error = failure(response.status, await response.json().catch(() => null));
-      throw Object.assign(error, { passing: response.status > 500 });
+      throw new Problem({ ...(await response.json().catch(() => null)), status: response.status });
     }
-    if (key.Authorization === authorization().Authorization) await askForKey("Authorization" in key);
+    const changedMeanwhile = key.Authorization !== authorization().Authorization;
+    if (!changedMeanwhile && !(await askForKey(key.Authorization && "The service no longer accepts this tab's key."))) {
+      throw new Problem({ detail: "This service needs a key. Press Change key to give one.", status: 401 });
+    }
   }
 }
+
+export const call = (url, { headers = {}, ...options } = {}) =>
+  answered((key) => fetch(url, { ...options, headers: { ...headers, ...key } }).catch((error) => {
+    throw error.name === "AbortError" ? error : new Problem({ detail: UNREACHABLE, status: 503 });
+  }));
 
 export const get = async (path, query, signal) => (await call(address(path, query), { signal })).json();
 
@@ -57,27 +51,25 @@ export const getBlob = async (path, query) => (await call(address(path, query)))
 
 export const remove = (path) => call(address(path), { method: "DELETE" });
 
-export async function post(path, body = {}, query = {}) {
+export async function post(path, body = {}) {
   const headers = { "Content-Type": "application/json" };
-  return (await call(address(path, query), { method: "POST", headers, body: JSON.stringify(body) })).json();
+  return (await call(address(path), { method: "POST", headers, body: JSON.stringify(body) })).json();
 }
 
 /** Send a file or a form. Only XMLHttpRequest reports an upload's progress. */
-export function send(path, query, body, onProgress = () => {}) {
-  return new Promise((resolve, reject) => {
+export async function send(path, query, body, { onProgress = () => {}, signal } = {}) {
+  const response = await answered((key) => new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
     request.open("POST", address(path, query));
-    request.responseType = "json";
-    for (const header of Object.entries(authorization())) request.setRequestHeader(...header);
-    if (body instanceof File) request.setRequestHeader("Content-Type", "application/octet-stream");
+    for (const header of Object.entries(key)) request.setRequestHeader(...header);
+    if (body instanceof Blob) request.setRequestHeader("Content-Type", "application/octet-stream");
+    signal?.addEventListener("abort", () => request.abort());
     request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
-    request.onerror = () => reject(new Error("The upload broke off. Is the service running, and the file within its size limit?"));
-    request.onload = () =>
-      request.status < 300 ? resolve(request.response) : reject(failure(request.status, request.response));
+    request.onabort = () => reject(signal.reason);
+    request.onerror = () =>
+      reject(new Problem({ detail: "The upload broke off. Is the service running, and the file within its size limit?" }));
+    request.onload = () => resolve(new Response(request.responseText, { status: request.status }));
     request.send(body);
-  });
-}
-
-export function saveAs(url, filename = "") {
-  Object.assign(document.createElement("a"), { href: url, download: filename }).click();
+  }));
+  return response.json();
 }

@@ -1,56 +1,70 @@
-// The user's cubes, pairs and jobs, newest first, shared by every view.
+// The user's cubes, pairs and jobs. Lists always come from the service; a record, which never changes, is kept.
 
 import { get } from "./api.js";
-import { cubeName } from "./words.js";
 
-const PAGE = 100;
+export const PAGE = 100;
+const LARGEST_PAGE = 1000;
+/** A cube with more bands than this is taken for a hyperspectral one. */
+export const MOST_SENSOR_BANDS = 20;
 
-class Listing {
-  items = [];
-  next = null;
-  #watchers = [];
-  #latest = 0;
+class Catalogue {
+  #known = new Map();
+  #asked = new Map();
 
   constructor(path) {
     this.path = path;
   }
 
-  watch(watcher) {
-    this.#watchers.push(watcher);
+  /** The newest `count` records that match a query, and whether there are more. */
+  async list(query = {}, count = PAGE) {
+    const items = [];
+    let cursor = null;
+    do {
+      const page = await get(this.path, { ...query, cursor, limit: Math.min(LARGEST_PAGE, count - items.length) });
+      items.push(...page.items.map((record) => this.keep(record)));
+      cursor = page.next;
+    } while (cursor && items.length < count);
+    return { items, more: Boolean(cursor) };
   }
 
-  /** Load the first page again, or with `more`, the next one. */
-  async load(more = false) {
-    const turn = ++this.#latest;
-    const page = await get(this.path, { limit: PAGE, cursor: more ? this.next : null });
-    if (turn !== this.#latest) return;
-    this.next = page.next;
-    this.#set(more ? [...this.items, ...page.items] : page.items);
-  }
-
-  /** One record, fetched and added to the list if it is not there yet. */
-  async one(id) {
-    const find = () => this.items.find((item) => item.id === id);
-    const record = find() ?? (await get(`${this.path}/${encodeURIComponent(id)}`));
-    if (!find()) this.#set([record, ...this.items].sort((a, b) => b.created.localeCompare(a.created)));
+  keep(record) {
+    this.#known.set(record.id, record);
     return record;
   }
 
-  #set(items) {
-    this.items = items;
-    for (const watcher of this.#watchers) watcher();
+  /** A record that has been fetched. It is null if it has been deleted, and undefined if it has not been fetched. */
+  peek(id) {
+    return id ? this.#known.get(id) : null;
+  }
+
+  /** A record, or null if it has been deleted. With `fresh`, the service is asked even for a known one. */
+  async one(id, { fresh = false } = {}) {
+    if (!id || (this.#known.has(id) && !fresh)) return this.peek(id);
+    if (!this.#asked.has(id)) this.#asked.set(id, this.#fetch(id).finally(() => this.#asked.delete(id)));
+    return this.#asked.get(id);
+  }
+
+  all(ids, options) {
+    return Promise.all(ids.map((id) => this.one(id, options)));
+  }
+
+  async #fetch(id) {
+    const record = await get(`${this.path}/${encodeURIComponent(id)}`).catch((error) => {
+      if (error.status !== 404) throw error;
+      return null;
+    });
+    this.#known.set(id, record);
+    return record;
+  }
+
+  forget(id) {
+    this.#known.delete(id);
   }
 }
 
-export const cubes = new Listing("cubes");
-export const pairs = new Listing("dictionaries");
-export const jobs = new Listing("jobs");
+export const cubes = new Catalogue("cubes");
+export const pairs = new Catalogue("dictionaries");
+export const jobs = new Catalogue("jobs");
 
-/** The cubes that the user brought, as against results. */
-export const uploads = () => cubes.items.filter((cube) => !cube.job);
-
-/** A select's [value, label] for a cube. Files of one name are told apart by when they came. */
-export function cubeChoice(cube) {
-  const shared = cubes.items.some((other) => other.id !== cube.id && cubeName(other) === cubeName(cube));
-  return [cube.id, cubeName(cube) + (shared ? `, ${new Date(cube.created).toLocaleString()}` : "")];
-}
+/** The query for the cubes that the user brought, as against results. */
+export const UPLOADS = { origin: "uploaded" };

@@ -1,59 +1,100 @@
-// Forms made from the JSON schemas of the service's parameter models.
+// Fields made from the JSON schemas of the service's parameter models. What is typed in them is kept by the caller.
 
-import { make } from "./dom.js";
-import { capital } from "./words.js";
+import { button, fill, fillSelect, hint, make } from "./dom.js";
+import { optionName } from "./words.js";
 
 let fieldsMade = 0;
 
-const variants = (schema) => (schema.anyOf ? schema.anyOf.flatMap(variants) : [schema]);
+const variants = (schema) => (schema.anyOf ? schema.anyOf.flatMap(variants) : [schema]).filter(({ type }) => type !== "null");
 
-/** Folded-away fields for a model. `values()` gives those that the user filled in. */
-export function schemaForm(title, schema) {
-  const fields = Object.entries(schema.properties).map(([name, property]) => field(name, property));
-  const summary = make("summary", {}, title);
-  const node = make("details", {}, summary, make("fieldset", {}, fields.map(({ row }) => row)));
-  node.addEventListener("invalid", () => (node.open = true), true);
-  const values = () => Object.fromEntries(fields.filter(({ input }) => input.value.trim()).map(({ entry }) => entry()));
-  // What was set for one file must not apply to the next unseen.
-  node.addEventListener("input", () => {
-    const names = Object.keys(values()).join(", ").replaceAll("_", " ");
-    summary.textContent = names ? `${title} (set: ${names})` : title;
-  });
-  return { node, values };
+/** A model's fields. `typed` maps names to text, and `onEdit` gets the next such map. */
+export class Fields {
+  #typed = {};
+
+  constructor(schema, onEdit) {
+    this.schema = schema;
+    this.controls = Object.entries(schema.properties).map(([name, property]) => control(name, property));
+    this.node = make("fieldset", {}, this.controls.map((input) => row(input, schema.properties[input.dataset.field])));
+    this.node.addEventListener("input", ({ target }) => {
+      const typed = Object.entries({ ...this.#typed, [target.dataset.field]: target.value });
+      this.#typed = Object.fromEntries(typed.filter(([, text]) => text));
+      onEdit(this.#typed);
+    });
+  }
+
+  show(typed) {
+    this.#typed = typed;
+    for (const input of this.controls) setValue(input, typed[input.dataset.field] ?? "");
+  }
+
+  /** The values that a request takes. */
+  parse(typed) {
+    const given = Object.entries(this.schema.properties).filter(([name]) => String(typed[name] ?? "").trim());
+    return Object.fromEntries(given.map(([name, schema]) => [name, parse(String(typed[name]).trim(), variants(schema))]));
+  }
 }
 
-/** A choice of method, above the fields of the chosen one. `values()` gives `{method, params}`. */
-export function methodForm(container, schemas) {
-  const select = make("select", {}, Object.keys(schemas).map((name) => make("option", {}, name)));
-  const forms = Object.fromEntries(Object.entries(schemas).map(([name, s]) => [name, schemaForm("Parameters", s)]));
-  const slot = make("div");
-  select.onchange = () => slot.replaceChildren(forms[select.value].node);
-  select.onchange();
-  container.append(make("label", {}, "Method", select), slot);
-  return { values: () => ({ method: select.value, params: forms[select.value].values() }) };
+/** A choice of method, above the folded-away parameters of the chosen one. They edit a view's `method` and `params`. */
+export function methodForm(container, schemas, state) {
+  const forms = new Map(Object.entries(schemas).map(([name, schema]) => [name, new Fields(schema, (params) => state.edit({ params }))]));
+  const select = make("select", { "data-field": "method", required: true, oninput: () => state.edit({ method: select.value, params: {} }) });
+  const summary = make("summary");
+  const details = make("details", {}, summary);
+  details.addEventListener("invalid", () => (details.open = true), true);
+  container.append(make("label", {}, "Method", select), details);
+  return {
+    show({ method, params }) {
+      fillSelect(select, [...forms.keys()].map((name) => [name, name]), method);
+      const fields = forms.get(method), names = Object.keys(params).map(optionName).join(", ");
+      summary.textContent = names ? `Parameters (set: ${names})` : "Parameters";
+      if (details.lastChild !== fields?.node) fill(details, summary, fields?.node);
+      fields?.show(params);
+    },
+    params: ({ method, params }) => forms.get(method).parse(params),
+  };
 }
 
-function field(name, schema) {
-  const forms = variants(schema).filter(({ type }) => type !== "null");
-  const helpId = `help-${++fieldsMade}`;
-  const input = control(forms, schema.default);
-  input.setAttribute("aria-describedby", helpId);
-  const row = make("div", {},
-    make("label", {}, capital(name.replaceAll("_", " ")), input),
-    make("p", { class: "hint", id: helpId }, schema.description?.replaceAll("`", "")),
-  );
-  return { row, input, entry: () => [name, parse(input.value.trim(), forms)] };
+/** Give a control a value, without moving the caret of one that has it already. */
+export function setValue(input, value) {
+  const property = input.type === "checkbox" ? "checked" : "value";
+  if (input[property] !== value) input[property] = value;
 }
 
-function control(forms, fallback) {
-  const only = forms.length === 1 ? forms[0] : {};
+/** The control in view that mends a problem, if the form has one. */
+function controlFor(form, { field }) {
+  const shown = [...form.elements].filter((input) => !input.closest("[hidden]"));
+  const named = (name) => shown.find((input) => (input.dataset.field ?? input.name) === name);
+  return field?.split(".").reverse().map(named).find(Boolean);
+}
+
+export const pointer = (form, problem) => controlFor(form, problem) && button("Show the setting", () => pointAt(form, problem));
+
+/** Open, mark and focus that control. */
+export function pointAt(form, problem) {
+  const input = controlFor(form, problem);
+  if (!input) return;
+  for (let details = input; (details = details.parentElement.closest("details")); ) details.open = true;
+  input.ariaInvalid = "true";
+  form.addEventListener("input", () => (input.ariaInvalid = null), { once: true });
+  input.focus();
+}
+
+function row(input, { description }) {
+  const help = Object.assign(hint(description?.replaceAll("`", "")), { id: `help-${++fieldsMade}` });
+  input.setAttribute("aria-describedby", help.id);
+  return make("div", {}, make("label", {}, optionName(input.dataset.field), input), help);
+}
+
+function control(name, schema) {
+  const forms = variants(schema), only = forms.length === 1 ? forms[0] : {};
   const choices = only.type === "boolean" ? [true, false] : only.enum;
   if (choices) {
-    return make("select", {}, make("option", { value: "" }, "default"), choices.map((c) => make("option", {}, c)));
+    const options = choices.map((choice) => make("option", {}, String(choice)));
+    return make("select", { "data-field": name }, make("option", { value: "" }, "default"), options);
   }
   const numeric = { integer: 1, number: "any" }[only.type];
   const limits = numeric && { type: "number", step: numeric, min: only.minimum, max: only.maximum };
-  return make("input", { placeholder: fallback ?? "default", autocomplete: "off", ...limits });
+  return make("input", { "data-field": name, placeholder: schema.default ?? "default", autocomplete: "off", ...limits });
 }
 
 /** Anything that is not plainly a number stays text, for the service to accept or explain. */
@@ -61,6 +102,6 @@ function parse(text, forms) {
   const takes = (...types) => forms.some(({ type }) => types.includes(type));
   const number = (word) => (word && Number.isFinite(Number(word)) ? Number(word) : word);
   if (takes("array") && takes("number") && text.includes(",")) return text.split(",").map((w) => number(w.trim()));
-  if (takes("boolean")) return text === "true";
+  if (takes("boolean") && ["true", "false"].includes(text)) return text === "true";
   return takes("number", "integer") ? number(text) : text;
 }

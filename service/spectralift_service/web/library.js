@@ -1,77 +1,122 @@
-// The Library view: everything that the user has stored.
+// The Library view: everything that the user has stored, with a search.
 
-import { get, post, remove, send } from "./api.js";
-import { cubes, jobs, pairs } from "./catalogue.js";
-import { $, coalesced, make, onAction, table } from "./dom.js";
-import { downloadPair } from "./pair.js";
+import { get, post, remove } from "./api.js";
+import { cubes, jobs, PAGE, pairs } from "./catalogue.js";
+import { $, button, coalesced, fill, fillFrom, fillSelect, hint, make, onAction, rowButton, table } from "./dom.js";
+import { chosenFiles } from "./files.js";
+import { setValue } from "./forms.js";
+import { downloadPair, importPair } from "./pairfiles.js";
 import { isActive } from "./progress.js";
-import { capital, cubeName, cubeText, figure, pairName, pairText, when } from "./words.js";
+import { libraryState as state, trainState } from "./views.js";
+import { capital, cubeName, cubeText, figure, jobName, pairName, pairText, when } from "./words.js";
 
-const link = (href, words) => make("a", { href }, words);
-const action = (words, name, onclick) => make("button", { class: "quiet", "aria-label": `${words} ${name}`, onclick }, words);
+export { state };
 
-export function setUp() {
-  list(pairs, ["Name", "Bands", "Sensor", "Method", "Made"], (pair) => [
-    link(`#train/pair/${pair.id}`, pairName(pair)),
-    pairText(pair),
-    pair.sensor,
-    pair.method,
-    when(pair.created),
-    make("span", {}, action("Download", pairName(pair), () => downloadPair(pair)), deleter(pairs, pair, pairName(pair))),
-  ]);
-  list(cubes, ["Name", "Size", "Type", "Made"], (cube) => [
-    link(`#reconstruct/cube/${cube.id}`, cubeName(cube)),
-    cubeText(cube),
-    cube.dtype,
-    when(cube.created),
-    deleter(cubes, cube, cubeName(cube)),
-  ]);
-  list(jobs, ["Job", "State", "Time", "Submitted"], (job) => {
-    const name = `${job.kind} of ${when(job.timings.submitted)}`;
-    const cancel = () => post(`jobs/${job.id}/cancel`).then(() => jobs.load());
-    return [
-      link(`#${job.kind === "training" ? "train" : "reconstruct"}/job/${job.id}`, `${capital(job.kind)} (${job.request.method})`),
-      make("span", { class: job.state }, capital(job.state), job.error && `: ${job.error.detail}`),
+const form = $("#library-form");
+const link = (href, words) => make("a", { href, title: words, class: "name" }, words);
+let awaited = null;
+
+const LISTS = {
+  dictionaries: {
+    catalogue: pairs,
+    filters: [["", "All pairs"], ["origin=made", "Trained here"], ["origin=uploaded", "Imported"]],
+    headings: ["Name", "Bands", "Sensor", "Method", "Made"],
+    cells: (pair) => [
+      link(trainState.address({ pair: pair.id, job: "", edited: false }), pairName(pair)), pairText(pair), pair.sensor, pair.method, when(pair.created),
+      [rowButton("Download", pairName(pair), () => downloadPair(pair)), deleter(pairs, pair, pairName(pair))],
+    ],
+  },
+  cubes: {
+    catalogue: cubes,
+    filters: [["", "All cubes"], ["origin=uploaded", "Uploads"], ["origin=made", "Results"]],
+    headings: ["Name", "Size", "Type", "Made"],
+    cells: (cube) => [
+      link(`#reconstruct/cube/${cube.id}`, cubeName(cube)), cubeText(cube), cube.dtype, when(cube.created),
+      deleter(cubes, cube, cubeName(cube)),
+    ],
+  },
+  jobs: {
+    catalogue: jobs,
+    filters: [
+      ["", "All jobs"], ["kind=reconstruction", "Reconstructions"], ["kind=training", "Trainings"],
+      ...["queued", "running", "succeeded", "failed", "cancelled"].map((name) => [`state=${name}`, capital(name)]),
+    ],
+    headings: ["Name", "Kind", "State", "Time", "Submitted"],
+    cells: (job) => [
+      link(`#${job.kind === "training" ? "train" : "reconstruct"}/job/${job.id}`, jobName(job)),
+      `${capital(job.kind)} (${job.request.method})`,
+      make("span", { class: job.state, title: job.error?.detail }, capital(job.state)),
       job.timings.running_seconds === null ? "" : `${figure(job.timings.running_seconds, 2)} s`,
       when(job.timings.submitted),
-      isActive(job) ? action("Cancel", name, cancel) : deleter(jobs, job, name),
-    ];
-  });
-  jobs.watch(refreshWhenOneEnds);
-  onAction($("#import-pair"), "change", async ({ target }) => {
-    const [file] = target.files;
-    target.value = "";
-    await send("dictionaries", { name: file.name.replace(/(@\d+)?\.npz$/i, "") }, file);
-    await pairs.load();
-  });
+      isActive(job)
+        ? rowButton("Cancel", jobName(job), () => post(`jobs/${job.id}/cancel`).then(refresh))
+        : deleter(jobs, job, jobName(job), "What it made stays."),
+    ],
+  },
+};
+
+export function setUp() {
+  state.onChange(draw);
+  state.bind(form, ["search", "filter"], (changes) => state.update({ ...changes, count: PAGE }));
+  for (const tab of form.elements.list) tab.oninput = () => state.update({ list: tab.value, filter: "", count: PAGE }, { step: true });
+  onAction(form, "submit", refresh);
+  onAction($("#import-pair"), "change", ({ target }) => importPairs(chosenFiles(target)));
+  onAction(state.node, "drop", ({ dataTransfer }) => importPairs([...dataTransfer.files]));
 }
 
-export const refresh = () => Promise.all([cubes, pairs, jobs].map((listing) => listing.load()));
+function draw({ list, search, filter }) {
+  if (!Object.hasOwn(LISTS, list)) return state.update({ list: state.defaults.list });
+  form.elements.list.value = list;
+  setValue(form.elements.search, search);
+  fillSelect(form.elements.filter, LISTS[list].filters, filter);
+  fill($("#library-status"));
+  $("#records").ariaBusy = "true";
+  return refresh();
+}
 
-const refreshWhenOneEnds = coalesced(async () => {
-  const oldest = jobs.items.findLast(isActive);
-  if (!oldest || $("#library-view").hidden) return;
-  const now = await get(`jobs/${oldest.id}`, { wait: 5 });
-  if (now.state === oldest.state) refreshWhenOneEnds();
-  else await refresh();
+export const refresh = coalesced(async () => {
+  const asked = state.value, { catalogue, headings, cells } = LISTS[asked.list];
+  const query = { search: asked.search.trim(), ...Object.fromEntries(new URLSearchParams(asked.filter)) };
+  const { items, more } = await catalogue.list(query, asked.count);
+  if (asked !== state.value) return;
+  $("#records").ariaBusy = null;
+  fillFrom($("#records"), [asked, more, items.map((item) => [item.id, item.state])], () => [
+    items.length
+      ? table([...headings, make("span", { class: "unseen" }, "Actions")], items.map(cells))
+      : hint(query.search || asked.filter ? "Nothing matches." : "None yet."),
+    more && button("Show older ones", () => state.update({ count: asked.count + PAGE })),
+  ]);
+  awaited = items.findLast(isActive);
+  refreshWhenOneEnds();
 });
 
-function list(listing, headings, cells) {
-  listing.watch(() => {
-    const more = make("button", { onclick: () => listing.load(true) }, "Show older ones");
-    $(`#${listing.path}-list`).replaceChildren(
-      listing.items.length
-        ? table([...headings, make("span", { class: "unseen" }, "Actions")], listing.items.map(cells))
-        : make("p", { class: "hint" }, "None yet."),
-      listing.next ? more : "",
-    );
+const refreshWhenOneEnds = coalesced(async () => {
+  if (!awaited || state.node.hidden) return;
+  await get(`jobs/${awaited.id}`, { wait: 5 });
+  awaited = null;
+  await refresh();
+});
+
+function deleter(catalogue, record, name, warning = "This cannot be undone.") {
+  return rowButton("Delete", name, async () => {
+    if (!confirm(`Delete ${name}? ${warning}`)) return;
+    await remove(`${catalogue.path}/${record.id}`);
+    catalogue.forget(record.id);
+    fill($("#library-status"), `Deleted ${name}.`);
+    await refresh();
   });
 }
 
-function deleter(listing, record, name) {
-  return action("Delete", name, async () => {
-    if (!confirm(`Delete ${name}? This cannot be undone.`)) return;
-    await remove(`${listing.path}/${record.id}`);
-    await listing.load();
-  });
+async function importPairs(files) {
+  const imported = [], refused = [];
+  for (const file of files) {
+    fill($("#library-status"), `Importing ${file.name}…`);
+    await importPair(file).then(
+      (pair) => imported.push(`Imported ${file.name} as ${pairName(pair)}.`),
+      ({ message }) => refused.push(message),
+    );
+  }
+  state.update(state.defaults);
+  fill($("#library-status"), imported.join(" "));
+  if (refused.length) throw new Error(refused.join(" "));
 }

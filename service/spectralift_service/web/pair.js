@@ -1,28 +1,18 @@
-// What a pair is, how it trained and how well it did.
+// What a pair is, what it was trained on and how well it did.
 
-import { get, getBlob, saveAs } from "./api.js";
+import { get } from "./api.js";
 import { chart, sparkline } from "./chart.js";
-import { facts, make, table } from "./dom.js";
-import { bandsText, capital, figure, pairName, when } from "./words.js";
+import { button, facts, hint, make, sentences, table } from "./dom.js";
+import { downloadPair } from "./pairfiles.js";
+import { reconstructState } from "./views.js";
+import { bandsText, capital, counted, figure, pairName, when } from "./words.js";
 
 const ATOMS_SHOWN = 24;
-
-export const isStarter = (pair) => pair.name === "starter" && pair.sensor === "srgb";
-
-export const STARTER_NOTE =
-  "A starter, learned from synthetic scenes: 31 dB PSNR on real ones (CAVE). For real work, train your own pair.";
-
-export async function downloadPair(pair) {
-  const url = URL.createObjectURL(await getBlob(`dictionaries/${pair.id}/data`));
-  saveAs(url, `${pairName(pair)}.npz`);
-  setTimeout(() => URL.revokeObjectURL(url), 60_000);
-}
 
 /** The cards that show a pair. */
 export async function pairCards(pair) {
   const atoms = await get(`dictionaries/${pair.id}/atoms`, { count: ATOMS_SHOWN });
   const card = (title, ...content) => make("div", { class: "card" }, make("h2", {}, title), ...content);
-  const hint = (words) => make("p", { class: "hint" }, words);
   const curves = Object.entries(pair.history).filter(([, y]) => y.length).map(([stage, y]) =>
     chart([{ kind: "line", x: y.map((_, step) => step + 1), y }], { xLabel: `${capital(stage)}: step`, yLabel: "Objective" }));
   const curveOf = (y, n) => sparkline({ kind: "line", label: `Atom ${n}`, x: pair.high.wavelengths ?? [...y.keys()], y });
@@ -31,24 +21,27 @@ export async function pairCards(pair) {
     pair.validation.length > 0 && card("Validation scores", scores(pair.validation),
       hint("PSNR in dB (higher is better) and mean spectral angle (lower is better), on data held out of training.")),
     curves.length > 0 && card("Training curves", make("div", { class: "curves" }, curves)),
-    card("Atoms", make("div", { class: "atoms chart" }, atoms.high.map(curveOf)),
+    card("Atoms", make("div", { class: "atoms" }, atoms.high.map(curveOf)),
       hint(`The many-band side of the first ${atoms.high.length} of ${pair.atoms} atoms.`)),
   ].filter(Boolean);
 }
 
 function summary(pair) {
-  const { low, high, coherence } = pair;
+  const { low, high, coherence, cubes, names } = pair;
+  const use = reconstructState.address({ pair: pair.id, suggested: false, job: "", edited: false });
+  const examples = cubes.map((id) => names[id] ?? "a cube with no name").join(", ");
   return make("div", { class: "card" },
     make("div", { class: "toolbar" },
       make("h2", {}, pairName(pair)),
       make("div", { class: "row" },
-        make("button", { onclick: () => downloadPair(pair) }, "Download"),
-        make("a", { class: "button", href: `#reconstruct/pair/${pair.id}` }, "Use this pair"))),
-    isStarter(pair) && make("p", { class: "hint" }, STARTER_NOTE),
+        button("Download", () => downloadPair(pair)),
+        make("a", { class: "button primary", href: use }, "Use this pair"))),
     make("dl", {}, facts({
       Takes: bandsText(low.bands, low.wavelengths) + (low.band_names ? ` (${low.band_names.join(", ")})` : ""),
       Gives: bandsText(high.bands, high.wavelengths),
       Sensor: pair.sensor,
+      "Trained on": examples && make("div", { class: "long" }, `${counted(cubes.length, "cube")}: ${examples}`),
+      Decided: sentences(pair.decisions),
       "Dropped bands": low.dropped.map(({ index, name, reason }) => `${name ?? index}: ${reason}`).join("; "),
       "Bands with no data": high.missing.join(", "),
       Method: `${pair.method}, ${pair.atoms} atoms`,

@@ -1,60 +1,117 @@
-// One picture of a cube, with a marker on the chosen pixel.
+// One picture of a cube: an overview, the part in view at full resolution, marks, a colour scale and a readout.
 
-import { getBlob } from "./api.js";
-import { coalesced, make } from "./dom.js";
+import { get, getBlob } from "./api.js";
+import { button, coalesced, fill, make } from "./dom.js";
+import { listen } from "./gestures.js";
+import { Frame, isPixel, WHOLE } from "./viewport.js";
+import { bandName, counted, figure } from "./words.js";
 
-const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
-const SIZE = 768;
+/** The most pixels on the longer side of a picture that is fetched. */
+const SIZE = 1024;
+
+const stepFor = ([, , height, width]) => Math.ceil(Math.max(height, width) / SIZE);
 
 export class Pane {
-  #band = undefined;
-  #pixel = [0, 0];
+  #wanted = { band: undefined, viewport: WHOLE, marks: [] };
+  /** The band that the pictures show, and the values at the two ends of their scale. The caption follows this. */
+  #shown = null;
+  #layers = { overview: null, detail: null };
+  #sheet = make("div", { class: "sheet" });
+  #overlay = make("svg");
+  #failure = make("div", { class: "veil", role: "alert", hidden: true });
+  #note = make("span", { class: "hint" });
+  #scale = make("span", { class: "scale" });
+  #readout = make("output", { "aria-live": "off" });
 
-  /** `onPick` gets the [row, column] that the user chose. */
-  constructor(title, cube, onPick) {
-    this.cube = cube;
-    const [rows, columns] = cube.shape;
-    const pick = (row, column) =>
-      onPick([row, column].map((at, axis) => Math.max(0, Math.min(cube.shape[axis] - 1, Math.floor(at)))));
-    this.image = make("img", { alt: "" });
-    this.note = make("span", { class: "hint" });
-    this.picture = make("div", {
-      class: columns < SIZE / 2 ? "picture small" : "picture",
-      tabindex: 0,
-      role: "application",
-      "aria-label": `${title} picture`,
-      "aria-describedby": "pixel-hint",
-      onclick: ({ clientX, clientY }) => {
-        const box = this.picture.getBoundingClientRect();
-        return pick(((clientY - box.top) / box.height) * rows, ((clientX - box.left) / box.width) * columns);
-      },
-      onkeydown: (event) => {
-        if (!(event.key in ARROWS)) return null;
-        event.preventDefault();
-        return pick(...ARROWS[event.key].map((step, axis) => this.#pixel[axis] + step * (event.shiftKey ? 10 : 1)));
-      },
-    }, this.image, make("i"));
-    this.picture.style.setProperty("--ratio", columns / rows);
-    this.node = make("figure", {}, make("figcaption", {}, make("b", {}, title), this.note), this.picture);
+  /** With `heat`, the cube is an error map, and is drawn in colours. */
+  constructor(title, cube, viewer, { heat = false } = {}) {
+    Object.assign(this, { cube, heat });
+    this.picture = make("div",
+      { class: "picture", tabindex: 0, role: "application", "aria-label": `${title} picture`, "aria-describedby": "picture-help" },
+      this.#sheet, this.#overlay, this.#failure);
+    this.node = make("figure", { class: heat && "heat" },
+      make("figcaption", {}, make("b", {}, title), this.#note), this.picture, make("div", { class: "under" }, this.#scale, this.#readout));
+    listen(this.picture, () => this.frame, viewer);
+    new ResizeObserver(() => this.show({})).observe(this.picture);
   }
 
-  /** Show one band, or with null, true colour. */
-  show(band) {
-    if (band === this.#band) return;
-    this.#band = band;
+  get frame() {
+    const { height, width } = this.picture.getBoundingClientRect();
+    return new Frame([height, width], this.cube.shape, this.#wanted.viewport);
+  }
+
+  /** Change any of `band` (null for colour), `viewport` and `marks`. */
+  show(wanted) {
+    Object.assign(this.#wanted, wanted);
+    this.#draw();
     this.#load();
   }
 
-  mark(pixel) {
-    this.#pixel = pixel;
-    this.picture.style.setProperty("--y", `${(100 * (pixel[0] + 0.5)) / this.cube.shape[0]}%`);
-    this.picture.style.setProperty("--x", `${(100 * (pixel[1] + 0.5)) / this.cube.shape[1]}%`);
+  say(words) {
+    this.#readout.value = words;
   }
 
-  // An <img> cannot send the key, so the picture is fetched.
+  #draw() {
+    if (!this.picture.clientWidth) return;
+    const frame = this.frame;
+    this.picture.ariaBusy = this.#failure.hidden && this.#shown?.band !== this.#wanted.band ? "true" : null;
+    this.picture.classList.toggle("enlarged", frame.scale >= 2);
+    for (const { image, window } of Object.values(this.#layers).filter(Boolean)) {
+      const [top, left] = frame.toPane(window.slice(0, 2)), [height, width] = window.slice(2).map((length) => length * frame.scale);
+      image.style.cssText = `top: ${top}px; left: ${left}px; height: ${height}px; width: ${width}px`;
+    }
+    fill(this.#overlay, this.#wanted.marks.map((mark) => outline(mark, frame)));
+  }
+
   #load = coalesced(async () => {
-    const png = await getBlob(`cubes/${this.cube.id}/preview.png`, { band: this.#band, size: SIZE });
-    URL.revokeObjectURL(this.image.src);
-    this.image.src = URL.createObjectURL(png);
+    const { band } = this.#wanted;
+    if (!this.picture.clientWidth || band === undefined) return;
+    const whole = [0, 0, ...this.cube.shape.slice(0, 2)], { window, scale } = this.frame;
+    const sharper = stepFor(window) < stepFor(whole) && scale * devicePixelRatio * stepFor(whole) > 1;
+    try {
+      if (band !== this.#shown?.band) {
+        const { limits } = await get(`cubes/${this.cube.id}/preview-limits`, { band });
+        this.#present({ band, limits }, { overview: await this.#fetch({ band, limits }, whole), detail: null });
+      }
+      if (sharper && String(window) !== String(this.#layers.detail?.window)) {
+        this.#present(this.#shown, { ...this.#layers, detail: await this.#fetch(this.#shown, window) });
+      }
+    } catch (error) {
+      this.#present(null, { overview: null, detail: null }, error.message);
+    }
   });
+
+  // An <img> cannot send the key, so the picture is fetched.
+  async #fetch({ band, limits }, window) {
+    const png = await getBlob(`cubes/${this.cube.id}/preview.png`, { band, limits, window, size: SIZE });
+    const image = make("img", { alt: "", draggable: "false", src: URL.createObjectURL(png) });
+    await image.decode().finally(() => URL.revokeObjectURL(image.src));
+    return { image, window };
+  }
+
+  /** Change the pictures and all that describes them together. */
+  #present(shown, layers, failure) {
+    this.#shown = shown;
+    this.#layers = layers;
+    fill(this.#sheet, layers.overview?.image, layers.detail?.image);
+    this.#failure.hidden = !failure;
+    fill(this.#failure, make("p", {}, failure), button("Try again", this.#load));
+    const grey = shown?.limits.length === 2, bands = this.cube.shape[2];
+    const name = shown && (shown.band === null ? counted(bands, "band") : bandName(this.cube, shown.band));
+    fill(this.#note, this.heat ? "brighter is less certain" : name);
+    fill(this.#scale, grey && [figure(shown.limits[0]), make("i", { role: "img", "aria-label": "to" }), figure(shown.limits[1])]);
+    this.#draw();
+  }
+}
+
+/** A mark is an `area` or the `points` of a polygon, with a CSS class as its `look` and perhaps a `label`. */
+function outline({ area, points, look, label }, frame) {
+  const middle = (pixel) => frame.toPane(pixel.map((at) => at + 0.5));
+  const ring = ([cy, cx], r) => make("circle", { cx, cy, r });
+  const [y, x] = points || isPixel(area) ? middle(points?.[0] ?? area.slice(0, 2)) : frame.toPane(area.slice(0, 2));
+  const shape = () => {
+    if (points) return [make("polygon", { points: points.map((point) => middle(point).reverse()) }), ...points.map((point) => ring(middle(point), 3))];
+    return [isPixel(area) ? ring([y, x], 6) : make("rect", { x, y, height: area[2] * frame.scale, width: area[3] * frame.scale })];
+  };
+  return make("g", { class: `mark ${look}` }, shape(), label && make("text", { x: x + 8, y: y - 7 }, label));
 }

@@ -1,154 +1,136 @@
 // The Reconstruct view.
 
 import { post } from "./api.js";
-import { cubeChoice, cubes, pairs, uploads } from "./catalogue.js";
-import { $, facts, fillSelect, onAction } from "./dom.js";
-import { offerDownloads } from "./download.js";
-import { methodForm } from "./forms.js";
-import { isStarter, STARTER_NOTE } from "./pair.js";
-import { Follower } from "./progress.js";
-import { uploader } from "./upload.js";
-import { showCubes } from "./viewer.js";
-import { cubeName, cubeText, figure, pairName, pairText } from "./words.js";
+import { drawCalibration, stillToMark, UNMARKED } from "./calibration.js";
+import { cubes, MOST_SENSOR_BANDS, pairs, UPLOADS } from "./catalogue.js";
+import { $, button, fill, fillSelect, onAction, showProblem } from "./dom.js";
+import { findCubes } from "./finder.js";
+import { methodForm, pointer, setValue } from "./forms.js";
+import { loadCube, loadResult } from "./outcome.js";
+import { withoutPairs } from "./pairfiles.js";
+import { choosePair, drawPairMenu, loadPairs, nameOfPair, setUpPairMenu, suggestPair } from "./pairmenu.js";
+import { Stage } from "./stage.js";
+import { drawFooter, submitter } from "./submit.js";
+import { Uploader } from "./upload.js";
+import { reconstructionRequest, reconstructState as state } from "./views.js";
+import { cubeLabels, cubeName, cubeText } from "./words.js";
+
+export { state };
 
 const form = $("#reconstruct-form");
 const fields = form.elements;
-const follower = new Follower($("#reconstruct-progress"));
-let opened = 0;
+const stage = new Stage({ notice: $("#reconstruct-notice"), content: $("#viewer"), welcome: $("#welcome") });
+/** The newest uploads, which the menus offer. Find reaches all the others. */
+let recent = [];
+let method, uploader, submit;
 
-export function setUp({ methods }) {
-  const method = methodForm($("#reconstruct-method"), methods.reconstruction);
-  const showCube = (id) => (location.hash = `reconstruct/cube/${id}`);
-  uploader($("#input-upload"), methods.read, (cube) => showCube(cube.id));
-  cubes.watch(fillChoices);
-  pairs.watch(fillChoices);
-  fields.cube.addEventListener("change", () => {
-    fillChoices();
-    if (fields.cube.value) showCube(fields.cube.value);
+export function setUp({ methods, sensors }) {
+  setUpPairMenu(sensors);
+  method = methodForm($("#reconstruct-method"), methods.reconstruction, state);
+  uploader = new Uploader($("#input-upload"), methods.read, {
+    sift: (files) => withoutPairs(files, ({ id }) => choosePair(id)),
+    // Until the new file is in, there is no input: the last one must not be reconstructed in its place.
+    onStart: () => chooseCube(""),
+    onCube(cube) {
+      recent = including(recent, cube);
+      return chooseCube(cube.id);
+    },
+    onEnd: () => state.update(),
   });
-  fields.dictionary.addEventListener("change", fillChoices);
-  onAction(form, "submit", () => submit(method.values()));
-  onAction($("#try-example"), "click", tryExample);
-  onAction($("#simulate"), "click", simulate);
+  submit = submitter({ form, state, stage, refresh, path: "reconstructions", request });
+  state.onChange(draw);
+  state.bind(form, ["reference", "expected_error", "match", "check_input"]);
+  state.bind(form, ["cube"], ({ cube }) => chooseCube(cube));
+  const actions = {
+    "#find-cube": async () => (await findCubes("Find a cube")).forEach(({ id }) => chooseCube(id)),
+    "#find-reference": async () => (await findCubes("Find the reference")).forEach(({ id }) => state.edit({ reference: id })),
+    "#read-again": () => uploader.readAgain(state.value.cube),
+    "#try-example": tryExample,
+    "#simulate": simulate,
+  };
+  for (const [selector, action] of Object.entries(actions)) onAction($(selector), "click", action);
 }
 
-/** Show a job, or choose a cube or a pair. */
-export async function open(kind, id) {
-  if (kind === "pair") return choose({ dictionary: (await pairs.one(id)).id });
-  const turn = ++opened;
-  follower.stop();
-  $("#viewer").hidden = $("#welcome").hidden = true;
-  try {
-    const show = await (kind === "job" ? loadResult(await follower.follow(id)) : loadCube(id));
-    if (turn !== opened) return;
-    $("#viewer").hidden = false;
-    show();
-  } finally {
-    if (turn === opened) $("#welcome").hidden = !$("#viewer").hidden;
-  }
+/** Load what the form offers and names. Whatever has been deleted leaves the state. */
+export async function refresh() {
+  const { cube, reference } = state.value;
+  [{ items: recent }] = await Promise.all([cubes.list(UPLOADS), cubes.all([cube, reference], { fresh: true }), loadPairs()]);
+  const gone = Object.entries({ cube: cubes, reference: cubes, pair: pairs })
+    .filter(([field, catalogue]) => state.value[field] && catalogue.peek(state.value[field]) === null)
+    .map(([field]) => field);
+  if (gone.length && !state.value.job) showProblem(`The chosen ${gone.join(" and ")} is no longer here. It may have been deleted.`);
+  if (gone.length) state.edit(Object.fromEntries(gone.map((field) => [field, ""])));
+  else state.update();
+  showSubject({ again: !stage.busy });
+  await suggestPair({ replace: false });
 }
 
-async function submit(method) {
-  const job = await post("reconstructions", {
-    cube: fields.cube.value,
-    dictionary: fields.dictionary.value,
-    reference: fields.reference.value || null,
-    expected_error: fields.expected_error.checked,
-    ...method,
-  });
-  location.hash = `reconstruct/job/${job.id}`;
+function request(value) {
+  if (stillToMark(value)) throw new Error(stillToMark(value));
+  return reconstructionRequest(value, method.params(value));
+}
+
+/** All that was said about one input goes with it. */
+function chooseCube(cube) {
+  const { job, reference, calibrate, match, check_input, more } = state.defaults;
+  state.edit({ cube, job, reference, calibrate, match, check_input, more, ...UNMARKED }, { step: Boolean(state.value.cube) });
+  return suggestPair({ replace: true });
 }
 
 async function tryExample() {
-  const { photo, truth, dictionary, training } = await post("starter");
-  await cubes.load();
-  if (training) await follower.follow(training);
-  choose({ cube: photo, dictionary: (await pairs.one(dictionary)).id, reference: truth });
-  await submit({});
+  const { photo, truth, dictionary } = await post("starter");
+  state.update({ ...state.defaults, cube: photo, reference: truth, pair: dictionary, suggested: true }, { step: true });
+  await submit();
+  await refresh();
 }
 
 /** A hyperspectral cube is no input, but what the pair's sensor sees of it is, with the cube as its reference. */
 async function simulate() {
-  const source = fields.cube.value;
-  const seen = await post(`cubes/${source}/simulate`, { sensor: { name: chosenPair().sensor } });
-  choose({ cube: (await cubes.one(seen.id)).id, reference: source });
-  location.hash = `reconstruct/cube/${seen.id}`;
+  const { cube, pair } = state.value;
+  const seen = cubes.keep(await post(`cubes/${cube}/simulate`, { dictionary: pair }));
+  recent = including(recent, seen);
+  state.edit({ cube: seen.id, reference: cube, pair, suggested: false, job: "", calibrate: "", ...UNMARKED }, { step: true });
   form.querySelector(".primary").focus();
 }
 
-const chosenCube = () => cubes.items.find(({ id }) => id === fields.cube.value);
-const chosenPair = () => pairs.items.find(({ id }) => id === fields.dictionary.value);
+const including = (records, record) => (!record || records.some(({ id }) => id === record.id) ? records : [record, ...records]);
 
-function choose(values) {
-  for (const [name, value] of Object.entries(values)) {
-    fields[name].append(new Option("", value, true, true));
-    fillChoices();
-  }
+function draw(value) {
+  const cube = cubes.peek(value.cube), pair = nameOfPair(value.pair);
+  const couldScore = ({ id, shape, crs }) =>
+    id !== cube.id && shape[2] > cube.shape[2] && ((crs && cube.crs) || (shape[0] === cube.shape[0] && shape[1] === cube.shape[1]));
+  const references = including(cube ? recent.filter(couldScore) : [], cubes.peek(value.reference));
+
+  fillSelect(fields.cube, [["", "Choose a cube"], ...cubeLabels(including(recent, cube))], value.cube);
+  fill($("#input-facts"), cube && cubeText(cube));
+  $("#read-again").hidden = !(cube && uploader.fileOf(cube.id));
+
+  drawPairMenu(value);
+  const simulated = cube?.shape[2] > MOST_SENSOR_BANDS && pair;
+  fill($("#simulate"), `Use what ${simulated} would see of it`).hidden = !simulated;
+
+  drawCalibration(value);
+  method.show(value);
+  fillSelect(fields.reference, [["", "None"], ...cubeLabels(references)], value.reference);
+  for (const name of ["expected_error", "match", "check_input"]) setValue(fields[name], value[name]);
+  const plan = value.job ? value.edited && "The form has changed since the job on view." : cube && pair && `${cubeName(cube)} with ${pair}`;
+  drawFooter(form, value, uploader.busy, plan);
+  showSubject();
 }
 
-function fillChoices() {
-  const inputs = cubes.items.filter(({ id, job }) => !job || id === fields.cube.value);
-  fillSelect(fields.cube, [["", inputs.length ? "Choose a cube" : "None yet"], ...inputs.map(cubeChoice)]);
-  const choices = pairs.items.map((pair) => [pair.id, pairName(pair)]);
-  fillSelect(fields.dictionary, choices.length ? choices : [["", "None yet: train or import one"]]);
-  const cube = chosenCube(), pair = chosenPair();
-  const fits = ({ id, shape }) => id !== cube?.id && shape[0] === cube?.shape[0] && shape[1] === cube.shape[1];
-  fillSelect(fields.reference, [["", "None"], ...uploads().filter(fits).map(cubeChoice)]);
-  $("#input-facts").textContent = cube ? cubeText(cube) : "";
-  $("#pair-facts").textContent = pair ? `${pairText(pair)}. ${isStarter(pair) ? STARTER_NOTE : ""}` : "";
-  const builtIn = [...$("[name=sensor]").options].some(({ value }) => value === pair?.sensor);
-  $("#simulate").hidden = !(builtIn && cube?.wavelengths && cube.shape[2] >= pair.high.bands);
-  $("#simulate").textContent = `Use what ${pair?.sensor} would see of it`;
+function showSubject(options) {
+  const { job, cube } = state.value;
+  return stage.show(job || cube, async (signal) => {
+    if (!job) return loadCube(cube);
+    const ended = await stage.follow(job, signal, remedies);
+    return ended.result ? loadResult(ended) : loadCube(ended.request.cube);
+  }, options);
 }
 
-async function loadCube(id) {
-  const cube = await cubes.one(id);
-  return () => {
-    choose({ cube: id });
-    showCubes({ input: cube });
-    describe(cubeName(cube), cube, {
-      Type: cube.dtype,
-      Units: unitsText(cube),
-      "No-data": cube.nodata?.toString(),
-    });
-    offerDownloads({ Cube: cube });
-  };
-}
-
-async function loadResult({ request, result, timings }) {
-  // Everything but the result may have been deleted since.
-  const ifThere = (listing, id) => id && listing.one(id).catch(() => null);
-  const [cube, input, error, reference, pair] = await Promise.all([
-    cubes.one(result.cube),
-    ...[request.cube, result.expected_error, request.reference].map((id) => ifThere(cubes, id)),
-    ifThere(pairs, request.dictionary),
-  ]);
-  const { psnr, sam, rmse, mrae, ergas } = result.metrics ?? {};
-  return () => {
-    choose({ cube: input?.id ?? "", dictionary: pair?.id ?? "", reference: reference?.id ?? "" });
-    showCubes({ input, result: cube, error, reference: request.bands ? null : reference }, pair);
-    describe("Result", cube, {
-      Units: `Those of the cubes that ${pair ? pairName(pair) : "the pair"} was trained on`,
-      Method: result.used === result.method ? result.method : `${result.method}: ${result.used}`,
-      Noise: result.snr === null ? "None found" : `${result.snr.toFixed(1)} dB below the signal`,
-      Unfamiliar: `${Math.round(100 * result.unfamiliar)}% of pixels are unlike the training data`,
-      Scores: Object.entries({ "PSNR # dB": psnr, "SAM #°": sam, "RMSE #": rmse, "MRAE #": mrae, "ERGAS #": ergas })
-        .filter(([, value]) => value != null)
-        .map(([words, value]) => words.replace("#", figure(value)).replaceAll(" ", "\u00a0"))
-        .join(", "),
-      Time: `${figure(timings.running_seconds, 2)} s`,
-    });
-    offerDownloads({ Result: cube, "Expected error": error });
-  };
-}
-
-function describe(title, cube, more) {
-  $("#outcome-title").textContent = title;
-  $("#outcome").replaceChildren(...facts({ Size: cubeText(cube), Map: cube.crs?.slice(0, 60), ...more }));
-}
-
-function unitsText({ encoding, scale, offset }) {
-  if (encoding === "srgb") return "An sRGB photo, taken as linear light from 0 to 1";
-  if (Array.isArray(scale) || Array.isArray(offset)) return "Stored values, scaled band by band";
-  return scale === 1 && offset === 0 ? "As stored" : `Stored value × ${figure(scale, 6)} + ${figure(offset, 6)}`;
+function remedies(problem) {
+  if (problem.code !== "implausible_input") return [pointer(form, problem)];
+  return [button("Reconstruct anyway", () => {
+    state.edit({ check_input: false });
+    return submit();
+  })];
 }

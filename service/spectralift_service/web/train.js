@@ -1,93 +1,95 @@
 // The Train view.
 
-import { post } from "./api.js";
-import { cubeChoice, cubes, pairs, uploads } from "./catalogue.js";
-import { $, fillSelect, make, onAction } from "./dom.js";
-import { methodForm } from "./forms.js";
+import { cubes, pairs } from "./catalogue.js";
+import { $, button, fill, onAction, showProblem } from "./dom.js";
+import { addCubes, drawExamples, matchTwins, removeCubes } from "./examples.js";
+import { findCubes } from "./finder.js";
+import { methodForm, pointer, setValue } from "./forms.js";
 import { pairCards } from "./pair.js";
-import { Follower } from "./progress.js";
-import { uploader } from "./upload.js";
-import { cubeName } from "./words.js";
+import { withoutPairs } from "./pairfiles.js";
+import { drawSensor, mayBeResponse, sensorText, setUpSensor, useResponse, withoutResponse } from "./sensor.js";
+import { Stage } from "./stage.js";
+import { drawFooter, submitter } from "./submit.js";
+import { Uploader } from "./upload.js";
+import { trainingRequest, trainState as state } from "./views.js";
+import { counted, cubeName, namesText } from "./words.js";
+
+export { state };
 
 const form = $("#train-form");
-const fields = form.elements;
-const follower = new Follower($("#train-progress"));
-const chosen = new Set();
-const twins = new Map();
+const stage = new Stage({ notice: $("#train-notice"), content: $("#pair"), welcome: $("#train-welcome") });
+let method, uploader, adding = Promise.resolve();
 
 export function setUp({ methods, sensors }) {
-  const method = methodForm($("#train-method"), methods.training);
-  fillSelect(fields.sensor, sensors.map(({ name, description }) => [name, `${name}: ${description}`]));
-  uploader($("#train-upload"), methods.read, (cube) => {
-    // Of a real pair's two files, only the one with more bands is a hyperspectral cube.
-    const most = Math.max(0, ...chosenCubes().map(({ shape }) => shape[2]));
-    if (cube.shape[2] > most / 2) chosen.add(cube.id);
-    listCubes();
+  method = methodForm($("#train-method"), methods.training, state);
+  uploader = new Uploader($("#train-upload"), methods.read, {
+    sift: async (files) => withoutResponse(await withoutPairs(files, ({ id }) => state.edit({ pair: id, job: "" }))),
+    // The cubes of a training that has been started are no part of the next one.
+    onStart: (anew) => (anew && state.value.job ? clear() : state.update()),
+    onCube: (cube, replaced) => (adding = addCubes([cube], [replaced])),
+    onEnd: () => adding.finally(matchTwins).finally(() => state.update()),
   });
-  cubes.watch(listCubes);
-  fields.kind.addEventListener("change", showKind);
-  showKind();
-  onAction(form, "submit", async () => {
-    const job = await post("trainings", { ...(await examples()), ...method.values(), name: fields.name.value.trim() || null });
-    location.hash = `train/job/${job.id}`;
+  setUpSensor(sensors, (file) => uploader.take([file], { sifted: true }));
+  submitter({ form, state, stage, refresh, path: "trainings", request });
+  state.onChange(draw);
+  state.bind(form, ["name"]);
+  onAction($("#clear-cubes"), "click", clear);
+  onAction($("#add-cubes"), "click", async () => {
+    const found = await findCubes("Add stored cubes", true);
+    if (found.length) await addCubes(found).then(matchTwins);
   });
 }
 
-export async function open(kind, id) {
-  follower.stop();
-  $("#pair").replaceChildren();
-  $("#train-welcome").hidden = true;
-  try {
-    const pair = await pairs.one(kind === "job" ? (await follower.follow(id)).result.dictionary : id);
-    $("#pair").replaceChildren(...(await pairCards(pair)));
-  } finally {
-    $("#train-welcome").hidden = $("#pair").hasChildNodes() || $("#train-progress").hasChildNodes();
-  }
+const listed = () => [...state.value.cubes, ...state.value.images];
+
+const clear = () => removeCubes(listed());
+
+/** Load the listed cubes' records. Those that have been deleted leave the list. */
+export async function refresh(options) {
+  await cubes.all(listed(), options);
+  const gone = listed().filter((id) => cubes.peek(id) === null);
+  const here = (id) => !gone.includes(id), { cubes: high, images, twins, job } = state.value;
+  if (gone.length && !job) showProblem(`${counted(gone.length, "cube has", "cubes have")} left the list: deleted, or not yours.`);
+  if (!gone.length) state.update();
+  else state.edit({ cubes: high.filter(here), images: images.filter(here), twins: Object.fromEntries(Object.entries(twins).filter((ids) => ids.every(here))) });
+  showSubject({ again: !stage.busy });
 }
 
-const chosenCubes = () => uploads().filter(({ id }) => chosen.has(id)).reverse();
+function request(value) {
+  if (!value.cubes.length && ["pairs", "bands"].includes(value.kind)) throw new Error("Drop or add a hyperspectral cube first.");
+  return trainingRequest(value, method.params(value));
+}
 
-function listCubes() {
-  const box = (cube) => make("input", {
-    type: "checkbox",
-    checked: chosen.has(cube.id),
-    onchange: ({ target }) => {
-      if (target.checked) chosen.add(cube.id);
-      else chosen.delete(cube.id);
-      listTwins();
-    },
+function draw(value) {
+  drawExamples(value, ({ id }) => {
+    const file = uploader.fileOf(id);
+    return file ? [
+      button("Read it another way", () => uploader.readAgain(id), { class: "quiet" }),
+      mayBeResponse(file) && button("It is the sensor's response", () => useResponse(file).then(() => removeCubes([id])), { class: "quiet" }),
+    ] : [];
   });
-  $("#train-cubes").replaceChildren(
-    make("legend", { class: "unseen" }, "Cubes to train on"),
-    ...uploads().map((cube) => make("label", { class: "check" }, box(cube), `${cubeChoice(cube)[1]} (${cube.shape[2]} bands)`)),
-  );
-  listTwins();
+  drawSensor(value);
+  setValue(form.elements.name, value.name);
+  method.show(value);
+  drawFooter(form, value, uploader.busy, plan(value));
+  showSubject();
 }
 
-function listTwins() {
-  $("#train-twins").replaceChildren(...chosenCubes().map((high) => {
-    const select = make("select", { required: true, onchange: () => twins.set(high.id, select.value) });
-    fillSelect(select, [["", "Choose a cube"], ...uploads().map(cubeChoice)], twins.get(high.id));
-    return make("label", {}, `The sensor's image of ${cubeName(high)}`, select);
-  }));
+/** What pressing Train would do. */
+function plan(value) {
+  const names = value.cubes.map((id) => cubes.peek(id)).filter(Boolean).map(cubeName), sensor = sensorText(value);
+  if (!names.length) return sensor && value.kind !== "bands" && `Trains on no cubes of yours, only on built-in spectra, for ${sensor}.`;
+  const what = counted(value.cubes.length, value.kind === "pairs" ? "real pair" : "cube");
+  return `Trains on ${what} (${namesText(names)})${sensor ? `, for ${sensor}` : ""}.`;
 }
 
-function showKind() {
-  for (const part of form.querySelectorAll("[data-kind]")) {
-    part.hidden = part.disabled = part.dataset.kind !== fields.kind.value;
-  }
-}
-
-/** The part of a training request that says what to learn from. */
-async function examples() {
-  const ids = chosenCubes().map(({ id }) => id);
-  if (!ids.length) throw new Error("Tick at least one hyperspectral cube, or drop a file first.");
-  if (fields.kind.value === "pairs") return { pairs: ids.map((high) => ({ high, low: twins.get(high) })) };
-  const sensors = {
-    name: () => ({ name: fields.sensor.value }),
-    csv: async () => ({ csv: await fields.csv.files[0].text() }),
-    centres: () => ({ centres: fields.centres.value, fwhm: fields.fwhm.value }),
-    bands: () => ({ bands: fields.bands.value }),
-  };
-  return { cubes: ids, sensor: await sensors[fields.kind.value]() };
+function showSubject(options) {
+  const { job, pair } = state.value;
+  return stage.show(job || pair, async (signal) => {
+    const id = job ? (await stage.follow(job, signal, (problem) => [pointer(form, problem)])).result?.dictionary : pair;
+    const record = await pairs.one(id, { fresh: true });
+    if (id && !record) throw new Error("This pair is not here. It may have been deleted.");
+    const cards = record && (await pairCards(record));
+    return () => fill($("#pair"), cards);
+  }, options);
 }

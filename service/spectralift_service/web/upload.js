@@ -1,79 +1,157 @@
-// A drop zone that uploads cubes, with the options for reading them.
+// A drop zone that uploads cubes one after another. A file that is refused waits in a list, and holds up no other.
 
-import { send } from "./api.js";
+import { Problem, send } from "./api.js";
 import { cubes } from "./catalogue.js";
-import { make, onAction } from "./dom.js";
-import { schemaForm } from "./forms.js";
+import { button, coalesced, fill, hint, make, onAction, reporting, rowButton } from "./dom.js";
+import { chosenFiles, droppedFiles, isHeader, isHeaderOf } from "./files.js";
+import { askHowToRead } from "./reading.js";
 
-const isHeader = (file) => /\.hdr$/i.test(file.name);
-const stem = (file) => file.name.replace(/\.[^.]*$/, "");
+const ONLY_A_HEADER = new Problem({ detail: "This is only a header. Drop its data file too." });
 
-/** Files dropped anywhere in the container's view count. `onCube` gets each new cube's record. */
-export function uploader(container, readSchema, onCube) {
-  const input = make("input", { type: "file", class: "unseen", multiple: true });
-  const zone = make("label", { class: "drop" }, "Drop files here, or browse", input,
-    make("span", { class: "hint" }, "GeoTIFF, ENVI (with its .hdr), MAT, HDF5, npy, PNG, JPEG, or a zip of bands"));
-  const bar = make("progress", { hidden: true, "aria-label": "Upload" });
-  const status = make("p", { class: "hint", role: "status" });
-  const options = schemaForm("How to read the file", readSchema);
-  const again = make("button", { type: "button", hidden: true }, "Upload again with these options");
-  container.classList.add("steps");
-  container.append(zone, bar, status, options.node, again);
-  let waiting = [];
+/**
+ * An upload is {file, header, mask, typed, batch}, and then has a `problem` or a `cube`.
+ * `typed` holds its read options, and `batch` is shared by the files of one drop.
+ */
+export class Uploader {
+  #uploads = [];
+  #sending = null;
+  #bar = make("progress", { "aria-label": "Upload" });
+  #status = make("p", { class: "hint", role: "status" });
+  #progress = make("div", { class: "sending", hidden: true }, this.#status, rowButton("Stop", "uploading", () => this.#stop()), this.#bar);
+  #refused = make("div", { class: "steps" });
 
-  async function uploadWaiting() {
-    again.hidden = true;
-    try {
-      for (; waiting.length; waiting.shift()) onCube(await cubes.one((await uploadOne(waiting[0])).id));
-    } catch (error) {
-      again.hidden = false;
-      throw new Error(`${waiting[0].file.name}: ${error.message}`);
-    } finally {
-      bar.hidden = true;
-      status.textContent = "";
+  /**
+   * Files dropped anywhere in the container's view count. `sift` may take some of them for another use, and gives
+   * the rest. `onStart` is told that files are on their way and whether they are new, `onCube` gets each cube and
+   * the id of any that it replaces, and `onEnd` is told that none is left.
+   */
+  constructor(container, readSchema, { sift, onStart, onCube, onEnd }) {
+    Object.assign(this, { readSchema, sift, onStart, onCube, onEnd });
+    const picker = (words, attributes) => {
+      const input = make("input", { type: "file", class: "unseen", ...attributes });
+      onAction(input, "change", () => this.take(chosenFiles(input)), { repeatable: true });
+      return make("label", {}, words, input);
+    };
+    const zone = make("div", { class: "drop" },
+      make("b", {}, "Drop files or a folder here"),
+      make("span", {}, picker("Choose files", { multiple: true }), " or ", picker("a folder", { webkitdirectory: true })),
+      hint("Photos, satellite products, tables, GeoTIFF, ENVI, NetCDF, HDF5, MAT, npy"));
+    container.classList.add("steps");
+    container.append(zone, this.#progress, this.#refused);
+
+    const view = container.closest("section");
+    view.addEventListener("dragover", () => zone.classList.add("over"));
+    for (const type of ["dragleave", "drop"]) view.addEventListener(type, () => zone.classList.remove("over"), true);
+    onAction(view, "drop", async ({ dataTransfer }) => this.take(await droppedFiles(dataTransfer)), { repeatable: true });
+  }
+
+  get busy() {
+    return this.#waiting.length > 0;
+  }
+
+  get #waiting() {
+    return this.#uploads.filter(({ problem, cube }) => !problem && !cube);
+  }
+
+  /** Upload some files. With `sifted`, they are all taken as cubes. */
+  async take(given, { sifted = false } = {}) {
+    const files = sifted ? given : await this.sift(given);
+    if (!files.length) return;
+    // A header and its data belong together even if they come in two drops.
+    const refused = this.#uploads.filter(({ problem }) => problem).map(({ file }) => file);
+    const partners = refused.filter((old) => files.some((file) => isHeaderOf(old, file) || isHeaderOf(file, old)));
+    const all = [...files, ...partners.filter((old) => !files.some(({ name }) => name === old.name))];
+    const batch = {};
+    const added = all.filter((file) => !all.some((other) => isHeaderOf(file, other))).map((file) => ({
+      file, batch, typed: {},
+      header: all.find((other) => isHeaderOf(other, file)),
+      problem: isHeader(file) ? ONLY_A_HEADER : null,
+    }));
+    this.#uploads = [...this.#uploads.filter(({ file, problem }) => !problem || !all.some(({ name }) => name === file.name)), ...added];
+    this.#start(true);
+  }
+
+  /** The file that a cube was read from, if this tab sent it. */
+  fileOf(id) {
+    return this.#uploads.find(({ cube }) => cube === id)?.file;
+  }
+
+  /** Ask for other options for a cube that this tab sent, and send its file again. */
+  readAgain(id) {
+    return this.#ask(this.#uploads.find(({ cube }) => cube === id));
+  }
+
+  async #ask(upload) {
+    const others = this.#uploads.filter((other) =>
+      other !== upload && other.batch === upload.batch && !isHeader(other.file) && (upload.problem ? other.problem : other.cube));
+    const answer = await askHowToRead(this.readSchema, upload, others.length);
+    if (!answer) return;
+    const { forAll, typed, ...files } = answer;
+    Object.assign(upload, files);
+    for (const one of [upload, ...(forAll ? others : [])]) {
+      Object.assign(one, { typed, replaces: one.cube ?? one.replaces, cube: null, problem: null });
     }
+    this.#start(false);
   }
 
-  function uploadOne({ file, header }) {
-    const form = new FormData();
-    form.append("file", file);
-    form.append("header", header);
-    Object.assign(bar, { hidden: false, value: 0 });
-    status.textContent = `Sending ${file.name}`;
-    return send("cubes", { ...options.values(), filename: file.name }, header ? form : file, (share) => {
-      bar.value = share;
-      if (share < 1) return;
-      bar.removeAttribute("value");
-      status.textContent = `Reading ${file.name}`;
-    });
+  #start(anew) {
+    this.#listRefused();
+    if (!this.busy) return;
+    this.onStart(anew);
+    this.#work();
   }
 
-  function take(files) {
-    const busy = !bar.hidden;
-    waiting = [...(busy ? waiting : []), ...withHeaders([...files])];
-    input.value = "";
-    return busy ? null : uploadWaiting();
+  #stop() {
+    const waiting = this.#waiting;
+    this.#uploads = this.#uploads.filter((upload) => !waiting.includes(upload));
+    this.#sending.abort();
   }
 
-  const view = container.closest("section");
-  view.addEventListener("dragover", (event) => {
-    event.preventDefault();
-    zone.classList.add("over");
+  #work = coalesced(async () => {
+    const tried = [];
+    for (let upload; (upload = this.#waiting[0]); this.#listRefused()) {
+      tried.push(upload);
+      const cube = await this.#send(upload).catch((problem) => void (upload.problem = problem));
+      upload.cube = cube && cubes.keep(cube).id;
+      if (cube) reporting(this.onCube)(cube, upload.replaces);
+    }
+    this.#progress.hidden = true;
+    this.onEnd();
+    const mendable = tried.length === 1 && tried[0].problem?.field;
+    if (mendable && this.#refused.checkVisibility() && !document.querySelector("dialog[open]")) this.#ask(tried[0]);
   });
-  for (const type of ["dragleave", "drop"]) view.addEventListener(type, () => zone.classList.remove("over"));
-  onAction(view, "drop", (event) => take(event.dataTransfer.files), { repeatable: true });
-  onAction(input, "change", () => take(input.files), { repeatable: true });
-  onAction(again, "click", uploadWaiting);
-}
 
-/** Each data file with its ENVI header, which is `x.hdr` or `x.img.hdr` for `x.img`. */
-function withHeaders(files) {
-  const headers = files.filter(isHeader);
-  const sets = files.filter((file) => !isHeader(file)).map((file) => ({
-    file,
-    header: headers.find((header) => [file.name, stem(file)].includes(stem(header))),
-  }));
-  const alone = headers.find((header) => !sets.some((set) => set.header === header));
-  if (alone) throw new Error(`${alone.name} is only a header. Choose it together with its data file.`);
-  return sets;
+  #send({ file, header, mask, typed }) {
+    const form = new FormData(), left = this.#waiting.length - 1;
+    for (const [name, part] of Object.entries({ file, header, mask })) if (part) form.append(name, part);
+    const onProgress = (share) => {
+      this.#status.textContent = `${share < 1 ? "Sending" : "Reading"} ${file.name}${left ? `, then ${left} more` : ""}`;
+      if (share < 1) this.#bar.value = share;
+      else this.#bar.removeAttribute("value");
+    };
+    this.#progress.hidden = false;
+    onProgress(0);
+    const { signal } = (this.#sending = new AbortController());
+    return send("cubes", { ...typed, filename: file.name }, header || mask ? form : file, { onProgress, signal });
+  }
+
+  #listRefused() {
+    const dismiss = (upload) => {
+      this.#uploads = this.#uploads.filter((other) => other !== upload);
+      this.#listRefused();
+    };
+    const separate = (upload) => {
+      dismiss(upload);
+      return this.take(upload.file.members.filter(({ name }) => !name.startsWith(".")));
+    };
+    fill(this.#refused, this.#uploads.filter(({ problem }) => problem).map((upload) => {
+      const { file, problem } = upload;
+      return make("div", { class: "refused", role: "alert" },
+        make("p", {}, make("b", {}, file.name), ": ", problem.message),
+        make("div", {},
+          !isHeader(file) && rowButton("How to read", file.name, () => this.#ask(upload)),
+          file.members && button("Send each file by itself", () => separate(upload), { class: "quiet" }),
+          rowButton("Dismiss", file.name, () => dismiss(upload))));
+    }));
+  }
 }

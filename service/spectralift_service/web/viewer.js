@@ -1,108 +1,144 @@
-// A cube, or an input beside its result: pictures, the band slider and the chosen pixel's spectrum.
+// A cube, or an input beside its result: linked pictures, the band slider, and the places whose spectra are shown.
 
-import { get } from "./api.js";
-import { chart } from "./chart.js";
-import { $, coalesced } from "./dom.js";
+import { $, coalesced, fill, fillFrom, fillSelect, make, onAction, reporting, rowButton } from "./dom.js";
+import { areaText, measure } from "./measure.js";
 import { Pane } from "./pane.js";
-import { figure } from "./words.js";
+import { saveSpectra, showSpectra } from "./spectra.js";
+import { between, WHOLE } from "./viewport.js";
+import { bandName, figure } from "./words.js";
 
-const slider = $("#band");
-const oneBand = $("[name=show][value=band]");
-let view = null;
+/** As many as there are colours for. */
+const MOST_PINS = 8;
+const controls = $("#viewer-controls").elements;
+
+/** The viewer's state. Areas are top, left, height and width, and `picker` is whatever borrows the clicks. */
+let view = { picker: null };
 
 /**
- * `cubes` holds the records `input`, `result`, `error` and `reference`, of which `input` or `result` is there.
+ * `given` holds the records `input`, `result`, `error` and `reference`, of which `input` or `result` is there.
  * `pair` is the record of the pair that made the result.
  */
-export function showCubes(cubes, pair = null) {
-  const titles = { input: cubes.result ? "Input" : "Cube", result: "Result", error: "Expected error" };
-  const main = cubes.result ?? cubes.input;
-  const roles = Object.keys(titles).filter((role) => cubes[role] && sameSize(cubes[role], main));
-  const panes = Object.fromEntries(roles.map((role) => [role, new Pane(titles[role], cubes[role], pick)]));
-  const sameScene = view && sameSize(view.main, main);
+export function showCubes(given, pair = null) {
+  const main = given.result ?? given.input;
+  const cubes = Object.fromEntries(Object.entries(given).filter(([, cube]) => cube && sameSize(cube, main)));
+  const ids = Object.values(cubes).map(({ id }) => id).join();
+  if (ids === view.ids) return;
+  const titles = { input: cubes.result ? "Input" : "Picture", result: "Result", error: "Expected error" };
+  const roles = main.table ? [] : Object.keys(titles).filter((role) => cubes[role]);
+  const panes = Object.fromEntries(roles.map((role) => [role, new Pane(titles[role], cubes[role], wishes, { heat: role === "error" })]));
   // A cube that names no wavelengths has its bands in the pair's order.
   const inputCentres = cubes.input?.wavelengths ?? (pair?.low.bands === cubes.input?.shape[2] ? pair?.low.wavelengths : null);
-  const pixel = sameScene ? view.pixel : main.shape.slice(0, 2).map((size) => size >> 1);
   const order = [...Array(main.shape[2]).keys()];
   if (main.wavelengths) order.sort((a, b) => main.wavelengths[a] - main.wavelengths[b]);
-  if (Number(slider.max) !== order.length - 1) Object.assign(slider, { max: order.length - 1, value: order.length >> 1 });
-  view = { cubes, main, panes, inputCentres, order };
-  $("#panes").replaceChildren(...Object.values(panes).map(({ node }) => node));
-  $("#spectrum").replaceChildren();
-  $("#error-hint").hidden = !panes.error;
-  panes.error?.show(0);
-  showBand();
-  pick(pixel);
+  const centre = main.table ? [0, 0] : main.shape.slice(0, 2).map((size) => size >> 1);
+  const sameScene = cubes.input && cubes.input.id === view.cubes?.input?.id;
+  const places = sameScene ? {} : { area: between(centre, centre), pins: [], viewport: WHOLE };
+  const bands = sameScene && order.length === view.order.length ? {} : { rank: order.length >> 1, colour: true };
+  fill($("#panes"), Object.values(panes).map(({ node }) => node));
+  fill($("#spectrum"));
+  $("#viewer").classList.toggle("of-table", Boolean(main.table));
+  const samples = main.table ? Array.from({ length: main.shape[0] }, (_, row) => [row, areaText(main, [row])]) : [];
+  fillSelect(controls.sample, samples, "");
+  change({ ids, cubes, main, panes, inputCentres, order, sketch: null, hovered: null, ...places, ...bands });
+}
+
+/**
+ * Lend the clicks to a picker, or with null take them back.
+ * It has `marks` to draw, and while it wants another place, a `prompt` and `take(area)`.
+ */
+export function setPicker(picker) {
+  view.picker = picker;
+  if (view.main) change({});
 }
 
 const sameSize = (a, b) => a.shape[0] === b.shape[0] && a.shape[1] === b.shape[1];
 
-function bandName({ wavelengths, band_names }, band) {
-  const name = band_names?.[band] ?? `Band ${band}`;
-  return wavelengths ? `${name}, ${figure(wavelengths[band], 4)} nm` : name;
-}
+const frame = () => Object.values(view.panes)[0].frame;
 
-function showBand() {
-  const { main, panes, inputCentres, order } = view;
-  const band = order[slider.value];
-  $("#band-name").value = slider.ariaValueText = bandName(main, band);
-  const centre = main.wavelengths?.[band];
-  const distances = centre && inputCentres?.map((other) => Math.abs(other - centre));
-  const nearest = distances ? distances.indexOf(Math.min(...distances)) : null;
-  for (const pane of [panes.input, panes.result].filter(Boolean)) {
-    const own = pane.cube === main ? band : nearest;
-    const shown = oneBand.checked ? own : null;
-    pane.show(shown);
-    pane.note.textContent = shown === null ? `${pane.cube.shape[2]} bands` : bandName(pane.cube, shown);
+function change(changes) {
+  view = { ...view, ...changes };
+  const { main, panes, order, rank, colour, viewport, area, sketch, pins, picker } = view;
+  Object.assign(controls.band, { max: order.length - 1, value: rank });
+  controls.band.ariaValueText = $("#band-name").value = bandName(main, order[rank]);
+  controls.show.value = colour ? "colour" : "band";
+  controls.sample.value = area[0];
+  $("#viewer-controls").classList.toggle("in-colour", colour);
+  fill($("#picker-prompt"), picker?.prompt);
+  const marks = [
+    ...pins.map(({ area, number }) => ({ area, look: `pin-${number}`, label: number })),
+    { area: sketch ?? area, look: "chosen" },
+    ...(picker?.marks ?? []),
+  ];
+  for (const [role, pane] of Object.entries(panes)) {
+    pane.show({ band: colour && role !== "error" ? null : bandOf(role), viewport, marks });
   }
+  fillFrom($("#pins"), [main.id, pins], () => pins.map(pinLabel));
+  $("#pin").disabled = pins.length === MOST_PINS;
+  showSpectra(view);
+  showReadouts();
 }
 
-function pick(pixel) {
-  view.pixel = pixel;
-  for (const pane of Object.values(view.panes)) pane.mark(pixel);
-  showSpectrum();
+/** The band of a role's cube that goes with the slider's: for an input, the nearest one. */
+function bandOf(role) {
+  const { cubes, main, inputCentres, order, rank } = view;
+  if (role === "error") return 0;
+  if (cubes[role] === main) return order[rank];
+  const distances = main.wavelengths && inputCentres?.map((centre) => Math.abs(centre - main.wavelengths[order[rank]]));
+  return distances ? distances.indexOf(Math.min(...distances)) : null;
 }
 
-const showSpectrum = coalesced(async () => {
-  const shown = view;
-  const { cubes, main, panes, pixel: [row, column] } = shown;
-  const spectra = Object.fromEntries(await Promise.all(
-    Object.entries(cubes)
-      .filter(([, cube]) => cube && sameSize(cube, main))
-      .map(async ([role, cube]) => [role, (await get(`cubes/${cube.id}/spectrum`, { row, column })).values]),
-  ));
-  if (shown !== view) return;
-  const empty = (spectra.result ?? spectra.input).every((value) => value === null);
-  $("#spectrum-title").textContent = `${empty ? "No data" : "Spectrum"} at row ${row}, column ${column}`;
-  if (spectra.error) panes.error.note.textContent = empty ? "" : `±${figure(spectra.error[0], 2)} here`;
-  $("#spectrum").replaceChildren(...spectrumCharts(spectra));
+const showReadouts = coalesced(async () => {
+  const { panes, hovered, area } = view;
+  const place = hovered ? between(hovered, hovered) : area;
+  fill($("#hovered"), hovered && areaText(view.main, place));
+  await Promise.all(Object.entries(panes).map(async ([role, pane]) => {
+    const band = bandOf(role), measured = await measure(pane.cube, place).catch(() => null);
+    const value = measured?.mean[band], where = role === "error" || !view.colour ? "" : `${bandName(pane.cube, band ?? 0)}: `;
+    if (value === undefined) pane.say("");
+    else pane.say(value === null ? "No data" : `${where}${role === "error" ? "±" : ""}${figure(value, 4)}`);
+  }));
 });
 
-function spectrumCharts({ input, result, reference }) {
-  const { cubes, main, inputCentres } = view;
-  const series = (label, kind, y, centres) => ({ label, kind, y, x: centres ?? [...y.keys()] });
-  const draw = (all, centres, yLabel = "Value") =>
-    chart(all, { xLabel: centres ? "Wavelength (nm)" : "Band", yLabel, fromZero: true });
-  if (!result) return [draw([series("Cube", input.length > 16 ? "line" : "dots", input, inputCentres)], inputCentres)];
-
-  const all = [series("Result", "line", result, main.wavelengths)];
-  const centres = main.wavelengths && (cubes.reference?.wavelengths ?? main.wavelengths);
-  if (reference) all.unshift(series("Reference", "dashed", reference, centres));
-  if (!input) return [draw(all, main.wavelengths)];
-  if (!main.wavelengths || !inputCentres) {
-    return [draw(all, main.wavelengths), draw([series("Input", "dots", input, inputCentres)], inputCentres, "Input")];
-  }
-  // The two sides of a pair may be in different units.
-  const size = (values) => Math.hypot(...values) / Math.sqrt(values.length);
-  const factor = 10 ** Math.trunc(Math.log10(size(result) / size(input) || 1) * 1.2);
-  const scaled = Number.isFinite(factor) && factor !== 1;
-  const dots = scaled ? input.map((value) => (value === null ? null : value * factor)) : input;
-  all.push(series(scaled ? `Input bands × ${figure(factor)}` : "Input bands", "dots", dots, inputCentres));
-  return [draw(all, main.wavelengths)];
+function pin() {
+  const { pins, area } = view;
+  if (pins.length === MOST_PINS || pins.some((other) => String(other.area) === String(area))) return;
+  let number = 1;
+  while (pins.some((other) => other.number === number)) number++;
+  change({ pins: [...pins, { number, area }] });
 }
 
-slider.addEventListener("input", () => {
-  oneBand.checked = true;
-  showBand();
-});
-$(".switch").addEventListener("change", showBand);
+const pinLabel = ({ number, area }) =>
+  make("span", { class: `pin pin-${number}` }, `${number}: ${areaText(view.main, area)}`,
+    rowButton("×", `remove pin ${number}`, () => change({ pins: view.pins.filter((other) => other.number !== number) })));
+
+/** What the user can ask for on a picture. */
+const wishes = {
+  selectsRegions: () => controls.drag.value === "region",
+  move: (viewport) => change({ viewport }),
+  sketch: (sketch) => change({ sketch }),
+  hover(hovered) {
+    if (String(hovered) === String(view.hovered)) return;
+    view.hovered = hovered;
+    showReadouts();
+  },
+  select: reporting(async (area) => {
+    change({ sketch: null, ...(!view.picker?.take && { area }) });
+    await view.picker?.take?.(area);
+  }),
+  confirm: () => (view.picker?.take ? wishes.select(view.area) : pin()),
+  zoom: (factor) => change({ viewport: frame().zoomed(factor) }),
+  /** Move the marker, or with `stretch` the far corner of its region. The picture follows it. */
+  step(steps, stretch) {
+    const { area } = view, now = frame();
+    const pixel = now.pixel(steps.map((step, axis) => area[axis] + step + (stretch ? area[axis + 2] - 1 : 0)));
+    const inView = now.toPane(pixel).every((at, axis) => at >= 0 && at + now.scale <= now.size[axis]);
+    change({ area: between(stretch ? area.slice(0, 2) : pixel, pixel), ...(!inView && { viewport: { zoom: now.zoom, centre: pixel } }) });
+  },
+};
+
+controls.band.oninput = () => change({ rank: Number(controls.band.value), colour: false });
+controls.sample.oninput = () => change({ area: [Number(controls.sample.value), 0, 1, 1] });
+for (const choice of controls.show) choice.oninput = () => change({ colour: choice.value === "colour" });
+for (const control of $("#zoom").children) control.onclick = () => wishes.zoom(Number(control.value));
+onAction($("#pin"), "click", pin);
+onAction($("#save-spectra"), "click", () => saveSpectra(view));

@@ -4,19 +4,58 @@ export const figure = (value, digits = 3) => String(Number(value.toPrecision(dig
 
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 
-export const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+/** An option's label on the page. */
+export const optionName = (name) => capital(name.replaceAll("_", " "));
+
+/** A message of the service's, with its options named as the page's controls are, and values counted from 1. */
+export function forPeople(detail, code) {
+  const labelled = detail.replace(/`([a-z_]+)`/g, (_, name) => `“${optionName(name)}”`).replaceAll("`", "");
+  if (code !== "invalid_parameter") return labelled;
+  const place = /(^|; )(?:[a-z_]+\.)*([a-z_]+)(?:\.(\d+))?: (?:(?:Input|String) (?=should)|Value error, )?/g;
+  return labelled.replace(place, (_, before, name, index) => `${before}${optionName(name)}${index ? `, value ${Number(index) + 1}` : ""}: `)
+    .replaceAll(", unable to parse string as a number", "");
+}
+
+export const counted = (count, noun, plural = `${noun}s`) => `${count} ${count === 1 ? noun : plural}`;
+
+export const when = (time, timeStyle = "short") => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle });
+
+export const withoutSuffix = (filename) => filename.replace(/\.[a-z0-9]{1,5}$/i, "");
 
 export function bandsText(count, wavelengths) {
-  const bands = count === 1 ? "1 band" : `${count} bands`;
+  const bands = counted(count, "band");
   if (!wavelengths) return bands;
   return `${bands}, ${Math.round(Math.min(...wavelengths))}–${Math.round(Math.max(...wavelengths))} nm`;
 }
 
-export const cubeName = (cube) => cube.filename ?? cube.id;
+export function bandName({ wavelengths, band_names }, band) {
+  const name = band_names?.[band] ?? `Band ${band}`;
+  return wavelengths ? `${name}, ${figure(wavelengths[band], 4)} nm` : name;
+}
 
-export const cubeText = ({ shape: [rows, columns, bands], wavelengths }) =>
-  `${rows} × ${columns} pixels, ${bandsText(bands, wavelengths)}`;
+export const cubeName = (cube) => cube.filename ?? `Cube of ${when(cube.created, "medium")}`;
 
-export const pairName = (pair) => (pair.name ? `${pair.name}@${pair.version}` : pair.id);
+export const cubeText = ({ shape: [rows, columns, bands], wavelengths, table }) =>
+  `${table ? counted(rows, "sample") : `${rows} × ${columns} pixels`}, ${bandsText(bands, wavelengths)}`;
+
+/** Each cube's id and label. Files of one name are told apart by when they came. */
+export function cubeLabels(records) {
+  const counts = new Map();
+  for (const name of records.map(cubeName)) counts.set(name, (counts.get(name) ?? 0) + 1);
+  return records.map((cube) =>
+    [cube.id, cubeName(cube) + (counts.get(cubeName(cube)) > 1 ? `, ${when(cube.created, "medium")}` : "")]);
+}
+
+export const pairName = ({ name, version, sensor, created }) =>
+  name ? `${name}@${version}` : `Pair ${sensor ? `for ${sensor} ` : ""}of ${when(created, "medium")}`;
 
 export const pairText = ({ low, high }) => `${low.bands} → ${bandsText(high.bands, high.wavelengths)}`;
+
+/** The first of some names, and how many follow. */
+export const namesText = ([first, ...others]) => (others.length ? `${first} and ${others.length} more` : first);
+
+export function jobName({ kind, request, names = {} }) {
+  if (kind !== "training") return `${names[request.cube] ?? "A cube"} with ${names[request.dictionary] ?? "a pair"}`;
+  const examples = (request.pairs?.map(({ high }) => high) ?? request.cubes ?? []).map((id) => names[id] ?? "a cube");
+  return `${request.name ?? "An unnamed pair"} from ${examples.length ? namesText(examples) : "its sensor alone"}`;
+}

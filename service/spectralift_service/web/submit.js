@@ -1,0 +1,43 @@
+// A form's footer, and turning the form's state into a job, once.
+
+import { post } from "./api.js";
+import { fill, onAction } from "./dom.js";
+import { pointAt } from "./forms.js";
+
+const statusOf = (form) => form.querySelector("footer [role=status]");
+
+/** Show what pressing the button would do, and any fields of a program's request that the form has no control for. */
+export function drawFooter(form, { more }, uploading, plan) {
+  const others = Object.entries(more).map(([name, given]) => `${name} ${JSON.stringify(given)}`).join(", ");
+  fill(form.querySelector(".more span"), others && `Also asked: ${others}.`);
+  form.querySelector(".primary").disabled = uploading;
+  fill(statusOf(form), uploading ? "Waiting for the uploads." : plan);
+}
+
+/**
+ * Post `request(state)` to `path` when a view's form is submitted, and make the job the view's.
+ * Gives the function that does so. `refresh` reloads the view's records, since a refusal may show that one has gone.
+ */
+export function submitter({ form, state, stage, path, request, refresh }) {
+  async function submit() {
+    const sent = state.value;
+    if (sent.job && !sent.edited && !stage.failed) {
+      return fill(statusOf(form), "The job on view has these settings. Change one to start another.");
+    }
+    try {
+      const body = request(sent);
+      fill(statusOf(form), "Starting the job…");
+      const job = await post(path, body);
+      const edited = JSON.stringify(state.value) !== JSON.stringify(sent);
+      state.update({ job: job.id, edited }, { step: true });
+    } catch (problem) {
+      if (problem.status === 404) await refresh({ fresh: true });
+      state.update();
+      pointAt(form, problem);
+      throw problem;
+    }
+  }
+  onAction(form, "submit", submit);
+  onAction(form.querySelector(".more button"), "click", () => state.edit({ more: {} }));
+  return submit;
+}

@@ -1,0 +1,138 @@
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import spectralift
+from spectralift import Client, Cube
+from tests.service.scenes import WAVELENGTHS, scene
+
+
+def write_cubes(*names, bands=slice(None)):
+    for name in names:
+        spectralift.write(Cube.from_array(scene()[..., bands], wavelengths=WAVELENGTHS[bands]), name)
+    return names
+
+
+def listed(page):
+    return page.locator("#train-cubes b")
+
+
+def names_of(service, ids):
+    return [service.http.get(f"/v1/cubes/{id}").json()["filename"] for id in ids]
+
+
+def test_a_pair_is_trained_shown_and_tried_on_what_its_own_sensor_would_see(tab, page, demo):
+    tab.open(demo.url, "#train")
+    tab.choose_files("train/a.tif", "camera.csv", "train/b.tif")
+    expect(listed(page)).to_have_text(["a.tif", "b.tif"])
+    page.get_by_role("textbox", name="Name").fill("<b>mine")
+    tab.set_parameters(atoms=20, patches=50, network_steps=0)
+    expect(page.locator("#train-form footer")).to_contain_text("2 cubes (a.tif and 1 more), for camera.csv")
+    tab.submit("Train")
+    expect(page.get_by_role("heading", name="<b>mine@1")).to_be_in_viewport()
+    expect(page.locator("#pair")).to_contain_text("2 cubes: a.tif, b.tif")
+    expect(page.locator(".atoms svg")).to_have_count(20)
+    expect(page.locator(".curves path.line").first).to_have_attribute("d", re.compile("L"))
+    with Client(demo.url) as client:
+        score = client.dictionary("<b>mine").validation[0]
+    expect(page.get_by_role("row", name=score.method).first).to_contain_text(f"{score.psnr:.1f} dB")
+
+    page.get_by_role("link", name="Use this pair").click()
+    expect(tab.chosen("Pair")).to_have_text("<b>mine@1")
+    tab.choose_files("truth.tif")
+    tab.button("Use what <b>mine@1 would see of it").click()
+    expect(page.locator("#input-facts")).to_contain_text("8 bands")
+    tab.submit("Reconstruct")
+    expect(page.locator("#outcome")).to_contain_text("PSNR")
+
+
+def test_cubes_dropped_after_a_training_are_the_next_ones_alone(tab, page, idle):
+    tab.open(idle.url, "#train", key="sesame")
+    tab.choose_files(*write_cubes("old.tif"))
+    tab.box("Sensor").select_option("srgb")
+    expect(listed(page)).to_have_count(1)
+    tab.button("Train").dblclick()
+    expect(page.get_by_text("Waiting for a worker")).to_be_in_viewport()
+    assert len(tab.sent("trainings")) == 1
+    tab.go("Library")
+    tab.go("Train")
+    expect(page.get_by_text("Waiting for a worker")).to_be_visible()
+
+    four = write_cubes("1.tif", "2.tif", "3.tif", "4.tif", bands=slice(None, None, 3))
+    tab.drop(*four)
+    expect(listed(page)).to_have_text(four)
+    page.reload()
+    expect(listed(page)).to_have_text(four)
+    assert names_of(idle, tab.submit("Train")["cubes"]) == list(four)
+
+
+@pytest.mark.parametrize("few_bands_first", [True, False])
+def test_real_pairs_are_sorted_out_in_whatever_order_they_come(tab, page, idle, few_bands_first):
+    high = write_cubes("north_hsi.tif", "south_hsi.tif")
+    low = write_cubes("south_rgb.tif", "north_rgb.tif", bands=slice(5, None, 10))
+    tab.open(idle.url, "#train", key="sesame")
+    tab.drop(*(low + high if few_bands_first else high + low))
+    expect(tab.chosen("The sensor's image of south_hsi.tif")).to_have_text("south_rgb.tif")
+    expect(listed(page)).to_have_text(high)
+    pairs = [names_of(idle, [pair["high"], pair["low"]]) for pair in tab.submit("Train")["pairs"]]
+    assert pairs == [["north_hsi.tif", "north_rgb.tif"], ["south_hsi.tif", "south_rgb.tif"]]
+
+
+def test_a_bad_file_holds_up_no_other_and_a_table_of_spectra_is_no_sensor(tab, page, idle):
+    Path("broken.tif").write_bytes(Path("truth.tif").read_bytes()[:300])
+    np.savetxt("library.csv", np.column_stack([WAVELENGTHS, scene()[::8, 0].T]), delimiter=",")
+    tab.open(idle.url, "#train", key="sesame")
+    tab.drop("broken.tif", "library.csv", *write_cubes("good.tif"))
+    expect(listed(page)).to_have_text(["library.csv", "good.tif"])
+    expect(page.locator(".refused")).to_contain_text("broken.tif: ")
+    expect(tab.box("Described by")).to_have_value("name")
+    tab.button("Dismiss broken.tif").click()
+    expect(page.locator(".refused")).to_have_count(0)
+
+
+def test_every_way_to_describe_a_sensor_is_submitted_and_a_wrong_field_is_shown(tab, page, idle):
+    def describe(kind, **fields):
+        tab.box("Described by").select_option(kind)
+        for name, value in fields.items():
+            page.locator(f"#train-form [name={name}]").fill(value)
+
+    tab.open(idle.url, "#train", key="sesame")
+    tab.choose_files(*write_cubes("example.tif"))
+    expect(listed(page)).to_have_count(1)
+    describe("bands", bands="0, 4")
+    assert tab.submit("Train")["sensor"] == {"bands": "0, 4"}
+    describe("centres", centres="450, green", fwhm="30")
+    tab.button("Train").click()
+    expect(page.get_by_label("Centres (nm)")).to_be_focused()
+    expect(tab.problem).to_contain_text("Centres, value 2: should be a valid number")
+    describe("centres", centres="450, 650")
+    assert tab.submit("Train")["sensor"] == {"centres": "450, 650", "fwhm": "30"}
+
+    describe("csv", illuminant="A")
+    shutil.copy("camera.csv", "camera.dat")
+    tab.drop("camera.dat", on="#table-field")
+    expect(page.locator("#table-facts")).to_have_text("camera.dat: 8 bands, 412–688 nm")
+    page.reload()
+    expect(listed(page)).to_have_text(["example.tif"])
+    assert tab.submit("Train")["sensor"] == {"csv": Path("camera.csv").read_text(), "illuminant": "A"}
+
+    tab.button("Remove all").click()
+    describe("name", illuminant="")
+    tab.box("Sensor").select_option("sentinel-2a")
+    expect(page.locator("#train-form footer")).to_contain_text("no cubes of yours")
+    assert tab.submit("Train")["cubes"] is None
+
+
+def test_a_failed_training_says_why(tab, page, demo):
+    np.save("empty.npy", np.full((20, 20, 4), np.nan))
+    tab.open(demo.url, "#train")
+    tab.choose_files("empty.npy")
+    expect(listed(page)).to_have_count(1)
+    tab.box("Described by").select_option("bands")
+    page.get_by_label("Bands, counted from 0").fill("0,1")
+    tab.submit("Train")
+    expect(page.locator(".failure")).to_contain_text(re.compile("The training failed.*no-data"))
