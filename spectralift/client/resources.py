@@ -26,7 +26,7 @@ from spectralift.examples import Starter
 from spectralift.models import Model
 from spectralift.pair import Pair
 from spectralift.progress import OnProgress, ignore_progress
-from spectralift.store.records import CubeRecord, DictionaryRecord, JobRecord, Record
+from spectralift.store.records import CubeRecord, DictionaryRecord, Identity, JobRecord, Record
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 FilePath = str | os.PathLike[str]
@@ -144,6 +144,10 @@ class Resources:
         return CubeRecord.model_validate(
             self._transport.json("POST", path, json={"sensor": sensor_fields(sensor)})
         )
+
+    def me(self) -> Identity:
+        """The key's owner, with how much of the queue and the store they use and may use."""
+        return Identity.model_validate(self._transport.json("GET", "v1/me"))
 
     def starter(self) -> Starter:
         """Have the service store an example photo and, if it lacks the starter pair, begin to train it."""
