@@ -1,5 +1,7 @@
 """`spectralift evaluate`."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 from typing import Annotated
@@ -85,7 +87,7 @@ def evaluate(
         truths = [
             Input(file, reference_reading) for file in partners([each.path for each in inputs], reference)
         ]
-    peak = max(default_peak(truth.open()) for truth in truths) if peak is None else peak
+    peak = common_peak(truths) if peak is None else peak
     scores = {}
     with progress_bar(dictionary) as on_progress:
         run = backend_for(url).reconstructor(dictionary, on_progress) if dictionary else None
@@ -105,6 +107,15 @@ def evaluate(
         except SpectraliftError as error:
             raise SpectraliftError(f"{given.path}: {error.detail}", error.code) from None
     _print_scores(scores, as_json)
+
+
+def common_peak(truths: Iterable[Input]) -> float:
+    """One peak for a folder, so that its scores can be compared. A bad file fails later, in its turn."""
+    peaks = [1.0]
+    for truth in truths:
+        with suppress(SpectraliftError):
+            peaks.append(default_peak(truth.open()))
+    return max(peaks)
 
 
 def _noisy(cube: Cube, snr: float) -> Cube:

@@ -71,7 +71,7 @@ REQUEST = Group(
     "What to reconstruct",
     Options,
     {"bands": "--output-bands"},
-    without=("expected_error", "codes", "reference"),
+    without=("expected_error", "codes", "reference", "calibration"),
 )
 RESULT_WRITING = replace(WRITING, without=tuple(Options.model_fields))
 METHOD_PARAMS = Group("The method's parameters", CODERS.models)

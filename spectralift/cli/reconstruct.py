@@ -6,7 +6,9 @@ from typing import Annotated
 import typer
 
 from spectralift.cli.backends import Input, Outputs, backend_for
+from spectralift.cli.calibration import CALIBRATION, calibration_from
 from spectralift.cli.console import complain, print_facts, print_json, progress_bar
+from spectralift.cli.evaluate import common_peak
 from spectralift.cli.options import (
     METHOD_PARAMS,
     READING,
@@ -32,6 +34,7 @@ from spectralift.methods import CODERS
 
 @with_options(
     options=REQUEST,
+    light=CALIBRATION,
     params=METHOD_PARAMS,
     reading=READING,
     reference_reading=REFERENCE,
@@ -77,6 +80,7 @@ def reconstruct(
     as_json: AsJson = False,
     *,
     options: Values,
+    light: Values,
     params: Values,
     reading: Values,
     reference_reading: Values,
@@ -88,6 +92,9 @@ def reconstruct(
     ExportOptions.parse(writing)
     files, several = cube_files(source), is_batch(source)
     references = partners(files, reference) if reference else [None] * len(files)
+    options |= calibration_from(light, Input(files[0], reading), several)
+    if several and reference and "peak" not in options:
+        options["peak"] = common_peak(Input(file, reference_reading) for file in references if file)
 
     def target(place: Path | None, file: Path, suffix: str = "") -> Path | None:
         if place and (several or place.is_dir() or not (place.suffix or format)):
