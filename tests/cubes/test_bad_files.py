@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 import pytest
 import rasterio
+import tifffile
 from PIL import Image
 from scipy.io import savemat
 
@@ -234,3 +235,13 @@ def test_fuzzed_envi_headers_are_read_or_refused_by_name(tmp_path):
         except InvalidInput as error:
             codes.add(error.code)
     assert {24, "invalid_header"} <= codes <= {24, "invalid_header", "size_mismatch", "invalid_parameter"}
+
+
+@pytest.mark.parametrize("layout", [{"tile": (128, 128)}, {"rowsperstrip": 8}, {"rowsperstrip": 150}])
+def test_an_uncompressed_tiff_that_is_cut_short_is_refused(tmp_path, layout):
+    tifffile.imwrite(
+        path := tmp_path / "a.tif", np.ones((300, 200, 3), np.uint16), photometric="rgb", **layout
+    )
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(InvalidInput):
+        np.asarray(read(path))

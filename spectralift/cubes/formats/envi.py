@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from spectralift.cubes.cube import ALL, Cube
+from spectralift.cubes.formats.blocks import Blocks
 from spectralift.cubes.formats.envi_header import DATA_TYPES, Header, header_text
 from spectralift.cubes.formats.npy import write_values
 from spectralift.cubes.formats.registry import ENVI_DATA_SUFFIXES as DATA_SUFFIXES
@@ -142,7 +143,10 @@ def write(cube: Cube, path: Path) -> None:
                 write_values(cube, member)
         return
     (path if suffix == ".hdr" else path.with_suffix(".hdr")).write_text(header, "utf-8")
-    with (path.with_suffix(".img") if suffix == ".hdr" else path).open("wb") as file:
+    data = path.with_suffix(".img") if suffix == ".hdr" else path
+    if interleave == "bip":
+        return Blocks.of_pixels(cube).save(data, b"")
+    with data.open("wb") as file:
         reserve(file, stored_bytes(cube.info))
         if interleave != "bsq":
             write_values(cube, file, _AXES[interleave])

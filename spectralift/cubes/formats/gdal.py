@@ -26,8 +26,6 @@ _SETTINGS = {
     # That shortcut reports no error for a PNG that was cut short, and leaves the pixels unset.
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",
     "GDAL_TIFF_INTERNAL_MASK": "YES",
-    # Uncompressed values then bypass the cache, and are read four times as fast.
-    "GTIFF_DIRECT_IO": "YES",
 }
 
 

@@ -30,7 +30,9 @@ def read_tiff(source: Source) -> Cube:
             return tiff_pages.read(dataset, pages, source)
         # Handing a small block to a thread costs more than decoding it.
         if math.prod(dataset.block_shapes[0]) >= _THREADED_PIXELS:
-            dataset = gdal.open_dataset(source.path, driver="GTiff", NUM_THREADS=thread_count())
+            # Uncompressed tiles are read faster past the cache. There, strips cut short give no error.
+            with gdal.confined(GTIFF_DIRECT_IO=dataset.block_shapes[0][1] != dataset.width):
+                dataset = gdal.open_dataset(source.path, driver="GTiff", NUM_THREADS=thread_count())
         cube, tags = read(dataset, source, "TIFF"), dataset.tags()
         if tags.keys() & {"BOA_QUANTIFICATION_VALUE", "QUANTIFICATION_VALUE"}:
             from spectralift.cubes.formats import sentinel2_tags
