@@ -1,13 +1,13 @@
 """The four incoherent-dictionary learners that CORE is compared with, as atom updates for the shared loop.
 
-They follow the methods' usual statements, not their authors' code. Atoms are unit rows, and every weight is
-relative to the mean code energy.
+docs/algorithms.md cites them, and says how far each was checked against its authors' code. Atoms are unit
+rows, and every weight is relative to the mean code energy.
 """
 
 import numpy as np
 from scipy.linalg import orthogonal_procrustes
 from scipy.optimize import minimize
-from scipy.sparse import csc_array
+from scipy.sparse import csr_array
 
 from spectralift.cubes.cube import Floats
 from spectralift.learning.ksvd import ksvd_update
@@ -17,7 +17,7 @@ from spectralift.learning.pursuit import Update, moments
 _SWEEPS = 20
 
 
-def _relative_moments(codes: csc_array, signals: Floats) -> tuple[np.ndarray, np.ndarray]:
+def _relative_moments(codes: csr_array, signals: Floats) -> tuple[np.ndarray, np.ndarray]:
     gram, cross = moments(codes, signals)
     energy = gram.diagonal().mean(dtype=np.float64)
     return gram / energy, cross / energy
@@ -27,7 +27,7 @@ def ink_svd(signals: Floats, bound: float) -> Update:
     """K-SVD, then pairs of atoms more coherent than `bound` are turned apart in their own plane."""
     half_angle = np.arccos(bound) / 2
 
-    def update(atoms: Floats, codes: csc_array, residual: Floats) -> None:
+    def update(atoms: Floats, codes: csr_array, residual: Floats) -> None:
         ksvd_update(atoms, codes, residual)
         for _ in range(_SWEEPS):
             products = np.abs(np.triu(atoms @ atoms.T, 1))
@@ -51,26 +51,32 @@ def ink_svd(signals: Floats, bound: float) -> Update:
 def ipr(signals: Floats, bound: float) -> Update:
     """K-SVD, then the Gram matrix is clipped to `bound` and cut to rank, and the atoms are rotated to fit."""
 
-    def update(atoms: Floats, codes: csc_array, residual: Floats) -> None:
+    def update(atoms: Floats, codes: csr_array, residual: Floats) -> None:
         ksvd_update(atoms, codes, residual)
         cross, length = codes.T @ signals, atoms.shape[1]
         for _ in range(_SWEEPS // 2):
+            if np.abs(np.triu(atoms @ atoms.T, 1)).max() <= bound:
+                break
             gram = np.clip(atoms @ atoms.T, -bound, bound)
             np.fill_diagonal(gram, 1)
             values, vectors = np.linalg.eigh(gram)
-            factor = unit_rows(vectors[:, -length:] * np.sqrt(np.maximum(values[-length:], 0)))
-            atoms[:] = factor @ orthogonal_procrustes(factor, cross)[0]
+            factor = vectors[:, -length:] * np.sqrt(np.maximum(values[-length:], 0))
+            atoms[:] = unit_rows(factor @ orthogonal_procrustes(factor, cross)[0])
 
     return update
 
 
 def mocod(signals: Floats, weight: float) -> Update:
-    """One closed-form step, with one `weight` for ‖DᵀD − I‖² and for the atoms' distance from unit length."""
+    """A fixed-point iteration, with one `weight` for ‖DᵀD − I‖² and for the distance from unit length."""
 
-    def update(atoms: Floats, codes: csc_array, residual: Floats) -> None:
+    def update(atoms: Floats, codes: csr_array, residual: Floats) -> None:
         gram, cross = _relative_moments(codes, signals)
-        system = gram + weight * (atoms @ atoms.T) + (weight + DAMPING) * np.eye(len(atoms))
-        atoms[:] = unit_rows(np.linalg.solve(system, cross + (2 * weight + DAMPING) * atoms))
+        for _ in range(_SWEEPS // 2):
+            before = atoms.copy()
+            system = gram + weight * (atoms @ atoms.T) + (weight + DAMPING) * np.eye(len(atoms))
+            atoms[:] = unit_rows(np.linalg.solve(system, cross + (2 * weight + DAMPING) * atoms))
+            if np.linalg.norm(atoms - before) < 1e-3 * np.linalg.norm(before):
+                break
 
     return update
 
@@ -78,7 +84,7 @@ def mocod(signals: Floats, weight: float) -> Update:
 def idl_bfgs(signals: Floats, weight: float) -> Update:
     """Limited-memory BFGS on the fit plus `weight`/2 ‖DᵀD − I‖², over all atoms at once."""
 
-    def update(atoms: Floats, codes: csc_array, residual: Floats) -> None:
+    def update(atoms: Floats, codes: csr_array, residual: Floats) -> None:
         gram, cross = _relative_moments(codes, signals)
 
         def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:

@@ -25,7 +25,8 @@ class Pursuit:
     def __init__(self, atoms: NDArray[Any], many_signals: bool = True) -> None:
         bands, count = atoms.shape
         by_gram = many_signals and bands >= _GRAM_BANDS and count <= _GRAM_ATOMS
-        width = round_up(count, SPAN) if by_gram else 0
+        # An odd number of vectors a row: at a power of two, every row would fall in the same cache set.
+        width = round_up(count, SPAN) + LANES if by_gram else 0
         self._tiles, self._columns, self._gram = (
             tile_atoms(atoms),
             aligned(bands, width),

@@ -1,11 +1,15 @@
-"""Passes that update a dictionary one atom at a time. Atoms are the unit rows of (atoms, bands)."""
+"""Passes that update a dictionary. Atoms are the unit rows of (atoms, bands).
+
+Sparse codes come as the three arrays of a compressed sparse matrix: `starts`, indices and `weights`.
+"""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from spectralift.kernels.compile import inline, kernel
+from spectralift.kernels.pursuit import Floats, Indices
+from spectralift.kernels.simd import LANES, load, load_first, prefetch, put, splat, store, take, total
 
-Floats = NDArray[np.float32]
+_AHEAD = 8
 
 
 @inline
@@ -16,6 +20,37 @@ def _normalise_into(atom: Floats, direction: Floats) -> None:
     if energy > 0:
         for band in range(atom.size):
             atom[band] = direction[band] / np.sqrt(energy)
+
+
+@inline
+def _add_row(target: Floats, row: int, weight: float, source: Floats, source_row: int) -> None:
+    """target[row] += weight · source[source_row]"""
+    bands = source.shape[1]
+    to, at, whole = row * bands, source_row * bands, bands // LANES * LANES
+    for band in range(0, whole, LANES):
+        store(target, to + band, load(target, to + band) + load(source, at + band) * weight)
+    for band in range(whole, bands):
+        put(target, to + band, take(target, to + band) + take(source, at + band) * weight)
+
+
+@kernel
+def subtract_codes(starts: Indices, chosen: Indices, weights: Floats, atoms: Floats, signals: Floats) -> None:
+    """Turn `signals` into their residual. Signal i has the atoms `chosen[starts[i]:starts[i + 1]]`."""
+    for signal in range(len(signals)):
+        for at in range(starts[signal], starts[signal + 1]):
+            _add_row(signals, signal, -weights[at], atoms, chosen[at])
+
+
+@kernel
+def add_code_moments(
+    starts: Indices, chosen: Indices, weights: Floats, signals: Floats, gram: Floats, cross: Floats
+) -> None:
+    """Add CCᵀ to `gram` (atoms, atoms) and CZᵀ to `cross` (atoms, bands)."""
+    for signal in range(len(signals)):
+        for at in range(starts[signal], starts[signal + 1]):
+            _add_row(cross, chosen[at], weights[at], signals, signal)
+            for other in range(starts[signal], starts[signal + 1]):
+                gram[chosen[at], chosen[other]] += weights[at] * weights[other]
 
 
 @kernel
@@ -35,28 +70,25 @@ def update_atoms(atoms: Floats, gram: Floats, cross: Floats, damping: float) -> 
 
 
 @kernel
-def refit_rank_one(
-    atoms: Floats, starts: NDArray[np.int32], users: NDArray[np.int32], weights: Floats, residual: Floats
-) -> None:
+def refit_rank_one(atoms: Floats, starts: Indices, users: Indices, weights: Floats, residual: Floats) -> None:
     """K-SVD: refit each atom and its weights to its signals, by one power iteration from the present atom.
 
     Atom k codes the signals `users[starts[k]:starts[k + 1]]`. `weights` and `residual` are kept up to date.
     """
     count, bands = atoms.shape
-    direction, before = np.empty(bands, np.float32), np.empty(bands, np.float32)
+    direction = np.empty((1, bands), np.float32)
     for atom in range(count):
-        for band in range(bands):
-            direction[band], before[band] = 0.0, atoms[atom, band]
+        direction[:] = 0.0
         for at in range(starts[atom], starts[atom + 1]):
-            error, weight = residual[users[at]], weights[at]
-            for band in range(bands):
-                error[band] += weight * before[band]
-                direction[band] += weight * error[band]
-        _normalise_into(atoms[atom], direction)
+            for band in range(0, bands + LANES - 1, LANES):
+                prefetch(residual, take(users, min(at + _AHEAD, len(users) - 1)) * bands + band)
+            _add_row(residual, users[at], weights[at], atoms, atom)
+            _add_row(direction, 0, weights[at], residual, users[at])
+        _normalise_into(atoms[atom], direction[0])
         for at in range(starts[atom], starts[atom + 1]):
-            error, weight = residual[users[at]], np.float32(0.0)
-            for band in range(bands):
-                weight += error[band] * atoms[atom, band]
-            for band in range(bands):
-                error[band] -= weight * atoms[atom, band]
-            weights[at] = weight
+            products = splat(0)
+            for band in range(0, bands, LANES):
+                error = load_first(residual, users[at] * bands + band, bands - band)
+                products += error * load_first(atoms, atom * bands + band, bands - band)
+            weights[at] = total(products)
+            _add_row(residual, users[at], -weights[at], atoms, atom)

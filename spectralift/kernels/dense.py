@@ -15,7 +15,6 @@ from spectralift.kernels.simd import (
     maximum,
     splat,
     spread,
-    store,
     store_first,
     where,
 )
@@ -64,10 +63,7 @@ def _finish(out: Any, at: int, value: Any, count: int, mode: int) -> None:
         value += load(out, at)
     elif mode == GATE:
         value = where(load(out, at) > 0.0, value, 0.0)
-    if count >= LANES:
-        store(out, at, value)
-    else:
-        store_first(out, at, value, count)
+    store_first(out, at, value, count)
 
 
 @inline

@@ -41,7 +41,7 @@ _ROUNDING = 1e-6
 _DEPENDENT = 1e-4
 """An atom whose distance from the span of the chosen ones is below this adds nothing that float32 holds."""
 SPAN = 4 * LANES
-"""The Gram matrix is read this many atoms at a time, so its rows are padded to a multiple of it."""
+"""The Gram matrix is read this many atoms at a time, so its rows are padded to a multiple of it or more."""
 _CANCELLED = 3e-5
 """A correlation from the Gram matrix is a difference. Below this share of its terms it is not trusted."""
 
@@ -127,7 +127,7 @@ def _best_atom_by_gram(
     pitch, tail = gram.shape[1], (len(residual) - earlier.shape[1]) * LANES
     for signal in range(len(earlier)):
         best = best_start = start = splat(0)
-        for first in range(0, pitch, SPAN):
+        for first in range(0, pitch // SPAN * SPAN, SPAN):
             at = signal * pitch + first
             a, b = load(correlations, at), load(correlations, at + LANES)
             c, d = load(correlations, at + 2 * LANES), load(correlations, at + 3 * LANES)

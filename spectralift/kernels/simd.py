@@ -268,8 +268,15 @@ def load_first(_: Any, array: Any, index: Any, count: Any) -> Any:
 def store_first(_: Any, array: Any, index: Any, value: Any, count: Any) -> Any:
     """Write the first `count` lanes only."""
 
-    def emit(b: Any, at: Any, x: Any, n: Any) -> Any:
-        return _call(b, "llvm.masked.store.v16f32.p0", ir.VoidType(), x, _whole(b, at), _INT(4), _first(b, n))
+    def emit(b: Any, at: Any, x: Any, n: Any) -> None:
+        # A masked store is many times slower than a plain one on AMD's CPUs without AVX-512.
+        with b.if_else(b.icmp_signed(">=", n, _INT(LANES))) as (whole, part):
+            with whole:
+                b.store(x, _whole(b, at), align=4)
+            with part, b.if_then(b.icmp_signed(">", n, _INT(0))):
+                _call(
+                    b, "llvm.masked.store.v16f32.p0", ir.VoidType(), x, _whole(b, at), _INT(4), _first(b, n)
+                )
 
     return _access(types.none, emit, array, vector, types.int32)
 

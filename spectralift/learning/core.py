@@ -6,7 +6,7 @@ in plain NumPy, for a single dictionary.
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csc_array
+from scipy.sparse import csr_array
 
 from spectralift.cubes.cube import Floats
 from spectralift.learning.loop import DAMPING, Learner, low_to_high, unit_rows, valid_pixels
@@ -15,6 +15,8 @@ from spectralift.methods.learners import Core1Params, Core2Params
 from spectralift.rounding import ceil_div
 
 Doubles = NDArray[np.float64]
+Eigen = tuple[Doubles, Doubles]
+"""A symmetric matrix as its eigenvalues and eigenvectors."""
 
 REPEATS = 3
 STEP_LENGTHS = (1.0, 0.5, 0.25, 0.125)
@@ -24,7 +26,7 @@ def prepare(patches: Floats, low_bands: int, noise: float, params: Core1Params) 
     signals = valid_pixels(patches)
     mapping, within = low_to_high(signals, low_bands), isinstance(params, Core2Params)
 
-    def update(atoms: Floats, codes: csc_array, residual: Floats) -> None:
+    def update(atoms: Floats, codes: csr_array, residual: Floats) -> None:
         gram, cross = moments(codes, signals)
         update_subsets(atoms, gram, cross, mapping, params.coherence_weight, params.subset_size, within)
 
@@ -71,16 +73,16 @@ def update_subsets(
     atoms[:] = unit_rows(np.hstack([rest + low @ mapping, low]))
 
 
-def solve_sylvester(left: Doubles, right: Doubles, target: Doubles) -> Doubles:
-    """W in `left @ W + W @ right = target`, both symmetric, with the operator's eigenvalues kept positive."""
-    (left_values, left_vectors), (right_values, right_vectors) = np.linalg.eigh(left), np.linalg.eigh(right)
+def solve_sylvester(left: Eigen, right: Eigen, target: Doubles) -> Doubles:
+    """W in `left @ W + W @ right = target`, with the operator's eigenvalues kept positive."""
+    (left_values, left_vectors), (right_values, right_vectors) = left, right
     values = np.maximum(left_values[:, None] + right_values, DAMPING / 2)
     return left_vectors @ (left_vectors.T @ target @ right_vectors / values) @ right_vectors.T
 
 
 def _solve_subset(atoms: Doubles, shared: Doubles, target: Doubles, others: Doubles, inner: float) -> Doubles:
     """Lower the subset's objective. `others` is ηFFᵀ, and `inner` weighs coherence inside the subset."""
-    identity = np.eye(len(atoms))
+    identity, right = np.eye(len(atoms)), np.linalg.eigh(others)
 
     def objective(trial: Doubles) -> float:
         fit = np.vdot(trial, shared @ trial + trial @ others - 2 * target)
@@ -90,7 +92,10 @@ def _solve_subset(atoms: Doubles, shared: Doubles, target: Doubles, others: Doub
     for _ in range(REPEATS if inner else 1):
         # The poster's −ηI goes to the right-hand side: on the left it can make the equation indefinite.
         left = shared + inner * atoms @ atoms.T + DAMPING * identity
-        step = unit_rows(solve_sylvester(left, others, target + (inner + DAMPING) * atoms)) - atoms
+        step = (
+            unit_rows(solve_sylvester(np.linalg.eigh(left), right, target + (inner + DAMPING) * atoms))
+            - atoms
+        )
         # Taken whole, CORE-II's steps diverge when η is large.
         for length in STEP_LENGTHS:
             trial = unit_rows(atoms + length * step)

@@ -1,6 +1,7 @@
 """K-SVD (Aharon, Elad and Bruckstein, 2006): OMP codes the signals, then each atom gets a rank-one fit."""
 
-from scipy.sparse import csc_array
+import numpy as np
+from scipy.sparse import csr_array
 
 from spectralift.cubes.cube import Floats
 from spectralift.kernels.atom_updates import refit_rank_one
@@ -10,16 +11,20 @@ from spectralift.learning.pursuit import moments, pursuit_learner
 from spectralift.methods.learners import TrainingParams
 
 
-def ksvd_update(atoms: Floats, codes: csc_array, residual: Floats) -> None:
+def ksvd_update(atoms: Floats, codes: csr_array, residual: Floats) -> None:
     """Refits the weights in `codes` as well as the atoms."""
-    refit_rank_one(atoms, codes.indptr, codes.indices, codes.data, residual)
+    places = np.arange(codes.nnz, dtype=np.int32)
+    by_atom = csr_array((places, codes.indices, codes.indptr), codes.shape).tocsc()
+    weights = codes.data[by_atom.data]
+    refit_rank_one(atoms, by_atom.indptr, by_atom.indices, weights, residual)
+    codes.data[by_atom.data] = weights
 
 
 def prepare(patches: Floats, low_bands: int, noise: float, params: TrainingParams) -> Learner:
     signals = valid_pixels(patches)
     mapping = low_to_high(signals, low_bands)
 
-    def update(atoms: Floats, codes: csc_array, residual: Floats) -> None:
+    def update(atoms: Floats, codes: csr_array, residual: Floats) -> None:
         ksvd_update(atoms, codes, residual)
         if params.coherence_weight:
             update_subsets(atoms, *moments(codes, signals), mapping, params.coherence_weight)

@@ -17,6 +17,7 @@ DAMPING = 1e-4
 _RIDGE = 1e-7
 _PATIENCE = 3
 _BLOCK = 128
+_TINY = np.finfo(np.float32).tiny
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Learner:
 
 def unit_rows(rows: NDArray[Any]) -> NDArray[Any]:
     """Each row at unit length; zero rows stay zero."""
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.finfo(np.float32).tiny)
+    return rows / np.maximum(np.sqrt(np.vecdot(rows, rows, keepdims=True)), _TINY)
 
 
 def valid_pixels(patches: Floats) -> Floats:

@@ -3,13 +3,18 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.sparse import csc_array, csr_array
+from scipy.sparse import csr_array
 
 from spectralift.coding.omp import pursue
 from spectralift.cubes.cube import Floats
+from spectralift.kernels.atom_updates import add_code_moments, subtract_codes
+from spectralift.kernels.simd import read_only
+from spectralift.kernels.threads import in_chunks
 from spectralift.learning.loop import Learner, Round
 
-Update = Callable[[Floats, csc_array, Floats], None]
+_CHUNK = 4096
+
+Update = Callable[[Floats, csr_array, Floats], None]
 """Changes (atoms, bands) in place, given the codes (signals, atoms) and the residual (signals, bands)."""
 
 
@@ -22,18 +27,29 @@ def encode(signals: Floats, atoms: Floats, sparsity: int) -> csr_array:
     return csr_array((weights[used], indices[used], starts), shape=(len(signals), len(atoms)))
 
 
-def moments(codes: csc_array, signals: Floats) -> tuple[Floats, Floats]:
+def moments(codes: csr_array, signals: Floats) -> tuple[Floats, Floats]:
     """CCᵀ (atoms, atoms) and CZᵀ (atoms, bands)."""
-    return (codes.T @ codes).toarray(), codes.T @ signals
+    count = codes.shape[1]
+    gram, cross = np.zeros((count, count), np.float32), np.zeros((count, signals.shape[1]), np.float32)
+    add_code_moments(codes.indptr, codes.indices, codes.data, read_only(signals), gram, cross)
+    return gram, cross
 
 
 def pursuit_learner(signals: Floats, sparsity: int, update: Update) -> Learner:
+    residual, misfits = np.empty(signals.shape, np.float32), np.empty(len(signals), np.float32)
+
     def advance(atoms: Floats) -> Round:
         codes = encode(signals, atoms, sparsity)
-        residual = signals - codes @ atoms
-        misfits = np.einsum("ij,ij->i", residual, residual)
+
+        def subtract(start: int, stop: int) -> None:
+            part = residual[start:stop]
+            part[:] = signals[start:stop]
+            subtract_codes(codes.indptr[start : stop + 1], codes.indices, codes.data, read_only(atoms), part)
+            misfits[start:stop] = np.einsum("ij,ij->i", part, part)
+
+        in_chunks(subtract, len(signals), _CHUNK)
         energies = np.bincount(codes.indices, codes.data**2, len(atoms)).astype(np.float32)
-        update(atoms, codes.tocsc(), residual)
+        update(atoms, codes, residual)
         return Round(float(misfits.mean(dtype=np.float64)) / 2, energies, misfits)
 
     return Learner(signals, advance)

@@ -19,7 +19,7 @@ def prepare(patches: Floats, low_bands: int, noise: float, params: TrainingParam
         codes = encode(low, atoms, params.sparsity_for(low_bands))
         # The fit starts from the linear map's reading of each atom, which an unused atom then keeps.
         start = atoms @ low_to_high(signals, low_bands)
-        gram, cross = moments(codes.tocsc(), high - codes @ start)
+        gram, cross = moments(codes, high - codes @ start)
         damping = DAMPING * gram.diagonal().mean(dtype=np.float64) or 1.0
         fitted = start + np.linalg.solve(gram + damping * np.eye(len(gram)), cross)
         return np.hstack([fitted, atoms], dtype=np.float32)

@@ -49,7 +49,7 @@ def test_core(weight, within):
     expected = unit(signals[:24].T)
     atoms = np.array(expected.T, np.float32, order="C")
     for _ in range(4):
-        codes = encode(signals, atoms, 3).tocsc()
+        codes = encode(signals, atoms, 3)
         expected = core_pass(signals.T, expected, codes.toarray().T.astype(float), weight, 7, within)
         update_subsets(atoms, *moments(codes, signals), np.zeros((10, 0), np.float32), weight, 7, within)
         assert_allclose(atoms.T, expected, atol=1e-4)

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 import scipy.linalg
-from scipy.sparse import csc_array
+from numpy.linalg import eigh
+from scipy.sparse import csr_array
 
 from benchmarks.papers import incoherent
 from spectralift.kernels.atom_updates import update_atoms
@@ -20,7 +21,7 @@ def coded():
     random = np.random.default_rng(0)
     signals = (random.normal(size=(600, 10)) * np.geomspace(1, 0.2, 10)).astype(np.float32)
     atoms = unit_rows(signals[:24])
-    return signals, atoms, encode(signals, atoms, 3).tocsc()
+    return signals, atoms, encode(signals, atoms, 3)
 
 
 def test_equation_13_gives_each_atom_in_turn_its_best_direction(coded):
@@ -36,7 +37,7 @@ def test_equation_13_gives_each_atom_in_turn_its_best_direction(coded):
 
 def test_repeated_ksvd_steps_reach_the_first_singular_vector(coded):
     signals, atoms, _ = coded
-    atom, codes = atoms[:1].copy(), csc_array(signals @ atoms[:1].T)
+    atom, codes = atoms[:1].copy(), csr_array(signals @ atoms[:1].T)
     residual = signals - codes @ atom
     for _ in range(60):
         ksvd_update(atom, codes, residual)
@@ -49,7 +50,7 @@ def test_the_sylvester_solver_agrees_with_scipy():
     left, right = (np.cov(random.normal(size=(size, 40))) for size in (5, 9))
     target = random.normal(size=(5, 9))
     expected = scipy.linalg.solve_sylvester(left, right, target)
-    np.testing.assert_allclose(solve_sylvester(left, right, target), expected, atol=1e-10)
+    np.testing.assert_allclose(solve_sylvester(eigh(left), eigh(right), target), expected, atol=1e-10)
 
 
 def test_core_1_solves_the_posters_equation(coded):
@@ -67,7 +68,7 @@ def test_core_1_solves_the_posters_equation(coded):
 @pytest.mark.parametrize("subset_size", [1, 7, 100])
 def test_core_2_lowers_its_objective_at_any_weight_even_with_an_unused_atom(coded, weight, subset_size):
     signals, atoms, codes = coded
-    codes.data[codes.indptr[5] : codes.indptr[6]] = 0
+    codes.data[codes.indices == 5] = 0
     gram, cross = moments(codes, signals)
 
     def objective():
