@@ -28,8 +28,14 @@ def print_json(outcome: Any) -> None:
 
 
 def print_facts(facts: Mapping[str, object]) -> None:
-    """Names and values in two columns, without the facts that have no value."""
-    print_rows([name, value] for name, value in facts.items() if value not in (None, ""))
+    """Names and values in two columns, without the facts that have no value. A tuple takes a line an item."""
+    lines = {name: value if isinstance(value, tuple) else (value,) for name, value in facts.items()}
+    print_rows(
+        ["" if number else name, line]
+        for name, own in lines.items()
+        for number, line in enumerate(own)
+        if line not in (None, "")
+    )
 
 
 def print_rows(rows: Iterable[Iterable[object]]) -> None:

@@ -50,7 +50,7 @@ def report_facts(report: Report) -> dict[str, object]:
         "Method": report.method if report.used == report.method else f"{report.method}: {report.used}",
         "Noise": "none found" if report.snr is None else f"{report.snr:.1f} dB below the signal",
         "Unfamiliar": f"{report.unfamiliar:.0%} of the pixels are unlike the training data",
-        "Decided": " ".join(report.decisions),
+        "Decided": (*report.decisions, *(report.metrics.decisions if report.metrics else ())),
         "Scores": report.metrics and _metrics_text(report.metrics),
     }
 
@@ -70,7 +70,7 @@ def cube_facts(info: CubeInfo) -> dict[str, object]:
         "Encoding": info.encoding,
         "CRS": info.crs,
         "Transform": info.transform and ", ".join(f"{term:.12g}" for term in info.transform),
-        "Decided": " ".join(info.decisions),
+        "Decided": info.decisions,
     }
 
 
@@ -92,6 +92,7 @@ def print_pair(record: PairRecord, **first: object) -> None:
             "Bands with no data": listed(high.missing),
             "Method": f"{record.method}, {record.atoms} atoms",
             "Coherence": f"mean {record.coherence.mean:.3f}, largest {record.coherence.largest:.3f}",
+            "Decided": record.decisions,
         }
     )
     if scores := {(score.method, score.snr): f"{score.psnr:.2f}" for score in record.validation}:
