@@ -36,7 +36,7 @@ class FindPair(Task[DictionaryRecord]):
         name = STARTER if self.reference == STARTER else sensor
         # Requests that come together get one id, and so make one version.
         id = stores.tickets.id_for(self.owner, "built-in pair", name)
-        return stores.registry.add(self.owner, id, built_in_pair(sensor), name)
+        return stores.registry.add(self.owner, id, built_in_pair(sensor), name, origin="made")
 
 
 async def provide_pair(context: Parts, owner: str, reference: str) -> None:

@@ -21,6 +21,7 @@ _PANELS = {
         "api": "serve:api",
         "worker": "serve:worker",
         "key": "serve:key",
+        "cubes": "stored_cubes:app",
         "dictionaries": "dictionaries:app",
         "jobs": "jobs:app",
     },

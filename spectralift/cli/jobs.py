@@ -62,10 +62,10 @@ def _summary(job: JobRecord) -> dict[str, object]:
     return {
         "Id": job.id,
         "Kind": job.kind,
-        "Name": job.title,
         "State": job.state + step * (job.state == "running"),
         "Submitted": f"{job.timings.submitted.astimezone():%Y-%m-%d %H:%M:%S}",
         "Seconds": figure(job.timings.running_seconds),
+        "Name": job.title,
     }
 
 

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 from pydantic_core import from_json, to_json
@@ -38,6 +38,21 @@ _STRAYS = redis_key("strays")
 _LAYOUT = redis_key("layout")
 # One string comes back ten times faster than a list of them.
 _IDS = "return table.concat(redis.call('zrevrangebylex', KEYS[1], ARGV[1], '-', 'limit', 0, ARGV[2]), ' ')"
+_LOAD = """
+local own, all, ids = 0, 0, redis.call('smembers', KEYS[2])
+for _, id in ipairs(ids) do own = own + (redis.call('hget', KEYS[1], id) or 0) end
+for _, size in ipairs(redis.call('hvals', KEYS[1])) do all = all + size end
+return {#ids, own, all}
+"""
+
+
+class Load(NamedTuple):
+    jobs: int
+    """An owner's jobs that have not ended."""
+    own_bytes: int
+    """What those have yet to store."""
+    all_bytes: int
+    """What all owners' jobs have yet to store."""
 
 
 class StoredJob(JobRecord):
@@ -133,11 +148,8 @@ class Jobs(Index[StoredJob]):
         """The jobs that have not ended, each with the bytes that it has yet to store."""
         return {id.decode(): int(size) for id, size in self._redis.hgetall(_ACTIVE).items()}
 
-    def active_of(self, owner: str) -> dict[str, int]:
-        """The part of `active` that is one owner's."""
-        ids = [id.decode() for id in self._redis.smembers(_active_of(owner))]
-        sizes = self._redis.hmget(_ACTIVE, ids) if ids else []
-        return {id: int(size) for id, size in zip(ids, sizes, strict=True) if size is not None}
+    def load_of(self, owner: str) -> Load:
+        return Load(*self._redis.eval(_LOAD, 2, _ACTIVE, _active_of(owner)))
 
     def upgrade(self) -> None:
         """Take over the unfinished jobs of release 0.1, which did not keep them by owner."""

@@ -9,7 +9,7 @@ from io import BytesIO
 from spectralift.pair import Pair, PairRecord
 from spectralift.store.catalog import Catalog
 from spectralift.store.errors import NotFound
-from spectralift.store.records import DictionaryRecord
+from spectralift.store.records import DictionaryRecord, Origin
 
 
 class Registry(Catalog[DictionaryRecord]):
@@ -57,6 +57,7 @@ class Registry(Catalog[DictionaryRecord]):
         job: str | None = None,
         cubes: Sequence[str] = (),
         names: Mapping[str, str] | None = None,
+        origin: Origin = "uploaded",
     ) -> DictionaryRecord:
         """Store a pair. Calling again with the same id, as a retry does, makes no second version."""
         if earlier := self.find(owner, id):
@@ -74,6 +75,7 @@ class Registry(Catalog[DictionaryRecord]):
                     id=id,
                     owner=owner,
                     job=job,
+                    origin="made" if job else origin,
                     name=name,
                     version=version,
                     cubes=tuple(cubes),

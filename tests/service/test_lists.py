@@ -1,6 +1,7 @@
 """Finding things: search, filters, names, and records that cannot be read."""
 
 import json
+import subprocess
 import unicodedata
 
 import pytest
@@ -12,7 +13,7 @@ from spectralift.store.index import CubeQuery
 from spectralift.store.objects import Folder
 from spectralift.store.records import name_from_file, new_id
 from spectralift.store.stores import queue_socket
-from tests.servers import npy
+from tests.servers import npy, spectralift
 from tests.service.scenes import ENDLESS, QUICK, THE_CUBE, import_pair, refused, scene, seen
 
 
@@ -159,3 +160,23 @@ def test_a_refusal_carries_the_field_that_mends_it(service):
     with Client(service.url) as client, pytest.raises(ServiceError) as raised:
         next(client.jobs(kind="other"))
     assert raised.value.field == "kind"
+
+
+def test_an_example_photo_that_was_deleted_can_be_made_and_used_again(service):
+    photo = service.http.post("/v1/starter").json()["photo"]
+    assert service.http.delete(f"/v1/cubes/{photo}").status_code == 204
+    starter = service.http.post("/v1/starter").json()
+    assert found(service, "cubes", search="synthetic-photo", origin="made") == [starter["photo"]]
+    assert found(service, "dictionaries", search="starter", origin="made")
+    service.reconstruct(cube=starter["photo"], dictionary="starter", window=[0, 0, 4, 4])
+
+
+def test_the_command_line_finds_and_deletes_cubes(service):
+    def run(*arguments):
+        return subprocess.check_output(spectralift("cubes", "--url", service.url, *arguments), text=True)
+
+    cube = service.upload(THE_CUBE, filename="bittern.npy")
+    _, row, use = run("--search", "bittern").splitlines()
+    assert (row.split(), use.endswith(" MB.")) == ([cube, "2×3×4", "uploaded", "bittern.npy"], True)
+    assert "bittern.npy" in run("delete", cube)
+    assert cube not in service.ids("cubes")
