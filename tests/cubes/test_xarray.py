@@ -77,6 +77,19 @@ def test_samples_by_wavelength_are_a_table(tmp_path):
     assert table.sel(sample="b", wavelength=600) == CUBE[0, 1, 2]
 
 
+def test_a_scale_that_the_user_has_applied_is_not_applied_again():
+    counts = xr.DataArray(CUBE * 100, dims=("y", "x", "band"), attrs={"scale_factor": 1e-4})
+    for labelled in (counts, counts.astype(float), (counts * 1e-4).assign_attrs(counts.attrs)):
+        np.testing.assert_allclose(Cube.from_array(labelled).values(), CUBE / 100, rtol=1e-6)
+
+
+def test_a_labelled_array_serves_as_a_mask(opened, tmp_path):
+    for mask in (opened.isel(band=[0]) == 8, opened.isel(band=0).T == 8):
+        assert np.argwhere(np.isnan(read(tmp_path / "a.tif", mask=mask).values()[..., 0])).tolist() == [
+            [0, 2]
+        ]
+
+
 def test_several_times_are_refused_by_name(opened):
     with pytest.raises(InvalidInput, match="'time': 2"):
         Cube.from_array(opened.expand_dims(time=2))

@@ -99,6 +99,7 @@ class Header:
             "nodata": nodata and nodata[0],
             "bad_bands": good and bad_bands(good),
             "encoding": "srgb" if self.fields.get("encoding") == "srgb" else None,
+            "known_linear": self.fields.get("encoding") == "linear",
         }
 
     def _calibration(self, bands: int) -> dict[str, Any]:
@@ -162,7 +163,7 @@ def header_text(info: CubeInfo, interleave: str) -> str:
         "reflectance scale factor": factor,
         "byte order": 0,
         "data ignore value": "nan" if info.nodata is None and dtype.kind == "f" else info.nodata,
-        "encoding": "srgb" if info.encoding == "srgb" else None,
+        "encoding": info.encoding if info.encoding == "srgb" or info.known_linear else None,
         "wavelength units": info.wavelengths and "Nanometers",
     }
     # One item a line: GDAL reads no line longer than 10,000 characters.

@@ -88,8 +88,8 @@ def _describe(dataset: Any, info: CubeInfo) -> None:
         dataset.scales, dataset.offsets = (
             np.broadcast_to(t, bands).tolist() for t in (info.scale, info.offset)
         )
-    if info.encoding == "srgb":
-        dataset.update_tags(encoding="srgb")
+    if info.encoding == "srgb" or info.known_linear:
+        dataset.update_tags(encoding=info.encoding)
     stated = {"spectralift_sensor": info.sensor, "spectralift_quantity": info.quantity}
     if info.table:
         stated["spectralift_samples"] = json.dumps(info.sample_names)

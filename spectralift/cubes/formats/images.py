@@ -146,4 +146,5 @@ def _band_fields(dataset: Any, bands: list[int]) -> dict[str, Any]:
         "sensor": shared.get("spectralift_sensor"),
         "quantity": quantity if quantity in get_args(Quantity) else None,
         "encoding": "srgb" if shared.get("encoding") == "srgb" else None,
+        "known_linear": shared.get("encoding") == "linear",
     }

@@ -63,8 +63,9 @@ def read(
     if isinstance(mask, str | os.PathLike):
         cube = with_mask(cube, read_layer(mask, filename, limits), Path(mask).name)
     elif mask is not None:
-        flags = np.atleast_3d(np.asarray(mask))
-        cube = with_mask(cube, Cube.from_array(flags.view(np.uint8) if flags.dtype == bool else flags))
+        # A labelled array with a place on the map brings its own axes.
+        flags: Any = mask if len(getattr(mask, "coords", ())) else np.atleast_3d(np.asarray(mask))
+        cube = with_mask(cube, Cube.from_array(flags.astype(np.uint8) if flags.dtype == bool else flags))
     return replace(cube, filename=filename or Path(path).name)
 
 

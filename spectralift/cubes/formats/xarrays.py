@@ -53,7 +53,27 @@ def from_xarray(labelled: Any, layout: str | None = None) -> Cube:
             )
         variables[chosen := "cube"] = _variable(labelled.variable)
     options = ReadOptions.parse({"variable": chosen, "layout": layout})
-    return read_variables(variables, Source(Path(), options, _NO_LIMITS))
+    cube = read_variables(variables, Source(Path(), options, _NO_LIMITS))
+    if not _is_scaled_already(cube):
+        return cube
+    note = "The array's scale and offset were not applied, since its values are physical ones already."
+    return Cube(
+        cube.data, cube.info.replace(scale=1.0, offset=0.0, decisions=(*cube.info.decisions, note)), cube.mask
+    )
+
+
+def _is_scaled_already(cube: Cube) -> bool:
+    """xarray keeps attributes through arithmetic, so `counts * scale` still names the scale.
+
+    Counts are whole numbers or, once averaged, far larger than a scaled count of 16 bits can be.
+    """
+    info, (rows, columns, _) = cube.info, cube.shape
+    if not info.dtype.startswith("float") or np.max(info.scale) > 0.01:
+        return False
+    sample = cube.data[:: 1 + rows // 16, :: 1 + columns // 64]
+    sample = sample[np.isfinite(sample) & ~info.marks_nodata(sample)]
+    largest = 65535 * np.max(info.scale) + np.max(np.abs(info.offset))
+    return bool((sample % 1).any() and np.abs(sample).max() <= min(largest, 100))
 
 
 def _variable(array: Any) -> Variable:
