@@ -4,6 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -98,7 +99,7 @@ def with_options(**groups: Group) -> Callable[[Callable[..., None]], Callable[..
             values: dict[str, Values] = {argument: {} for argument in groups}
             for key, (argument, name, schema) in fields.items():
                 if (text := given.pop(key)) is not None:
-                    values[argument][name] = _split(text, schema)
+                    values[argument][name] = _split(_or_its_file(text, name), schema)
             command(**given, **values)
 
         made = [_option(key, groups[group], name, schema) for key, (group, name, schema) in fields.items()]
@@ -106,6 +107,13 @@ def with_options(**groups: Group) -> Callable[[Callable[..., None]], Callable[..
         return run
 
     return decorate
+
+
+def _or_its_file(text: str, name: str) -> str:
+    """Wavelengths often come as a text file of numbers beside the cubes."""
+    if name == "wavelengths" and len(text) < 256 and Path(text).is_file():
+        return Path(text).read_text("utf-8-sig", errors="replace").strip()
+    return text
 
 
 def _split(text: str, schema: Mapping[str, Any]) -> str | list[str]:

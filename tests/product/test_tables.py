@@ -1,5 +1,6 @@
 """Tables of spectra and labelled arrays, from the user's file to the result, through each interface."""
 
+import json
 import zipfile
 
 import numpy as np
@@ -30,6 +31,16 @@ def test_the_command_line_gives_a_table_for_a_table(run, expected):
     run("reconstruct plots.csv -d my-camera.npz -o result.csv")
     np.testing.assert_allclose(read("result.csv"), expected, atol=1e-5)
     assert read("result.csv").info.sample_names == NAMES
+
+
+def test_wavelengths_may_be_a_text_file_on_the_command_line(run):
+    np.savetxt("rows.txt", np.ones((4, 3)))
+    np.savetxt("centres.txt", [450, 550, 650])
+    assert json.loads(run("info rows.txt --wavelengths centres.txt --json").out)["wavelengths"] == [
+        450,
+        550,
+        650,
+    ]
 
 
 def test_a_table_keeps_its_shape_and_names_through_the_service(client, expected):
