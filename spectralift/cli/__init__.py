@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 
 from spectralift import rehearsal
@@ -16,6 +17,7 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         _tune_process()
         rehearsal.enable()
+        _end_tidily()
     import typer
 
     from spectralift.cli.app import make_app
@@ -31,6 +33,15 @@ def main(arguments: list[str] | None = None) -> None:
         complain(error)
         status = 2 if getattr(error, "code", None) in _USAGE_CODES else 1
     sys.exit(status or 0)
+
+
+def _end_tidily() -> None:
+    """Let SIGTERM and a closed terminal unwind a command as Ctrl-C does, leaving no half-written file."""
+    if sys.argv[1:2] in (["serve"], ["api"], ["worker"]):  # These have their own ways to stop.
+        return
+    for name in ("SIGTERM", "SIGHUP"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
 
 
 def _tune_process() -> None:

@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import spectralift
+from spectralift.cli.journal import stamp
 from spectralift.cli.options import Values
 from spectralift.coding.code_files import write_codes
 from spectralift.cubes.cube import Cube
@@ -15,11 +16,13 @@ from spectralift.errors import InvalidInput
 from spectralift.pair import Pair, PairRecord
 from spectralift.prior.pairs import built_in_pair, sensor_of
 from spectralift.progress import OnProgress
-from spectralift.store.records import CubeRecord, DictionaryRecord, ReconstructionResult
+from spectralift.store.records import CubeRecord, DictionaryRecord, JobRecord, ReconstructionResult
 
 if TYPE_CHECKING:
     from spectralift.client import Client
     from spectralift.coding.report import Report
+
+_JOBS_IN_FLIGHT = 4
 
 
 @dataclass(frozen=True)
@@ -53,13 +56,29 @@ class Outputs:
         return {"expected_error": bool(self.expected_error), "codes": bool(self.codes)}
 
 
+class Started(NamedTuple):
+    """A reconstruction that has begun. `finish` waits for it and writes its files."""
+
+    finish: Callable[[OnProgress], "Report"]
+    cancel: Callable[[], object] = lambda: None
+
+
+class Reconstructor(NamedTuple):
+    start: Callable[..., Started]
+    """Takes the input, its reference, the `Outputs`, and as keywords the request and `on_progress`."""
+    pair: object
+    """Tells this pair from any other, and from its own earlier versions."""
+    in_flight: int = 1
+    """How many reconstructions of a folder to have started at a time."""
+
+
 class Local:
-    def reconstructor(self, dictionary: str, on_progress: OnProgress) -> Callable[..., "Report"]:
-        """`_reconstruct` with the named pair, which is loaded once for all files."""
+    def reconstructor(self, dictionary: str, on_progress: OnProgress) -> Reconstructor:
+        """The named pair is loaded once for all files."""
         if Path(dictionary).is_file():
-            return partial(self._reconstruct, Pair.load(dictionary))
+            return Reconstructor(partial(self._start, Pair.load(dictionary)), stamp(Path(dictionary)))
         if sensor_of(dictionary):
-            return partial(self._reconstruct, built_in_pair(dictionary))
+            return Reconstructor(partial(self._start, built_in_pair(dictionary)), dictionary)
         raise InvalidInput(
             f"There is no file {dictionary}, and `spectralift sensors` lists no such sensor. "
             "For a pair in a service, add --url.",
@@ -83,6 +102,9 @@ class Local:
             pair.save(output)
         return pair.record
 
+    def _start(self, *arguments: Any, **request: Any) -> Started:
+        return Started(lambda told: self._reconstruct(*arguments, **request | {"on_progress": told}))
+
     def _reconstruct(
         self, pair: Pair, source: Input | Cube, reference: Input | None, outputs: Outputs, **request: Any
     ) -> "Report":
@@ -102,13 +124,15 @@ class Local:
 class Remote:
     client: "Client"
 
-    def reconstructor(self, dictionary: str, on_progress: OnProgress) -> Callable[..., ReconstructionResult]:
+    def reconstructor(self, dictionary: str, on_progress: OnProgress) -> Reconstructor:
+        pair: DictionaryRecord | str = dictionary
         if holds_pair(Path(dictionary)):
-            return partial(self._reconstruct, self.client.import_dictionary(dictionary))
-        # A name is resolved once, so that all files get the same version.
-        return partial(
-            self._reconstruct, dictionary if sensor_of(dictionary) else self.client.dictionary(dictionary)
-        )
+            pair = self.client.import_dictionary(dictionary)
+        elif not sensor_of(dictionary):
+            # A name is resolved once, so that all files get the same version.
+            pair = self.client.dictionary(dictionary)
+        version = stamp(Path(dictionary)) if holds_pair(Path(dictionary)) else getattr(pair, "id", pair)
+        return Reconstructor(partial(self._start, pair), version, _JOBS_IN_FLIGHT)
 
     def train(
         self,
@@ -124,14 +148,14 @@ class Remote:
             self.client.export_dictionary(record).save(output)
         return record
 
-    def _reconstruct(
+    def _start(
         self,
         pair: DictionaryRecord | str,
         source: Input | Cube,
         reference: Input | None,
         outputs: Outputs,
         **request: Any,
-    ) -> ReconstructionResult:
+    ) -> Started:
         on_progress = request["on_progress"]
         job = self.client.submit(
             self._upload(source, on_progress),
@@ -140,6 +164,9 @@ class Remote:
             **outputs.asked,
             **request,
         )
+        return Started(partial(self._finish, job, outputs), partial(self.client.cancel, job))
+
+    def _finish(self, job: JobRecord, outputs: Outputs, on_progress: OnProgress) -> ReconstructionResult:
         result = self.client.finish(job, on_progress).result
         assert isinstance(result, ReconstructionResult)
         # The command has already checked its outputs.

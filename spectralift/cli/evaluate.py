@@ -99,9 +99,9 @@ def evaluate(
             low = simulate(given.open(), seen_by) if seen_by else given.open()
             low = low if snr is None else _noisy(low, snr)
             with progress_bar(given.path.name) as on_progress:
-                report = run(
+                report = run.start(
                     low, truth, Outputs(), method=method, peak=peak, on_progress=on_progress, **params
-                )
+                ).finish(on_progress)
             assert report.metrics
             scores[given.path.name] = report.metrics
         except SpectraliftError as error:

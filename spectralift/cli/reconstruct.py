@@ -5,10 +5,12 @@ from typing import Annotated
 
 import typer
 
-from spectralift.cli.backends import Input, Outputs, backend_for
+from spectralift.cli.backends import Input, Outputs, Started, backend_for
+from spectralift.cli.batch import Batch, Frame
 from spectralift.cli.calibration import CALIBRATION, calibration_from
-from spectralift.cli.console import complain, print_facts, print_json, progress_bar
+from spectralift.cli.console import print_facts, print_json, progress_bar
 from spectralift.cli.evaluate import common_peak
+from spectralift.cli.journal import Journal
 from spectralift.cli.options import (
     METHOD_PARAMS,
     READING,
@@ -25,11 +27,11 @@ from spectralift.cli.options import (
 from spectralift.cli.words import report_facts
 from spectralift.coding.options import Options
 from spectralift.cubes.formats import format_of
-from spectralift.cubes.formats.registry import FORMATS, FormatName
+from spectralift.cubes.formats.registry import FORMATS, TEXT, FormatName
 from spectralift.cubes.options import ExportOptions
 from spectralift.cubes.paths import cube_files, is_batch, partners, prepare_targets
-from spectralift.errors import SpectraliftError
 from spectralift.methods import CODERS
+from spectralift.progress import OnProgress
 
 
 @with_options(
@@ -77,6 +79,14 @@ def reconstruct(
     ] = None,
     url: Url = None,
     overwrite: Overwrite = False,
+    resume: Annotated[
+        bool,
+        typer.Option(
+            "--resume",
+            help="For a folder: skip each cube whose result exists, whatever made it. "
+            "Results of this very command are skipped without it.",
+        ),
+    ] = False,
     as_json: AsJson = False,
     *,
     options: Values,
@@ -98,51 +108,47 @@ def reconstruct(
 
     def target(place: Path | None, file: Path, suffix: str = "") -> Path | None:
         if place and (several or place.is_dir() or not (place.suffix or format)):
-            return place / (file.stem + (suffix or FORMATS[format or "tif"].suffix))
+            usual: FormatName = "csv" if file.suffix.lower() in (*TEXT.suffixes, ".sli") else "tif"
+            return place / (file.stem + (suffix or FORMATS[format or usual].suffix))
         if place and not (format or suffix):
             format_of(place)
         return place
 
-    outputs = [
-        Outputs(
-            target(output, file), target(expected_error, file), target(codes, file, ".npz"), format, writing
+    frames = [
+        Frame(
+            Input(file, reading, mask),
+            truth and Input(truth, reference_reading),
+            Outputs(
+                target(output, file),
+                target(expected_error, file),
+                target(codes, file, ".npz"),
+                format,
+                writing,
+            ),
         )
-        for file in files
+        for file, truth in zip(files, references, strict=True)
     ]
-    targets = [path for each in outputs for path in each.paths]
-    prepare_targets(targets, overwrite, filter(None, [*files, *references, mask, Path(dictionary)]))
-    outcomes: list[dict[str, object]] = []
+    targets = [path for frame in frames for path in frame.outputs.paths]
+    inputs = [Path(dictionary), *(path for frame in frames for path in frame.inputs)]
+    # In a folder, files that exist may be the work of an earlier run, so the batch judges those.
+    prepare_targets(targets, overwrite or several, inputs)
     with progress_bar(dictionary) as on_progress:
         run = backend_for(url).reconstructor(dictionary, on_progress)
-    for file, truth, written in zip(files, references, outputs, strict=True):
-        try:
-            with progress_bar(file.name) as on_progress:
-                report = run(
-                    Input(file, reading, mask),
-                    truth and Input(truth, reference_reading),
-                    written,
-                    method=method,
-                    on_progress=on_progress,
-                    **options,
-                    **params,
-                )
-        except SpectraliftError as error:
-            # One bad file does not keep a folder's others from their turn.
-            if not several or error.code == "unreachable":
-                raise
-            complain(error, file)
-            outcomes.append({"input": file, "error": {"code": error.code, "detail": error.detail}})
-            continue
-        outcomes.append({"input": file, "output": written.result} | dict(report))
-        if not as_json:
-            made = {
-                "Result": written.result,
-                "Expected error": written.expected_error,
-                "Codes": written.codes,
-            }
-            print_facts(made | report_facts(report))
-            print(end="\n" * (file != files[-1]))
+
+    def start(frame: Frame, on_progress: OnProgress) -> Started:
+        return run.start(*frame, method=method, on_progress=on_progress, **options, **params)
+
+    if several:
+        batch = Batch(frames, (run.pair, method, options, params), start, run.in_flight, Journal(output))
+        outcomes = batch.run(overwrite, resume, quiet=as_json)
+        if as_json:
+            print_json(outcomes)
+        raise typer.Exit(1 if any("error" in outcome for outcome in outcomes) else 0)
+    with progress_bar(files[0].name) as on_progress:
+        report = start(frames[0], on_progress).finish(on_progress)
+    made = frames[0].outputs
     if as_json:
-        print_json(outcomes if several else outcomes[0])
-    if any("error" in outcome for outcome in outcomes):
-        raise typer.Exit(1)
+        print_json({"input": files[0], "output": made.result} | dict(report))
+    else:
+        facts = {"Result": made.result, "Expected error": made.expected_error, "Codes": made.codes}
+        print_facts(facts | report_facts(report))
