@@ -76,7 +76,8 @@ class Resources:
                 if body.is_dir():
                     from spectralift.cubes.formats.containers import pack
 
-                    pack(Path(source), body := Path(stack.enter_context(TemporaryDirectory()), "cube.tar"))
+                    folder, body = body, Path(stack.enter_context(TemporaryDirectory()), "cube.tar")
+                    pack(folder, body)
             elif (cube := as_cube(source)).mask is None and _is_bare(cube) and mask is None:
                 return self._post_cube(query, filename, Body(cube, on_progress).request())
             else:

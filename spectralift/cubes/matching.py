@@ -136,7 +136,7 @@ class _Sides:
         if BUILT_IN[ours].family == BUILT_IN[theirs].family:
             return [f"{fact}, whose bands are nearly the same."] if self.info.sensor else []
         raise InvalidInput(
-            f"{fact}, whose bands measure other things. Use one for {named}. Its bands are "
+            f"{fact}, whose bands measure other things. Its bands are "
             f"{BandLabels.of(self.info).listing()}; those of {self.owner} are {self.wanted.listing()}.",
             "band_mismatch",
         )

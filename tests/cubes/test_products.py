@@ -115,6 +115,11 @@ def test_landsat_level_1_is_divided_by_the_suns_sine_and_has_no_thermal_band(
     np.testing.assert_allclose(cube.values()[CLEAR], 0.6, rtol=1e-6)
 
 
+def test_a_metadata_file_stands_for_its_folder_and_bands_are_chosen_by_wavelength(tmp_path):
+    folder = packed(tmp_path / "a", landsat(tmp_path, LEVEL_2, "SR_B1 SR_B4 SR_B5"))
+    assert read(folder / f"{LEVEL_2}_MTL.txt", bands="600-900nm").info.band_names == ("B4", "B5")
+
+
 def test_landsats_other_layers_can_still_be_chosen(tmp_path):
     path = packed(tmp_path / "a.zip", landsat(tmp_path, "LC08_L1TP_193023_20220724_20220802_02_T1", "B2 B8"))
     assert read(path, bands="B8", clouds="keep").values() == pytest.approx(np.full((12, 12, 1), 0.6))
@@ -130,9 +135,16 @@ def test_a_products_own_layer_is_decoded_when_it_is_given_as_the_mask(tmp_path, 
         assert cube.info.cloud_share > 0.3
 
 
+def test_scene_classes_may_be_zero_along_the_edge_of_the_data_but_a_cloudy_fmask_is_plain(tmp_path):
+    path = gdal_file(tmp_path / "stack.tif", np.ones((6, 6, 3), np.uint16))
+    classes, fmask = np.full((2, 6, 6), 4, np.uint8)
+    classes[0, :2], classes[3], fmask[0, :2] = 0, 9, 0
+    assert [valid(read(path, mask=layer)).sum() for layer in (classes, fmask)] == [28, 2]
+
+
 def test_any_other_mask_leaves_out_what_is_not_zero(tmp_path):
     path = gdal_file(tmp_path / "stack.tif", np.ones((6, 6, 3), np.uint16))
-    for layer in (SCENE_CLASSES, (QUALITY > 1) * np.uint16(65535), (QUALITY > 1) * np.uint16(10000)):
+    for layer in (SCENE_CLASSES * CLEAR, (QUALITY > 1) * np.uint16(65535), (QUALITY > 1) * np.uint16(10000)):
         assert np.array_equal(valid(read(path, mask=layer)), layer == 0)
     assert np.array_equal(valid(read(path, mask=gdal_file(tmp_path / "a_SCL.tif", SCENE_CLASSES))), CLEAR)
 

@@ -47,13 +47,13 @@ def read(files: Files) -> Cube:
     return stacked(names, [opened[name] for name in names], files.source)
 
 
-def stack(files: Files, bands: Layers, extras: Layers) -> Cube:
+def stack(files: Files, bands: Layers, extras: Layers, wavelengths: Sequence[float] | None = None) -> Cube:
     """All of `bands` in their order, or those among them and `extras` that the user chose."""
     names, layers = list(bands), bands | {name: group for name, group in extras.items() if name not in bands}
     if chosen := files.source.options.bands:
         known = list(layers)
         stems = {PurePosixPath(file).stem: name for name, group in layers.items() for file in group}
-        places = band_indices([stems.get(str(band), band) for band in chosen], len(known), known)
+        places = band_indices([stems.get(str(band), band) for band in chosen], len(known), known, wavelengths)
         names = [known[place] for place in places]
     opened = _opened(files, layers, names)
     if any(cube.shape[2] > 1 for cube in opened.values()):

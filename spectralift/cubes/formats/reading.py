@@ -26,6 +26,7 @@ from spectralift.cubes.formats.registry import (
 from spectralift.cubes.formats.source import Source, damaged, parsing
 from spectralift.cubes.formats.tables import as_table
 from spectralift.cubes.options import DEFAULT_LIMITS, Limits, ReadOptions
+from spectralift.cubes.products import is_metadata
 from spectralift.cubes.products.clouds import with_mask
 from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput
@@ -137,10 +138,15 @@ def _why_unknown(head: bytes) -> str:
 
 
 def envi_files(path: Path) -> tuple[Path, Path | None]:
-    """A local data file and its ENVI header, from either. A file that has none gives (path, None)."""
+    """A local data file and its ENVI header, from either. A file that has none gives (path, None).
+
+    A product's metadata file likewise stands for its folder.
+    """
     if path.is_dir():
         return path, None
     head = _head(path)
+    if is_metadata(path):
+        return path.parent, None
 
     def near() -> dict[str, str]:
         return {other.name.lower(): other.name for other in path.parent.iterdir()}

@@ -7,6 +7,7 @@ None if, on a closer look, the files are not its product. Modules load only when
 import re
 from collections.abc import Iterable, Mapping
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from spectralift.cubes.cube import Cube
@@ -34,11 +35,17 @@ PRODUCTS = (
     Product("emit", file=r"(^|/)EMIT_L2A_MASK_[^/]*\.nc$", dataset=r"^sensor_band_parameters/"),
     Product("neon", dataset=r"/Reflectance/Reflectance_Data$"),
 )
+_METADATA = r"^MTD_MSIL..\.xml$|_MTL\.(txt|xml|json)$|-METADATA\.XML$"
 
 
 def is_marked(names: Iterable[str]) -> bool:
     """Whether some files' names are those of a product."""
     return any(matching(each.file, names) for each in PRODUCTS)
+
+
+def is_metadata(path: Path) -> bool:
+    """Whether this is the file by which GIS programs open the product in its folder."""
+    return bool(matching(_METADATA, [path.name])) and is_marked([each.name for each in path.parent.iterdir()])
 
 
 def from_files(files: "Files") -> Cube | None:

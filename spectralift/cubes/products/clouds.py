@@ -15,6 +15,9 @@ from spectralift.cubes.options import ReadOptions
 from spectralift.cubes.rasters import Array, resampled, scratch
 from spectralift.cubes.views import masked
 
+_EDGE_SHARE = 0.1
+_SAMPLES_A_SIDE = 1000
+
 
 class Legend(NamedTuple):
     """How to read a layer's values: each function turns (rows, columns, bands) into a flag a pixel."""
@@ -54,15 +57,15 @@ def without_clouds(
 def with_mask(cube: Cube, layer: Cube, name: str = "") -> Cube:
     """Apply a user's mask. Landsat's QA_PIXEL and Sentinel-2's SCL are decoded; in others, 0 is clear."""
     plain = masked(cube, layer)
-    with np.errstate(invalid="ignore"):
-        seen = [np.unique(layer.data[rows, ALL][::3, ::3]) for rows in layer.strips()]
+    step = 1 + max(layer.shape) // _SAMPLES_A_SIDE
+    seen = [np.unique(layer.data[rows, ALL][::step, ::step]) for rows in layer.strips()]
     values = np.unique(np.concatenate(seen))
     values = values[np.isfinite(values)]
     if _is_qa_pixel(values):
         return _decoded(cube, layer, QA_PIXEL)
     if np.isin(values, range(12)).all() and values.max(initial=0) > 1:
         labels = " ".join([name, *(layer.info.band_names or ())])
-        if re.search(r"(?<![a-z])scl(?![a-z])", labels, re.I) or not _leaves_data(cube, layer):
+        if re.search(r"(?<![a-z])scl(?![a-z])", labels, re.I) or _is_zero_only_at_fill(cube, layer, values):
             return _decoded(cube, layer, SCL)
     return plain
 
@@ -77,15 +80,19 @@ def _is_qa_pixel(values: Array) -> bool:
     return bool(rated.all() and (bits & 0b1011110 != 0).any())
 
 
-def _leaves_data(cube: Cube, layer: Cube) -> bool:
-    """Whether the cube has a measurement where the layer is 0. SCL is 0 only where there is none."""
+def _is_zero_only_at_fill(cube: Cube, layer: Cube, classes: Array) -> bool:
+    """SCL is 0 where the cube has no data, and along a swath's edge. A plain mask is 0 where it is clear."""
     flags = resampled(layer.data, layer.shape, (*cube.shape[:2], 1), layer.info.dtype)
+    # Cloud masks such as Fmask count up to 4, and may well have few clear pixels.
+    share = _EDGE_SHARE if classes.max() > 4 else 0
+    allowed = share * sum(int(np.count_nonzero(flags[rows, ALL])) for rows in cube.strips())
     for rows in cube.strips():
-        if (clear := flags[rows, ALL][..., 0] == 0).any():
-            stored = cube.data[rows, ALL][clear]
-            if (np.isfinite(stored) & (stored != 0) & ~cube.info.marks_nodata(stored)).all(axis=1).any():
-                return True
-    return False
+        if (zero := flags[rows, ALL][..., 0] == 0).any():
+            stored = cube.data[rows, ALL][zero]
+            measured = np.isfinite(stored) & (stored != 0) & ~cube.info.marks_nodata(stored)
+            if (allowed := allowed - int(np.count_nonzero(measured.all(axis=1)))) < 0:
+                return False
+    return True
 
 
 def _decoded(cube: Cube, layer: Cube, legend: Legend, advice: str = "") -> Cube:

@@ -38,7 +38,8 @@ def from_files(files: Files) -> Cube | None:
     reflective = _SCANNER if scanner else [curve.name or "" for curve in built_in_curves(sensor)]
     if not (bands := {band: layers.pop(band) for band in reflective if band in layers}):
         return None
-    cube = band_files.stack(files, bands, layers)
+    grid = None if scanner else sensor_fields(sensor, list(bands))["wavelengths"]
+    cube = band_files.stack(files, bands, layers, grid)
     names = cube.info.band_names or ()
     if not scanner:
         cube = described(cube, **sensor_fields(sensor, names))

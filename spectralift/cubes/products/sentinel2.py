@@ -36,9 +36,10 @@ def from_files(files: Files) -> Cube | None:
         return None
     text = only(r"MTD_MSIL(1C|2A)\.xml$", files)
     metadata = markup.parse(files.text(text), "The product's metadata") if text else Element("none")
-    cube = band_files.stack(files, bands, layers)
+    sensor = _sensor(metadata, files)
+    cube = band_files.stack(files, bands, layers, sensor_fields(sensor, list(bands))["wavelengths"])
     names = cube.info.band_names or ()
-    cube = described(cube, **sensor_fields(_sensor(metadata, files), names))
+    cube = described(cube, **sensor_fields(sensor, names))
     if set(names) <= set(_BANDS) and holds_counts(cube):
         cube = _calibrated(cube, metadata)
     if "SCL" in layers or not matching(r"MSK_CL(ASSI|OUDS)_B00", files.members):
