@@ -104,6 +104,8 @@ class Choice(Model):
     """How many networks correct the linear map."""
     weight: Annotated[float, Field(ge=0, le=1)] = 0.0
     """The share of one network's correction that did best on data which it had not seen."""
+    mean_gain: NonNegativeFloat = 2.0
+    """The networks' mean errs less than one network, so it gets this many times that share, up to 1."""
     doubt: NonNegativeFloat = 1.5
     """A pixel's correction is divided by 1 + this × the networks' variance, in median corrections squared."""
     coder: Literal["omp", "block", "block-tv"] | None = None
@@ -111,8 +113,8 @@ class Choice(Model):
 
     @property
     def share(self) -> float:
-        """How much of the mean correction is applied. A mean errs less than one network, and bears more."""
-        return min(1.0, 2 * self.weight) if self.networks > 1 else self.weight
+        """How much of the mean correction is applied."""
+        return min(1.0, self.mean_gain * self.weight) if self.networks > 1 else self.weight
 
 
 class PairRecord(Model):

@@ -1,6 +1,7 @@
 """Find the noise in training cubes, and take it out of them."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,10 @@ from spectralift.cubes.cube import Floats
 from spectralift.kernels.sizes import COMPONENTS
 from spectralift.kernels.threads import in_chunks
 from spectralift.learning.examples import Examples
+from spectralift.rounding import ceil_div
 
+_MOST_BANDS = 448
+"""More bands are denoised in groups, since a covariance grows with the square of their number."""
 _NOISY_ABOVE = 1.5e-3
 """The share of a typical band's energy, 28 dB down, from which denoising gains more than it blurs."""
 
@@ -27,7 +31,9 @@ def survey(tiles: Floats, examples: Examples) -> dict[int, Statistics]:
         # Whole rows of cells, so that each tile has its say in a sample of about 2,000 cells.
         step = len(own) * examples.chosen[0].size // 32768 + 1
         cells = np.concatenate([cut_cells(tiles[index])[index % step :: step] for index in own])
-        return measure(typical(cells))
+        found = measure(typical(cells))
+        # What sets a table's rows apart is no noise.
+        return found.with_noise(np.zeros(cells.shape[2])) if sources[number] in examples.tables else found
 
     return dict(zip(sources, in_chunks(one, len(sources), 1), strict=True))
 
@@ -38,29 +44,40 @@ def _is_noisy(statistics: Statistics) -> bool:
     return bool(_NOISY_ABOVE < np.median(shares) < 0.5)
 
 
+class _Found(NamedTuple):
+    source: int
+    bands: slice
+    statistics: Statistics
+
+
 @dataclass(frozen=True)
 class Noise:
     """The statistics of each side's noisy sources."""
 
-    high: dict[int, Statistics]
-    low: dict[int, Statistics]
+    high: list[_Found]
+    low: list[_Found]
     deviations: tuple[Floats, Floats]
     """Each side's standard deviation by band, over all of its tiles."""
 
     @property
     def sources(self) -> set[int]:
-        return self.high.keys() | self.low.keys()
+        return {found.source for found in self.high + self.low}
 
 
 def find_noise(examples: Examples, known: float | None) -> Noise:
     """`known` is the many-band side's standard deviation, if the user gave it."""
 
-    def side(tiles: Floats, known: float | None) -> tuple[dict[int, Statistics], Floats]:
-        variance, noisy = np.zeros(tiles.shape[3]), {}
-        for source, statistics in survey(tiles, examples).items():
-            if known or (known is None and _is_noisy(statistics)):
-                noisy[source] = statistics.with_noise(np.full(len(variance), known)) if known else statistics
-                variance += noisy[source].noise ** 2 * np.mean(examples.source == source)
+    def side(tiles: Floats, known: float | None) -> tuple[list[_Found], Floats]:
+        variance, noisy = np.zeros(tiles.shape[3]), []
+        width = ceil_div(len(variance), ceil_div(len(variance), _MOST_BANDS))
+        for bands in (slice(first, first + width) for first in range(0, len(variance), width)):
+            for source, statistics in survey(tiles[..., bands], examples).items():
+                if source not in examples.tables and (_is_noisy(statistics) if known is None else known):
+                    found = (
+                        statistics.with_noise((known,) * len(statistics.variance)) if known else statistics
+                    )
+                    variance[bands] += found.noise**2 * np.mean(examples.source == source)
+                    noisy.append(_Found(source, bands, found))
         return noisy, np.sqrt(variance).astype(np.float32)
 
     (high, high_deviation), (low, low_deviation) = side(examples.high, known), side(examples.low, None)
@@ -68,10 +85,10 @@ def find_noise(examples: Examples, known: float | None) -> Noise:
 
 
 def denoised(examples: Examples, noise: Noise) -> Examples:
-    def side(tiles: Floats, noisy: dict[int, Statistics]) -> Floats:
+    def side(tiles: Floats, noisy: list[_Found]) -> Floats:
         tiles = tiles.copy() if noisy else tiles
-        for source, statistics in noisy.items():
-            _denoise(tiles, np.flatnonzero(examples.source == source).tolist(), statistics)
+        for source, bands, statistics in noisy:
+            _denoise(tiles[..., bands], np.flatnonzero(examples.source == source).tolist(), statistics)
         return tiles
 
     if not noise.sources:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from spectralift.coding.cells import evenly
 from spectralift.coding.reconstruction import reconstruct
-from spectralift.cubes.cube import Floats
+from spectralift.cubes.cube import Cube, Floats
 from spectralift.cubes.metrics import ErrorSums
 from spectralift.cubes.simulation import with_white_noise
 from spectralift.learning.auto.config import AutoConfig
@@ -70,11 +70,16 @@ def score_methods(pair: Pair, held: Examples, random: np.random.Generator) -> li
     peak = max(1.0, *(float(np.nanmax(high)) for high, _ in scenes))
     scores, sparsity = [], pair.record.params["sparsity"]
     for snr in SNRS:
-        inputs = [low if snr is None else with_white_noise(low, snr, random) for _, low in scenes]
+        lows = [low if snr is None else with_white_noise(low, snr, random) for _, low in scenes]
+        inputs = [
+            Cube.from_array(low[:, 0], layout="table") if source in held.tables else Cube.from_array(low)
+            for source, low in zip(sources.tolist(), lows, strict=True)
+        ]
         for method in SCORED:
+            results = (reconstruct(cube, pair, method, sparsity=sparsity) for cube in inputs)
             metrics = [
-                ErrorSums.of(reconstruct(low, pair, method, sparsity=sparsity)[::2], high[::2]).metrics(peak)
-                for (high, _), low in zip(scenes, inputs, strict=True)
+                ErrorSums.of(result.reshape(high.shape)[::2], high[::2]).metrics(peak)
+                for (high, _), result in zip(scenes, results, strict=True)
             ]
             psnr, sam = (
                 [m for m in values if m is not None]
@@ -99,9 +104,11 @@ def _better_coder(scores: list[Score], noisy: bool, lead: float) -> str | None:
 
 
 def _scene(held: Examples, source: int, most: int) -> tuple[Floats, Floats]:
-    """The truth where held out, and the input, of some tiles stacked with no-data between them."""
+    """The truth where held out, and the input, of some rows, or of tiles with no-data between them."""
     own = np.flatnonzero((held.source == source) & held.chosen.any((1, 2)))
     own = own[evenly(len(own), max(1, most // held.high[0].size))]
+    if source in held.tables:
+        return held.high[own][held.chosen[own]][:, None], held.low[own][held.chosen[own]][:, None]
     high = np.where(held.chosen[own][..., None], held.high[own], np.float32(np.nan))
     # The gap sets the tiles apart, and keeps each on the default block grid.
     gap = [(0, 0), (0, 8 + -(high.shape[1] + 8) % 10), (0, 0), (0, 0)]

@@ -160,7 +160,7 @@ def test_only_a_sample_of_a_huge_cube_is_read(monkeypatch):
 @pytest.mark.parametrize(
     ("high", "low", "params", "message"),
     [
-        (CUBES[:1], [seen(CUBES[0])[:60]], {}, "differ in size: 64×64 and 60×64"),
+        (CUBES[:1], [seen(CUBES[0])[:60]], {}, "64×64 pixels .* but 60×64"),
         (CUBES[:2], [seen(CUBES[0])], {}, "in pairs"),
         ([CUBES[0], CUBES[1][..., :20]], None, {"sensor": EVERY_FIFTH}, "cube 2 has 20 bands"),
         (CUBES, None, {}, "or a sensor"),

@@ -16,9 +16,6 @@ class AutoConfig:
     """Of inputs and targets: 128 MiB."""
     exposure_jitter: float = 0.25
     """The deviation of a pixel's log brightness: scenes differ in their light."""
-    blended_share: float = 0.0
-    """Of the corrector's tiles, that are blended with another. Mixtures are spectra that it has not seen."""
-    corrector_draws: int = 1
     snr_range: tuple[float, float] = (6.0, 33.0)
     """Of the noise that the denoiser learns from, in dB below a cube's energy."""
     tint: float = 0.75
@@ -35,10 +32,11 @@ class AutoConfig:
     weight_decay: float = 0.4
     """Divided by the bands, up to 8: with few bands more is guesswork, so weights are held back more."""
     knee: float = 1.0
-    tile_knee: float = 1.0
+    tile_knee: float = 2.0
     """The loss grows with the square of a pixel's error, and past a knee only linearly. The squared knee is
     `knee` × the usual one for so bright a pixel, plus `tile_knee` × its tile's mean squared error."""
-    tile_power: float = 0.0
+    tile_power: float = 0.25
+    """A tile's weight falls with this power of its mean squared error, so easy scenes count too."""
     corrector_floor: float = 0.1
     denoiser_floor: float = 0.5
     """A pixel's weight in the loss is its relative brightness plus these. Bright pixels hold the squared
@@ -46,10 +44,14 @@ class AutoConfig:
 
     # The ensemble.
     few_bands: int = 4
-    """Up to here the linear map is a poor fallback, so there are twice the networks, held back less."""
-    disagreement_penalty: float = 1.5
-    few_band_disagreement_penalty: float = 0.5
+    """Up to here the linear map is a poor fallback, so there are twice the networks."""
+    disagreement_penalty: float = 0.5
     """A pixel's correction is divided by 1 + this × the networks' variance."""
+    mean_gain: float = 2.8
+    """The networks' mean gets this many times the weight that did best for one of them, up to 1."""
+    region_penalty: float = 1.5
+    region_gain: float = 2.0
+    """In place of those two where regions of one scene were held out, which flatter the networks."""
     coder_lead: float = 1.0
     """In dB. A sparse coder replaces `auto` if it leads by more. Scores of one fold are partly chance."""
 

@@ -77,7 +77,9 @@ def train_ensemble(
     if not np.isfinite(networks).all():
         return None
     weight, error_weights = _cross_validate(examples, fold, networks)
-    choice = Choice(networks=size, weight=weight, doubt=config.disagreement_penalty)
+    choice = Choice(
+        networks=size, weight=weight, mean_gain=config.mean_gain, doubt=config.disagreement_penalty
+    )
     return Ensemble(networks, choice, error_weights, losses)
 
 
@@ -113,5 +115,5 @@ def _cross_validate(
     # Each cube or region has a best weight. Their median is not swayed by one odd scene.
     weight = float(np.clip(np.median(shared / offered), 0, 1))
     left = np.maximum(missed - 2 * weight * shared + weight**2 * offered, 0)
-    size = np.linalg.norm(examples.basis[0].astype(np.float64)) / np.sqrt(examples.basis.shape[1])
+    size = np.linalg.norm(examples.basis[0].astype(np.float64)) / np.sqrt(examples.result_bands)
     return round(weight, 3), (size * np.sqrt([np.median(left / expected), 1])).astype(np.float32)

@@ -9,6 +9,7 @@ from spectralift.cubes.cube import Floats
 from spectralift.learning.auto.ensemble import Ensemble, train_ensemble
 from spectralift.learning.auto.training_set import Material, corrector_set, denoiser_set
 from spectralift.learning.folds import FOLDS
+from spectralift.pair import Choice
 from spectralift.parts.linear import band_gains
 from spectralift.parts.networks import Corrector, Denoiser
 from spectralift.progress import OnProgress
@@ -36,12 +37,12 @@ def train_corrector(
     if by_regions:
         # Regions of one scene flatter the networks. With many bands, an unfamiliar pixel shows as such and is
         # spared their correction. With few, nearly every pixel looks familiar, so the weight is held down.
-        choice = ensemble.choice.replace(weight=min(ensemble.choice.weight, (bands - 1) / 8))
-    else:
-        choice = (
-            ensemble.choice.replace(doubt=config.few_band_disagreement_penalty) if few else ensemble.choice
+        weight = min(ensemble.choice.weight, (bands - 1) / 8)
+        choice = Choice(
+            networks=size, weight=weight, mean_gain=config.region_gain, doubt=config.region_penalty
         )
-    return Trained(Corrector(ensemble.networks, examples.basis), replace(ensemble, choice=choice))
+        ensemble = replace(ensemble, choice=choice)
+    return Trained(Corrector(ensemble.networks, examples.basis), ensemble)
 
 
 def train_denoiser(
@@ -54,10 +55,10 @@ def train_denoiser(
     )
     if not (examples and ensemble):
         return None
-    return Trained(Denoiser(ensemble.networks, _before_map(examples.basis, material.linear.matrix)), ensemble)
+    return Trained(Denoiser(ensemble.networks, _before_map(examples.basis, material.metric)), ensemble)
 
 
 def _before_map(spectra: Floats, linear: Floats) -> Floats:
-    """The few-band spectra that the linear map takes to these."""
+    """The few-band spectra that a linear map takes to these."""
     gains = band_gains(linear.T)
     return (spectra @ np.linalg.pinv(linear / gains[:, None], 1e-6) / gains).astype(np.float32)

@@ -1,7 +1,7 @@
 """What the networks learn from: their inputs at sampled pixels, and what the linear map gets wrong there."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectralift.coding.auto.context import Frame, Workspace
-from spectralift.coding.auto.corrector import CorrectorFrame
+from spectralift.coding.auto.corrector import CorrectorFrame, RowFrame
 from spectralift.coding.auto.denoiser import DenoiserFrame
 from spectralift.coding.noise import Statistics
 from spectralift.cubes.cube import Floats
@@ -44,6 +44,11 @@ class Material:
         """The size of a bright pixel in the median source, against which the networks judge brightness."""
         return float(np.median([found.scale * found.bright for found in self.surveys.values()]))
 
+    @cached_property
+    def metric(self) -> Floats:
+        """A square matrix that gives few-band vectors the lengths that the linear map gives them."""
+        return np.linalg.qr(self.linear.matrix.T.astype(np.float64), "r").T.astype(np.float32)
+
     def statistics(self, tile: int) -> Statistics:
         return self.surveys[self.examples.source[tile]].at_level(self.level)
 
@@ -59,9 +64,10 @@ class TrainingSet:
     group: NDArray[np.int32]
     """Source × FOLDS + fold, or −1 where a row is unused."""
     basis: Floats
-    """(WIDTH − 1, many bands): orthogonal rows as long as the median target, or zero."""
+    """(WIDTH − 1, any): orthogonal rows as long as the median target, or zero."""
     bands: int
     """Of the input."""
+    result_bands: int
     importance: Floats
     """(pixels, 2): each one's weight in the loss, and its knee."""
 
@@ -86,27 +92,24 @@ def corrector_set(material: Material, random: np.random.Generator) -> TrainingSe
     """The examples as they are. None if there is nothing to correct."""
     examples, linear = material.examples, material.linear
 
-    folds = np.where(np.ptp(material.folds, axis=(1, 2)) == 0, material.folds[:, 0, 0], -1)
-
-    def draw(index: int, own: np.random.Generator) -> _Draw:
-        low, high = examples.low[index], examples.high[index]
-        if folds[index] >= 0 and own.random() < material.config.blended_share:
-            # Only within a fold, or no network would be blind to one.
-            other, share = own.choice(np.flatnonzero(folds == folds[index])), np.float32(own.random())
-            low = low * share + examples.low[other] * (1 - share)
-            high = high * share + examples.high[other] * (1 - share)
-        frame = CorrectorFrame(material.statistics(index), material.whitening)
-        return _Draw(low, frame, lambda at, estimate: high[at] - estimate @ linear.matrix)
+    def draw(index: int, _: np.random.Generator) -> _Draw:
+        kind = RowFrame if examples.source[index] in examples.tables else CorrectorFrame
+        frame = kind(material.statistics(index), material.whitening)
+        return _Draw(
+            examples.low[index], frame, lambda at, low: examples.high[index][at] - low @ linear.matrix
+        )
 
     floor = material.config.corrector_floor
-    return _sample_tiles(
-        material, draw, CorrectorFrame.views, material.config.corrector_draws, floor, linear.response, random
-    )
+    return _sample_tiles(material, draw, CorrectorFrame.views, 1, floor, linear.response, random)
 
 
 def denoiser_set(material: Material, random: np.random.Generator) -> TrainingSet | None:
-    """The examples in other tints, under fresh noise."""
+    """The pictures among the examples, in other tints, under fresh noise."""
     examples, config = material.examples, material.config
+    pictures = ~np.isin(examples.source, list(examples.tables))
+    examples = examples.only(examples.chosen & pictures[:, None, None])
+    if not examples.chosen.any():
+        return None
     spread = colour_spread(examples.pixels(5000, random)[1])
 
     def draw(index: int, own: np.random.Generator) -> _Draw:
@@ -114,10 +117,18 @@ def denoiser_set(material: Material, random: np.random.Generator) -> TrainingSet
         noisy, statistics = with_noise(clean, material.statistics(index), config.snr_range, own)
         # Denoising is judged by the error that it leaves in the result.
         frame = DenoiserFrame(statistics, material.whitening)
-        return _Draw(noisy, frame, lambda at, low: (clean[at] - low) @ material.linear.matrix)
+        return _Draw(noisy, frame, lambda at, low: (clean[at] - low) @ material.metric)
 
     draws = config.most_noise_draws
-    return _sample_tiles(material, draw, DenoiserFrame.views, draws, config.denoiser_floor, None, random)
+    return _sample_tiles(
+        replace(material, examples=examples),
+        draw,
+        DenoiserFrame.views,
+        draws,
+        config.denoiser_floor,
+        None,
+        random,
+    )
 
 
 def _sample_tiles(
@@ -143,13 +154,16 @@ def _sample_tiles(
         index, own = order[number], np.random.default_rng(seeds[number])
         values, frame, missed = draw(index, own)
         tile = workspace.build(values, frame)
-        inputs, lengths = np.empty((rows, count, RUN), np.float32), np.empty((rows, RUN), np.float32)
+        seen = input_count(bands, frame.views)
+        inputs, lengths = np.empty((rows, seen, RUN), np.float32), np.empty((rows, RUN), np.float32)
         starts = tile.corner + np.arange(rows) * tile.valid.shape[1]
         describe_runs(tile.stack, tile.valid, starts, frame.whitening, frame.whitened_noise, inputs, lengths)
         down, across = np.nonzero((lengths[:, :columns] > 1e-6) & examples.chosen[index])
         taken = own.permutation(len(down))[: int(np.ceil(share * len(down)))]
         at = down[taken], across[taken]
         picked = inputs[at[0], :, at[1]]
+        if seen < count:  # a table's rows have no surroundings
+            picked = np.insert(picked, [seen - 3] * (count - seen), 0, axis=1)
         # The last input is the fourth root of the brightness.
         picked[:, -1] *= np.exp(config.exposure_jitter / 4 * own.standard_normal(len(taken), np.float32))
         errors = missed(at, tile.estimate(frame)[at]) / np.float32(frame.unit) / lengths[at][:, None]
@@ -174,6 +188,7 @@ def _sample_tiles(
         group=np.full(ends[-1], -1, np.int32),
         basis=basis,
         bands=bands,
+        result_bands=examples.high.shape[3],
         importance=np.ones((ends[-1], 2), np.float32),
     )
 
