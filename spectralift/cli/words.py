@@ -56,8 +56,10 @@ def report_facts(report: Report) -> dict[str, object]:
 
 
 def cube_facts(info: CubeInfo) -> dict[str, object]:
+    shape = "a table of {} samples, {} bands" if info.table else "{} rows, {} columns, {} bands"
     return {
-        "Shape": "{} rows, {} columns, {} bands".format(*info.shape),
+        "Shape": shape.format(*info.array_shape),
+        "Samples": listed(info.sample_names),
         "Type": info.dtype,
         "Wavelengths (nm)": listed(info.wavelengths) or "not stated",
         "Band names": listed(info.band_names),
@@ -69,6 +71,8 @@ def cube_facts(info: CubeInfo) -> dict[str, object]:
         "Offset": listed(info.offset),
         "Encoding": info.encoding,
         "CRS": info.crs,
+        "Control points": info.gcps and len(info.gcps),
+        "RPCs": info.rpcs and "yes",
         "Transform": info.transform and ", ".join(f"{term:.12g}" for term in info.transform),
         "Decided": info.decisions,
     }

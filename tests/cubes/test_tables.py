@@ -140,6 +140,7 @@ def test_a_gap_is_no_data_and_a_typing_error_is_named(saved, clean, cell):
         ("name,400,700,1.000\na,0.1,0.2,0.3\n", "thousands separator"),
         (IN_ROWS.replace("450", ""), "no wavelength above its column 3"),
         (text(ROWS).replace("0.04", "#DIV/0!", 1), "'#DIV/0!' on line 1"),
+        pytest.param("1,2\n" * 1_000_001, "at most 1,000,000 lines", id="too long"),
         ("Dear reader,\nthis is no table.\n", "no table"),
     ],
 )

@@ -15,7 +15,7 @@ from spectralift.cubes.formats.source import Source, describe
 from spectralift.cubes.formats.tables import sample_names
 from spectralift.cubes.labels import common_name, designation
 from spectralift.cubes.rasters import Array
-from spectralift.errors import InvalidInput
+from spectralift.errors import InvalidInput, LimitExceeded
 
 _NAME_TITLE = re.compile(
     r"((sample|spectrum|file|patch|plot)[ _.]?)?(id|name|no\.?|nr\.?|number|#)|sample|", re.I
@@ -29,13 +29,14 @@ _BAND_TITLE = re.compile(r"(band|channel)s?([ _.]?(name|id|no\.?|number))?", re.
 _TITLED_WAVELENGTH = re.compile(r"[^\W\d]*[ _.-]?([0-9]{3,5}(?:[.,][0-9]+)?)[ _]?(?:nm)?", re.I)
 _NAME_AND_WAVELENGTH = re.compile(r"(.+) \(([0-9.]+) nm\)")
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_MOST_LINES, _LONGEST_LINE, _MOST_KEYS = 1_000_000, 1_000_000, 16
 _MOST_NAMED_BANDS = 20
 _WRITE_BYTES = 1 << 20
 
 
 def read(source: Source) -> Cube:
     source.limits.check_text(source.path.stat().st_size)
-    sheet = read_sheet(source.path.read_text("utf-8-sig", errors="replace"))
+    sheet = read_sheet(_within_limits(source.path.read_text("utf-8-sig", errors="replace")))
     if sheet.titles is None and _starts_with_titles(sheet, source):
         sheet = sheet.titled_by_first_row()
     if (column := _wavelength_column(sheet, source)) is not None or _bands_run_down(sheet, source):
@@ -51,6 +52,15 @@ def read(source: Source) -> Cube:
         # A leading apostrophe keeps a spreadsheet from taking a name for a formula.
         fields["sample_names"] = [n[1:] if n[:1] == "'" and n[1:2] in _FORMULA_STARTS else n for n in names]
     return Cube(np.ascontiguousarray(values)[:, None], describe(shape, values.dtype, table=True, **fields))
+
+
+def _within_limits(text: str) -> str:
+    if text.count("\n") > _MOST_LINES or max(map(len, text.split("\n"))) > _LONGEST_LINE:
+        raise LimitExceeded(
+            f"A text table has at most {_MOST_LINES:,} lines of {_LONGEST_LINE:,} characters. "
+            "Cut it into parts, or save it as an ENVI spectral library or an array."
+        )
+    return text
 
 
 def _could_be_wavelengths(lines: Array) -> Array:
@@ -169,10 +179,11 @@ def _sample_in_each_column(sheet: Sheet, wavelengths: int | None) -> tuple[Array
     titles = sheet.titles or [""] * sheet.width
     widths = next((place for place, title in enumerate(titles) if _WIDTH_TITLE.fullmatch(title)), None)
     labels = [place for place in range(sheet.width) if not sheet.is_numeric(place)]
+    aside = {wavelengths, widths, *labels}
     samples = [
         place
         for place, title in enumerate(titles)
-        if place not in (wavelengths, widths, *labels)
+        if place not in aside
         and not _BAND_TITLE.fullmatch(title)
         and not (place < (wavelengths or 0) and _counts(sheet.numbers[:, place]))
     ]
@@ -189,7 +200,7 @@ def _sample_in_each_column(sheet: Sheet, wavelengths: int | None) -> tuple[Array
     copies += [place for place in samples if np.array_equal(sheet.numbers[:, place], centres)]
     if any(not np.array_equal(sheet.numbers[:, place], centres) for place in copies):
         raise fault("has several wavelength columns that differ. Save one grid of wavelengths a file")
-    samples = [place for place in samples if place not in copies]
+    samples = sorted(set(samples) - set(copies))
     names = [titles[place] for place in samples]
     fields = _bands_at(centres, None if widths is None else sheet.values([widths]), titles[wavelengths])
     if labels and _are_band_names(sheet.texts(labels[0])):
@@ -217,7 +228,9 @@ def _from_long_form(
 ) -> tuple[Array, dict[str, Any]]:
     """A line for each sample and wavelength: what names the sample, and last of all the value."""
     numeric = [place for place in others if sheet.is_numeric(place)]
-    keys = zip(*(sheet.texts(place) for place in others if place not in numeric[-1:]), strict=True)
+    keys = zip(
+        *(sheet.texts(place) for place in others[:_MOST_KEYS] if place not in numeric[-1:]), strict=True
+    )
     names = [" ".join(key) for key in keys]
     rows = {name: row for row, name in enumerate(dict.fromkeys(names))}
     grid, bands = np.unique(centres, return_inverse=True)
@@ -248,7 +261,7 @@ def _sample_in_each_row(sheet: Sheet) -> tuple[Array, dict[str, Any]]:
         fields = _named_bands([titles[place] for place in bands])
     else:
         bands = numeric[1:] if len(sheet.numbers) > 3 and _counts(sheet.numbers[:, 0]) else numeric
-    rest = [place for place in range(sheet.width) if place not in bands]
+    rest = sorted(set(range(sheet.width)) - set(bands))
     # A column that is titled as names comes first, then one of text, then one that only counts.
     naming = [place for place in rest if titles and titles[place] and _NAME_TITLE.fullmatch(titles[place])]
     naming = sorted(naming + rest[:1], key=sheet.is_numeric) if naming else sorted(rest, key=sheet.is_numeric)
