@@ -25,12 +25,13 @@ def raw_body() -> dict[str, Any]:
 
 
 def form_body(parts: tuple[str, ...], fields: type[Model] | None = None) -> dict[str, Any]:
-    schema = fields.model_json_schema() if fields else {}
+    schema = fields.model_json_schema(ref_template=_REFERENCE) if fields else {}
     files = {part: _FILE | {"description": _PARTS[part]} for part in parts}
     form = {
         "type": "object",
         "properties": files | schema.get("properties", {}),
         "required": ["file", *schema.get("required", ())],
+        "$defs": schema.get("$defs", {}),
     }
     return {"multipart/form-data": {"schema": form}}
 

@@ -66,7 +66,7 @@ def _weights(info: CubeInfo, wanted: BandLabels, usable: NDArray[np.bool_]) -> F
     widths = np.array(wanted.fwhm or np.minimum(_steps(centres), _WIDEST_STEP_NM / 2))
     extra = np.where(widths > 1.5 * own_widths, np.sqrt(np.abs(widths**2 - own_widths**2)), 0)
     sampling, weights = Sampling(own, usable), np.zeros((len(own), len(centres)), np.float32)
-    shapes = zip(gaussians(centres, np.maximum(extra, 0.1)), gaussians(centres, 0.1), strict=True)
+    shapes = zip(gaussians(centres, np.maximum(extra, 0.1)), gaussians(centres, [0.1]), strict=True)
     for band, (wide, narrow) in enumerate(shapes):
         column, covered = sampling.integrate(wide)
         # At the end of the cube's range, or of a gap, a mean would be lopsided.
