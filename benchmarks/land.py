@@ -27,10 +27,11 @@ from spectralift.prior.spectra import interpolation
 SENSOR = "sentinel-2a"
 CHANGES = {
     "components": (1, 12),
-    "recollision": (0.0, 0.85),
-    "browning": (0.0, 0.2),
+    "cover": ((1.2, 0.3, 0.3, 0.25, 0.03),),
+    "recollision": (0.0,),
+    "browning": (0.0, 0.1),
     "tilt": (0.0, 0.08),
-    "ripple": (0.0, 0.04),
+    "ripple": (0.0, 0.06),
     "vapour": (0.0, 0.16),
     "haze": (0.0, 0.015),
     "gain_error": (0.01, 0.04),
@@ -118,7 +119,8 @@ def validation_scenes(data: Path) -> dict[str, Cube]:
     for name, cube in found.items():
         own = np.array(cube.info.wavelengths)
         shared = WAVELENGTHS[np.abs(WAVELENGTHS[:, None] - own).min(1) < 8]
-        scenes[name] = Cube.from_array(cube.values() @ interpolation(own, shared), wavelengths=shared)
+        spectra = cube.values() @ interpolation(own, shared)
+        scenes[name] = Cube.from_array(spectra.astype(np.float32), wavelengths=shared)
     return scenes
 
 

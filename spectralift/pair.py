@@ -19,6 +19,7 @@ from spectralift.errors import InvalidInput, LimitExceeded
 from spectralift.models import Model
 from spectralift.parts.calibration import ErrorCalibration, fit_linear_error
 from spectralift.parts.dark import DarkLevel
+from spectralift.parts.density import Density
 from spectralift.parts.dictionaries import Dictionaries
 from spectralift.parts.familiarity import Familiarity, fit_familiarity
 from spectralift.parts.linear import LinearMap, fit_linear
@@ -169,6 +170,7 @@ class Pair:
     denoiser: Denoiser | None = None
     dark: DarkLevel | None = None
     mixture: Mixture | None = None
+    density: Density | None = None
 
     @property
     def high_atoms(self) -> Floats:
@@ -179,6 +181,11 @@ class Pair:
     def low_atoms(self) -> Floats:
         """(few bands, atoms), in the units of the few-band cubes."""
         return self.dictionaries.low
+
+    @property
+    def input_density(self) -> Density | None:
+        """Where the input is expected to lie. A mixture has a density of its own."""
+        return self.mixture.density if self.mixture else self.density
 
     @property
     def parts(self) -> dict[str, Part]:

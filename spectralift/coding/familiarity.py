@@ -3,9 +3,29 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from spectralift.coding.cells import evenly
 from spectralift.cubes.cube import Floats
 from spectralift.pair import Pair
+from spectralift.parts.density import Density
 from spectralift.parts.familiarity import directions
+from spectralift.parts.part import Doubles
+
+_PIXELS = 128
+_UNFAMILIAR = 4.0
+"""A pixel of more oddness is about twice as far from every component as usual."""
+
+
+def typical_pixels(cells: Floats, noisy: bool) -> Doubles:
+    """A few pixels of (cells, pixels, bands), with no fill among them. Under noise they are cells' means."""
+    cells = cells[evenly(len(cells), _PIXELS)].astype(np.float64)
+    pixels = np.nanmean(cells, 1) if noisy else cells[np.isfinite(cells[..., 0])]
+    pixels = pixels[pixels.any(1)]
+    return pixels[evenly(len(pixels), _PIXELS)]
+
+
+def odd_share(pixels: Doubles, density: Density) -> float:
+    """The share of (pixels, bands) that neither the examples nor the prior explain."""
+    return float(np.mean(density.oddness(pixels) > _UNFAMILIAR)) if len(pixels) else 0.0
 
 
 def unfamiliar_share(cells: Floats, deviation: NDArray[np.float64], pair: Pair) -> float:

@@ -5,8 +5,9 @@ import numpy as np
 from spectralift.coding.cells import evenly
 from spectralift.coding.clipping import Clipping
 from spectralift.coding.factors import needs_spectra, orthonormal_basis
-from spectralift.coding.familiarity import unfamiliar_share
+from spectralift.coding.familiarity import odd_share, typical_pixels, unfamiliar_share
 from spectralift.coding.lighting import Correction, find_correction
+from spectralift.coding.mistakes import check_pixels
 from spectralift.coding.noise import Statistics
 from spectralift.coding.request import Request, check_request
 from spectralift.coding.survey import survey_cube
@@ -42,6 +43,8 @@ class Plan(Model):
     """Whether the cube has more noise than the clean cubes that the pair learned from."""
     used: str
     unfamiliar: float
+    warning: str | None = None
+    """A mistake that the input hints at, too weakly to be refused for it."""
     strips: tuple[tuple[int, int], ...]
     """Each strip's first row in the input, and the row after its last."""
     basis: tuple[tuple[float, ...], ...] | None = None
@@ -83,8 +86,15 @@ def make_plan(cube: Cube, pair: Pair, request: Request, factored: bool = True) -
     if cube.info.table:
         alone = {name: value for name, value in _NO_NEIGHBOURS.items() if name in request.params}
         request = request.replace(params=request.params | alone)
+    pixels = typical_pixels(cells, noisy) / found.units
+    # A vendor's product says in its own files what its bands and values are.
+    checked = request.options.check_input and not (cube.info.sensor and cube.info.quantity)
     basis = orthonormal_basis(pair, request) if factored else None
-    deviation = np.sqrt(statistics.variance) * noisy
+    if pair.mixture:
+        unfamiliar = odd_share(pixels, pair.mixture.density)
+    else:
+        deviation = np.sqrt(statistics.variance) * noisy
+        unfamiliar = unfamiliar_share(cells[evenly(len(cells), 1024)] / statistics.scale, deviation, pair)
     return Plan(
         method=method,
         request=request,
@@ -95,7 +105,10 @@ def make_plan(cube: Cube, pair: Pair, request: Request, factored: bool = True) -
         statistics=statistics,
         noisy=noisy,
         used=_describe(pair, noisy) if request.method == "auto" else request.method,
-        unfamiliar=unfamiliar_share(cells[evenly(len(cells), 1024)] / statistics.scale, deviation, pair),
+        unfamiliar=unfamiliar,
+        warning=check_pixels(pixels, pair, found.units) if checked else None,
+        nonnegative=pair.record.non_negative
+        and (method == "auto" or bool(pair.mixture and not request.options.codes)),
         decisions=(*on_entry, *(correction.decisions if correction else ()), *found.decisions),
         strips=_strips(cube, pair, request, basis),
         basis=None if basis is None else basis.tolist(),

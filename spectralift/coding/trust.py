@@ -33,8 +33,10 @@ def with_expected_error(report: Report, cube: Cube, pair: Pair, plan: Plan) -> R
             squares += _squares(cube, pair, plan, (*corner, height, width))
         if squares[0]:
             error, size = np.sqrt(squares[1:] / squares[0]).tolist()
-            summary = _in_words(error, size, report.unfamiliar, pair)
-            return report.replace(expected_rmse=error, summary=summary)
+            summary = _in_words(error, size, plan, pair)
+            return report.replace(
+                expected_rmse=error, summary=" ".join(filter(None, [summary, plan.warning]))
+            )
     return report
 
 
@@ -51,13 +53,13 @@ def _squares(cube: Cube, pair: Pair, plan: Plan, window: tuple[int, int, int, in
     return valid.sum(), np.square(errors[valid], dtype=np.float64).sum(), np.square(values).mean(1).sum()
 
 
-def _in_words(error: float, size: float, unfamiliar: float, pair: Pair) -> str:
+def _in_words(error: float, size: float, plan: Plan, pair: Pair) -> str:
     figure = (
         np.format_float_positional(error, 2, fractional=False, trim="-") if error > 1e-6 else f"{error:.1e}"
     )
-    unit = " in reflectance" if pair.record.reflectance == 1 and size < 2 else ""
+    unit = " in reflectance" if (pair.record.reflectance or 0) * plan.units == 1 else ""
     share = f", which is {error / size:.1%} of a typical value" if size else ""
     words = f"Expect an error of about {figure}{unit} (root mean square){share}."
-    if unfamiliar >= 0.25:
+    if (unfamiliar := plan.unfamiliar) >= 0.25:
         words += f" It may be larger: {unfamiliar:.0%} of the pixels are unlike anything that the pair knows."
     return words

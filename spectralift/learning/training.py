@@ -30,6 +30,7 @@ from spectralift.parts.dictionaries import Dictionaries
 from spectralift.parts.familiarity import fit_familiarity
 from spectralift.parts.linear import fit_linear
 from spectralift.prior.config import DEFAULT_PRIOR, PriorConfig
+from spectralift.prior.fitting import fit_density
 from spectralift.progress import OnProgress, Progress, ignore_progress
 from spectralift.rounding import ceil_div
 
@@ -122,7 +123,8 @@ def fit_pair(
         decisions=(*found.decisions, decision),
     )
     calibration = fit_linear_error(high, low, linear, familiarity)
-    pair = Pair(record, dictionaries, linear, familiarity, calibration, dark=dark)
+    density = None if prior else fit_density(low)
+    pair = Pair(record, dictionaries, linear, familiarity, calibration, dark=dark, density=density)
     material = Material(signal, folds, surveys, linear, familiarity.whitening, config)
     pair = pair.with_record(level=material.level)
     corrected = not prior or low.shape[1] < prior_config.local_maps_from

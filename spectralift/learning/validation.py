@@ -76,7 +76,9 @@ def score_methods(pair: Pair, held: Examples, random: np.random.Generator) -> li
             for source, low in zip(sources.tolist(), lows, strict=True)
         ]
         for method in SCORED:
-            results = (reconstruct(cube, pair, method, sparsity=sparsity) for cube in inputs)
+            results = (
+                reconstruct(cube, pair, method, sparsity=sparsity, check_input=False) for cube in inputs
+            )
             metrics = [
                 ErrorSums.of(result.reshape(high.shape)[::2], high[::2]).metrics(peak)
                 for (high, _), result in zip(scenes, results, strict=True)

@@ -8,21 +8,21 @@ class PriorConfig:
     # The spectra.
     spectra: int = 24_000
     """How many are drawn."""
-    cover: tuple[float, ...] = (0.9, 0.3, 0.25, 0.25, 0.03)
+    cover: tuple[float, ...] = (0.6, 0.15, 0.15, 0.12, 0.01)
     """The Dirichlet weights of green plants, soil, built surfaces, dry plants and char in a pixel."""
     brightness: tuple[float, float] = (0.3, 1.2)
     """From a pixel in shade to one on a sunlit slope."""
     modelled: tuple[float, float, float] = (0.08, 0.02, 0.02)
     """The shares of pixels with water, with snow and with cloud."""
-    recollision: float = 0.7
+    recollision: float = 0.85
     """The largest chance that light which leaves one leaf hits another, beyond what the library has."""
-    browning: float = 0.08
+    browning: float = 0.03
     """The mean optical depth of brown pigments and bark, at the red edge."""
 
     # How measured spectra depart from the libraries: standard deviations.
-    tilt: float = 0.04
+    tilt: float = 0.03
     """Of a gain that changes over hundreds of nm."""
-    ripple: float = 0.02
+    ripple: float = 0.03
     """Of a gain that changes over tens of nm."""
     vapour: float = 0.08
     """Of what atmospheric correction leaves in the water vapour band at 940 nm."""

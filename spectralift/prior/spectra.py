@@ -37,7 +37,7 @@ def _canopies(plants: Floats, config: PriorConfig, random: np.random.Generator) 
     plateau = plants.max(1, keepdims=True) / 0.9
     depth = -np.log(plants / plateau / 0.9) * np.exp(random.normal(0, 0.2, size))
     depth += random.normal(0, 0.004, size) * np.sqrt(WATER)
-    depth += random.exponential(config.browning, size) * np.exp(-np.maximum(WAVELENGTHS - 750, 0) / 150)
+    depth += random.gamma(0.4, config.browning / 0.4, size) * np.exp(-np.maximum(WAVELENGTHS - 750, 0) / 150)
     albedo, recollision = np.minimum(0.9 * np.exp(-depth), 0.95), random.uniform(0, config.recollision, size)
     return plateau * albedo * (1 - recollision) / (1 - recollision * albedo)
 
@@ -45,9 +45,10 @@ def _canopies(plants: Floats, config: PriorConfig, random: np.random.Generator) 
 def colour_spectra(count: int, config: PriorConfig, random: np.random.Generator) -> Floats:
     """(count, VISIBLE) of what a camera sees: paints, dyes, skin and land, from deep shade to full light."""
     first, second = (random.choice(colour_library(), count) for _ in range(2))
-    spectra = first + random.beta(0.5, 0.5, (count, 1)) * (second - first)
+    spectra = first + random.beta(0.2, 0.2, (count, 1)) * (second - first)
     spectra[: count // 8] = land_spectra(count // 8, config, random)[:, : len(VISIBLE)]
-    return (spectra * np.minimum(log_uniform(0.05, 2, count, random), 1.1)).astype(np.float32)
+    spectra += random.exponential(0.02, (count, 1))  # gloss, which has the colour of the light
+    return (spectra * np.minimum(log_uniform(0.15, 2, count, random), 1.1)).astype(np.float32)
 
 
 def as_measured(
