@@ -24,6 +24,10 @@ from spectralift.cubes.views import cut
 
 WAVELENGTHS = np.arange(400.0, 701, 10)
 LIGHTS = ("A", "D65", "FL11", "LED-B3")
+PARIS_SHIFT = (0.25, 0.5)
+"""The rows and columns by which its sides are known to differ. Training is not told."""
+
+Pairs = Sequence[tuple[Cube, Cube]]
 
 
 def row(*cells: Any) -> None:
@@ -89,16 +93,16 @@ def affine(high: Floats, low: Floats, unseen: Floats) -> Floats:
     return (unseen @ weights[:-1] + weights[-1]).astype(np.float32)
 
 
-def lead(seen: Sequence[tuple[Cube, Cube]], held: Sequence[tuple[Cube, Cube]]) -> float:
+def lead(seen: Pairs, held: Pairs, shift: Sequence[float] = (0, 0)) -> float:
     """In dB: how far a pair that is trained on the files as they are leads an affine fit on one grid."""
 
-    def on_one_grid(pairs: Sequence[tuple[Cube, Cube]]) -> list[list[Floats]]:
-        made = [Overlap.of(grids_of(a.info, b.info, "ab"), "ab").cubes(a, b) for a, b in pairs]
+    def on_one_grid(pairs: Pairs, shift: Sequence[float] = (0, 0)) -> list[list[Floats]]:
+        made = [Overlap.of(grids_of(a.info, b.info, "ab"), "ab").cubes(a, b, shift) for a, b in pairs]
         return [[cube.values() for cube in side] for side in zip(*made, strict=True)]
 
     pair = spectralift.train(*zip(*seen, strict=True))
     many, few = map(np.concatenate, on_one_grid(seen))
-    truths, inputs = on_one_grid(held)
+    truths, inputs = on_one_grid(held, shift)
     ours = [spectralift.reconstruct(Cube.from_array(x, table=held[0][1].info.table), pair) for x in inputs]
     errors = (
         spectralift.evaluate(
@@ -109,7 +113,7 @@ def lead(seen: Sequence[tuple[Cube, Cube]], held: Sequence[tuple[Cube, Cube]]) -
     return float(-20 * np.diff(np.log10(list(errors)))[0])
 
 
-def halves(high: Cube, low: Cube) -> Iterable[float]:
+def halves(high: Cube, low: Cube, shift: Sequence[float] = (0, 0)) -> Iterable[float]:
     """Each half of the many-band cube in turn, with the few-band cube whole if both are on a map."""
     rows, columns, _ = high.shape
     for windows in (
@@ -117,7 +121,7 @@ def halves(high: Cube, low: Cube) -> Iterable[float]:
         [(0, 0, rows, columns // 2), (0, columns // 2, rows, columns // 2)],
     )[: 1 + (columns > 1)]:
         parts = [[(cut(high, window), low if low.info.transform else cut(low, window))] for window in windows]
-        yield from (lead(*parts), lead(*parts[::-1]))
+        yield from (lead(parts[0], parts[1], shift), lead(parts[1], parts[0], shift))
 
 
 def summary(name: str, leads: Iterable[float]) -> None:
@@ -136,7 +140,7 @@ def pairs(data: Path, _: bool) -> None:
     summary("NEON, by plots", (lead(*split) for split in thirds))
     summary("Berlin, by halves", halves(*map(spectralift.read, sorted(berlin.glob("*.hdr")))))
     paris = (spectralift.read(data / "remote" / f"paris_{name}.h5") for name in ("hyperion", "ali"))
-    summary("Paris, by halves", halves(*paris))
+    summary("Paris, by halves, scored on aligned pixels", halves(*paris, PARIS_SHIFT))
 
 
 def textiles(data: Path, _: bool) -> None:

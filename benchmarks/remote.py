@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import ndimage
 from sklearn.linear_model import RidgeCV
 
 import spectralift
+from benchmarks.captures import PARIS_SHIFT
 from spectralift.cubes.cube import Cube, Floats
 from spectralift.cubes.sensors import Sensor, sensor_response
 
@@ -34,7 +36,9 @@ def cases(data: Path) -> Iterator[tuple[str, Cube, Floats, Sensor | None]]:
     ):
         response = sensor_response(sensor, cube.info.wavelengths, np.ones(cube.shape[2], bool))
         yield name, cube, cube.values() @ response.matrix, sensor
-    yield "Paris, ALI and Hyperion", hyperion, ali.values(), None
+    # A result lies on its input's pixels, so the sides are aligned for scoring, and for the ridge alike.
+    moved = ndimage.shift(ali.values(), (*np.negative(PARIS_SHIFT), 0), mode="nearest")
+    yield "Paris, ALI and Hyperion, aligned", hyperion, moved, None
 
 
 def halves(rows: int, columns: int) -> Iterator[tuple[Any, Any]]:

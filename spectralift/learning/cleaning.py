@@ -52,16 +52,14 @@ class _Found(NamedTuple):
 
 @dataclass(frozen=True)
 class Noise:
-    """The statistics of each side's noisy sources."""
-
-    high: list[_Found]
-    low: list[_Found]
+    found: list[_Found]
+    """What is to be taken out of the many-band side."""
     deviations: tuple[Floats, Floats]
     """Each side's standard deviation by band, over all of its tiles."""
 
     @property
     def sources(self) -> set[int]:
-        return {found.source for found in self.high + self.low}
+        return {found.source for found in self.found}
 
 
 def find_noise(examples: Examples, known: float | None) -> Noise:
@@ -80,22 +78,19 @@ def find_noise(examples: Examples, known: float | None) -> Noise:
                     noisy.append(_Found(source, bands, found))
         return noisy, np.sqrt(variance).astype(np.float32)
 
-    (high, high_deviation), (low, low_deviation) = side(examples.high, known), side(examples.low, None)
-    return Noise(high, low, (high_deviation, low_deviation))
+    (high, high_deviation), (_, low_deviation) = side(examples.high, known), side(examples.low, None)
+    # Real pairs stay as they are. Inputs will be as noisy as their few-band side, the other side's noise
+    # averages out in a fit, and at coarse pixels much of what passes for noise is the ground itself.
+    return Noise([] if examples.response is None else high, (high_deviation, low_deviation))
 
 
 def denoised(examples: Examples, noise: Noise) -> Examples:
-    def side(tiles: Floats, noisy: list[_Found]) -> Floats:
-        tiles = tiles.copy() if noisy else tiles
-        for source, bands, statistics in noisy:
-            _denoise(tiles[..., bands], np.flatnonzero(examples.source == source).tolist(), statistics)
-        return tiles
-
-    if not noise.sources:
+    if not noise.found or examples.response is None:
         return examples
-    high = side(examples.high, noise.high)
-    low = side(examples.low, noise.low) if examples.response is None else high @ examples.response
-    return replace(examples, high=high, low=low)
+    high = examples.high.copy()
+    for source, bands, statistics in noise.found:
+        _denoise(high[..., bands], np.flatnonzero(examples.source == source).tolist(), statistics)
+    return replace(examples, high=high, low=high @ examples.response)
 
 
 def _denoise(tiles: Floats, own: list[int], statistics: Statistics) -> None:

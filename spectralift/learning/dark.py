@@ -24,9 +24,8 @@ def fit_dark(
 
     def predict(high: Floats, low: Floats, unseen: Floats) -> list[Floats]:
         dark = _fit(high, low)
-        units = unseen.mean(0) @ dark.gauge
         matrix = fit_linear(high - dark.high, low - dark.low, _RIDGE).matrix
-        darkened = (unseen - units * dark.low) @ matrix + units * dark.high
+        darkened = (unseen - dark.low) @ matrix + dark.high
         return [unseen @ fit_linear(high, low, _RIDGE).matrix, darkened]
 
     errors = cross_errors(examples, folds, predict, random)

@@ -8,7 +8,7 @@ class AutoConfig:
     # The linear map.
     ridges: tuple[float, ...] = (1e-9, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2)
     """The candidates, relative to each band's energy. The first only keeps duplicate bands solvable."""
-    least_dark_gain: float = 0.2
+    least_dark_gain: float = 0.05
     """In dB, on the mean fold. A pair gets a dark level only if it gains more."""
 
     # The training set.
