@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spectralift.cubes.labels import band_key
+from spectralift.cubes.labels import band_key, common_name
 from spectralift.errors import InvalidInput
 
 _NANOMETRES_IN = {
@@ -79,11 +79,21 @@ def name_fields(names: Sequence[str | None]) -> dict[str, Any]:
     if not given or len(given) < len(names):
         return {}
     stated = [float(match[1]) for name in given if (match := _WAVELENGTH.search(name))]
+    stated = stated or _bare_wavelengths(given)
     fields: dict[str, Any] = spectral_fields(stated) if len(stated) == len(given) else {}
     rests = (_WAVELENGTH.sub("", name).strip(" ()").lower() for name in given)
     if not all(rest in ("", f"band {number}") for number, rest in enumerate(rests, 1)):
         fields["band_names"] = given
     return fields
+
+
+def _bare_wavelengths(names: Sequence[str]) -> list[float]:
+    """From names such as `550` or MicaSense's `Red edge-717`. Numbers that only count up are none."""
+    matches = [re.fullmatch(r"(.*?)[ _(-]*([1-9][0-9]{2,3}(?:\.[0-9]+)?)\)?", name) for name in names]
+    numbers = [float(match[2]) for match in matches if match and (not match[1] or common_name(match[1]))]
+    if len(numbers) < max(len(names), 2) or min(numbers) < 350 or max(numbers) > 2600:
+        return []
+    return numbers if np.ptp(numbers) >= len(numbers) else []
 
 
 def band_indices(

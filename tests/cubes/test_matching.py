@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from spectralift import Cube, CubeInfo, InvalidInput, Reconstruction, reconstruct, simulate, train
+from spectralift.cubes.bands import name_fields
 from spectralift.cubes.labels import common_name
 from spectralift.cubes.matching import BandLabels, bands_present, is_finer, match_bands
 from spectralift.cubes.sensors import Sensor, sensor_response
@@ -106,6 +107,19 @@ def test_numbered_bands_that_were_sorted_by_alphabet_are_put_back_in_order():
 def test_labels_that_conflict_or_cannot_be_matched_are_refused_with_both_lists(info, wanted, words):
     with pytest.raises(InvalidInput, match=words):
         match_bands(info, wanted)
+
+
+@pytest.mark.parametrize(
+    ("names", "wavelengths"),
+    [
+        ("650,550,450.5", (650, 550, 450.5)),
+        ("Blue-444,Blue-475,Red edge-705", (444, 475, 705)),
+        ("2019,2020,2021", None),
+        ("DSC_1203,DSC_1250", None),
+    ],
+)
+def test_names_may_state_wavelengths_without_a_unit(names, wavelengths):
+    assert name_fields(names.split(",")).get("wavelengths") == wavelengths
 
 
 def test_the_user_may_ask_for_position():

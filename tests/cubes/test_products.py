@@ -135,6 +135,14 @@ def test_a_products_own_layer_is_decoded_when_it_is_given_as_the_mask(tmp_path, 
         assert cube.info.cloud_share > 0.3
 
 
+@pytest.mark.parametrize("layer", [QUALITY, SCENE_CLASSES])
+def test_a_clipped_layers_own_no_data_value_is_fill(tmp_path, layer):
+    clipped, marker = layer.copy(), np.iinfo(layer.dtype).max
+    clipped[0] = marker
+    mask = gdal_file(tmp_path / "mask.tif", clipped, nodata=marker)
+    assert valid(read(gdal_file(tmp_path / "a.tif", np.ones((6, 6, 3))), mask=mask)).sum() == 12
+
+
 def test_scene_classes_may_be_zero_along_the_edge_of_the_data_but_a_cloudy_fmask_is_plain(tmp_path):
     path = gdal_file(tmp_path / "stack.tif", np.ones((6, 6, 3), np.uint16))
     classes, fmask = np.full((2, 6, 6), 4, np.uint8)

@@ -12,7 +12,7 @@ import numpy as np
 
 from spectralift.cubes.cube import ALL, Cube
 from spectralift.cubes.options import ReadOptions
-from spectralift.cubes.rasters import Array, resampled, scratch
+from spectralift.cubes.rasters import Array, Lazy, resampled, scratch
 from spectralift.cubes.views import masked
 
 _EDGE_SHARE = 0.1
@@ -60,13 +60,23 @@ def with_mask(cube: Cube, layer: Cube, name: str = "") -> Cube:
     step = 1 + max(layer.shape) // _SAMPLES_A_SIDE
     seen = [np.unique(layer.data[rows, ALL][::step, ::step]) for rows in layer.strips()]
     values = np.unique(np.concatenate(seen))
-    values = values[np.isfinite(values)]
+    values = values[np.isfinite(values) & ~layer.info.marks_nodata(values)]
+
+    def decoded(legend: Legend, fill: float) -> Cube:
+        # A layer that was clipped or reprojected has a no-data value of its own.
+        filled = Lazy(
+            layer.shape,
+            np.float32,
+            lambda rows, columns: np.nan_to_num(layer.values(rows, columns), nan=fill),
+        )
+        return _decoded(cube, replace(layer, data=filled), legend)
+
     if _is_qa_pixel(values):
-        return _decoded(cube, layer, QA_PIXEL)
+        return decoded(QA_PIXEL, fill=1)
     if np.isin(values, range(12)).all() and values.max(initial=0) > 1:
         labels = " ".join([name, *(layer.info.band_names or ())])
         if re.search(r"(?<![a-z])scl(?![a-z])", labels, re.I) or _is_zero_only_at_fill(cube, layer, values):
-            return _decoded(cube, layer, SCL)
+            return decoded(SCL, fill=0)
     return plain
 
 
