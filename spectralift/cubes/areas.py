@@ -55,16 +55,9 @@ def to_pixels(info: CubeInfo, points: ArrayLike, crs: str | None = None) -> NDAr
             "The cube is not on a map grid with a CRS, so `crs` cannot be used.", "no_position", field="crs"
         )
     if crs and info.crs and crs != info.crs:
-        from pyproj import Transformer
-        from pyproj.exceptions import ProjError
+        from spectralift.cubes.warping import in_other_crs
 
-        from spectralift.cubes.formats.gdal import parse_crs
-
-        try:
-            ends = [parse_crs(text).to_wkt() for text in (crs, info.crs)]
-            x, y = Transformer.from_crs(*ends, always_xy=True).transform(x, y)
-        except ProjError:
-            raise InvalidInput("No transformation leads from that CRS to the cube's.", field="crs") from None
+        x, y = in_other_crs((x, y), crs, info.crs)
     affine = np.reshape(info.transform or (1, 0, 0, 0, 1, 0), (2, 3))
     with np.errstate(invalid="ignore", over="ignore"):
         pixels = (np.column_stack([x, y]) - affine[:, 2]) @ np.linalg.pinv(affine[:, :2]).T

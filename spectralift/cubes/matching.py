@@ -115,8 +115,9 @@ class _Sides:
             raise self._mismatch([band for band in range(wanted.count) if band not in pairs])
         bands = tuple(pairs[band] for band in range(wanted.count))
         if bands != tuple(range(found.count)):
-            used = f"{len(bands)} of the {found.count} bands of {self._cube}"
-            decisions.append(f"{used} were used, in the order of {self.owner}: {found.listing(bands)}.")
+            some = f"{len(bands)} of the {found.count}" if len(bands) < found.count else "The"
+            used = f"{some} bands of {self._cube}"
+            decisions.append(f"{used} were used in the order of {self.owner}: {found.listing(bands)}.")
         if found.wavelengths and wanted.wavelengths:
             distance, tolerance = _distances(found, wanted)
             decisions += [
