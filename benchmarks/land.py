@@ -40,19 +40,13 @@ CHANGES = {
 }
 
 
-def response_on(wavelengths: np.ndarray, sensor: Sensor) -> tuple[Floats, tuple[str, ...] | None]:
-    seen = sensor_response(sensor, wavelengths, np.ones(len(wavelengths), bool))
-    return seen.matrix, seen.band_names
-
-
 def inputs(scene: Cube, sensor: Sensor, seeds: range) -> Iterator[Cube]:
     """The scene as the sensor sees it, with each band's gain off by 2% and its offset by 0.003."""
-    response, names = response_on(np.array(scene.info.wavelengths), sensor)
+    seen = spectralift.simulate(scene, sensor)
     for seed in seeds:
-        gain, offset = np.random.default_rng(seed).standard_normal((2, response.shape[1]))
-        yield Cube.from_array(
-            scene.values() @ response * (1 + 0.02 * gain) + 0.003 * offset, band_names=names
-        )
+        gain, offset = np.random.default_rng(seed).standard_normal((2, seen.shape[2]))
+        values = seen.values() * (1 + 0.02 * gain) + 0.003 * offset
+        yield Cube.from_array(values, wavelengths=seen.info.wavelengths)
 
 
 def rmse(result: np.ndarray, scene: Cube) -> float:
@@ -81,7 +75,7 @@ def benchmark(data: Path) -> None:
     scenes = {path.stem: reflectance(path, 1e-4) for path in sorted((data / "land").glob("*.h5"))}
     sensor = Sensor(csv=(data / "responses" / "sentinel2a_msi.csv").read_text())
     wavelengths = np.array(next(iter(scenes.values())).info.wavelengths)
-    response = response_on(wavelengths, sensor)[0]
+    response = sensor_response(sensor, wavelengths, np.ones(len(wavelengths), bool)).matrix
     spectra = {name: scene.values().reshape(-1, len(wavelengths)) for name, scene in scenes.items()}
     spectra[""] = np.vstack(list(land_library().values())) @ interpolation(WAVELENGTHS, wavelengths)
     pairs = {name: spectralift.train(scene, sensor=SENSOR) for name, scene in scenes.items()}

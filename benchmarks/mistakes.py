@@ -29,9 +29,9 @@ MISTAKES: dict[str, Callable[[Floats], Floats]] = {
 }
 
 
-def is_refused(values: Floats, names: tuple[str, ...] | None, sensor: str) -> bool:
+def is_refused(values: Floats, wavelengths: tuple[float, ...] | None, sensor: str) -> bool:
     try:
-        spectralift.Reconstruction(Cube.from_array(values, band_names=names), sensor)
+        spectralift.Reconstruction(Cube.from_array(values, wavelengths=wavelengths), sensor)
     except spectralift.InvalidInput as error:
         if error.code != "implausible_input":
             raise
@@ -50,7 +50,7 @@ def main() -> None:
             low = next(inputs(scene, Sensor(name=sensor), range(seed, seed + 1)))
             for part in (low.values(), *np.array_split(low.values(), 4)):
                 for name, make in MISTAKES.items():
-                    refused[name, sensor].append(is_refused(make(part), low.info.band_names, sensor))
+                    refused[name, sensor].append(is_refused(make(part), low.info.wavelengths, sensor))
     print(f"| Share refused | {' | '.join(SENSORS)} |\n" + "|---" * (len(SENSORS) + 1) + "|")
     for name in MISTAKES:
         print(f"| {name} | {' | '.join(f'{np.mean(refused[name, sensor]):.0%}' for sensor in SENSORS)} |")

@@ -7,7 +7,7 @@ import numpy as np
 
 import spectralift
 from spectralift.examples.scene import example_scene
-from spectralift.examples.starter import photo_of, starter_pair
+from spectralift.examples.starter import photo_of
 
 PIXELS = {"#c9372c": (160, 75), "#1d8a4a": (165, 268), "#b98a00": (255, 160), "#2166c4": (215, 450)}
 BANDS = {450: "#7aa2ff", 530: "#7dffa0", 590: "#ffd966", 670: "#ff7a6b"}
@@ -16,7 +16,7 @@ BANDS = {450: "#7aa2ff", 530: "#7dffa0", 590: "#ffd966", 670: "#ff7a6b"}
 def main() -> None:
     scene = example_scene()
     photo, truth, wavelengths = photo_of(scene), np.asarray(scene), scene.info.wavelengths
-    result = spectralift.reconstruct(photo, starter_pair())
+    result = spectralift.reconstruct(photo, "starter")
 
     plt.rcParams.update(
         {"font.size": 11, "axes.titlesize": 12, "axes.spines.top": False, "axes.spines.right": False}
