@@ -20,18 +20,25 @@ from spectralift.parts.linear import fit_linear
 SNRS = (None, 20.0, 10.0)
 _MOST_VALUES = 3 << 20
 _MOST_SOURCES = 8
+_FEW_SAMPLES = 500
 
 
 def choose_ridge(
     examples: Examples, folds: NDArray[np.int8], config: AutoConfig, random: np.random.Generator
 ) -> float:
-    """The ridge whose linear maps do best on the folds that they were not fitted to."""
+    """The ridge whose linear maps do best on the folds that they were not fitted to.
+
+    With few samples the best is partly chance, and too strong a ridge costs more than too weak a one. So
+    the next weaker is taken.
+    """
 
     def predict(high: Floats, low: Floats, unseen: Floats) -> list[Floats]:
         return [unseen @ fit_linear(high, low, ridge, examples.response).matrix for ridge in config.ridges]
 
     errors = cross_errors(examples, folds, predict, random)
-    return config.ridges[int(errors.argmin()) if len(errors) else 1]
+    if not len(errors):
+        return config.ridges[1]
+    return config.ridges[max(0, int(errors.argmin()) - int(examples.chosen.sum() < _FEW_SAMPLES))]
 
 
 def validated(
