@@ -66,6 +66,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--steps", type=int, help="train the networks for fewer steps than the default")
+    parser.add_argument(
+        "--sensors", nargs="+", help="only some of RGB, 'RGB with a dark level' and '8 bands'"
+    )
     arguments = parser.parse_args()
     cubes, tests = (list(scenes(arguments.data / "cave" / part).values()) for part in ("train", "test"))
     response = camera(arguments.data)
@@ -75,12 +78,13 @@ def main() -> None:
         "8 bands": lambda cube: np.ascontiguousarray(cube[..., ::4]),
     }
     table = {}
-    for name, see in sensors.items():
+    for name in arguments.sensors or sensors:
+        see = sensors[name]
         pair = spectralift.train(cubes, [see(cube) for cube in cubes], network_steps=arguments.steps)
         for snr in (None, 20) if name == "8 bands" else (None,):
             table[f"{name} at {snr} dB" if snr else name] = [costs(scene, pair, see, snr) for scene in tests]
     print(f"| Mean (worst) cost in dB | {' | '.join(table)} |\n|{'---|' * (len(table) + 1)}")
-    for row in table["RGB"][0]:
+    for row in next(iter(table.values()))[0]:
         cells = ([scene[row] for scene in column] for column in table.values())
         print(f"| {row} | {' | '.join(f'{np.mean(cell):z.2f} ({max(cell):z.2f})' for cell in cells)} |")
 
