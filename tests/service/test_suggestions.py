@@ -34,6 +34,14 @@ def test_a_response_table_is_told_from_a_table_of_spectra(service, columns, band
     assert len(described["wavelengths"]) == 3
 
 
+def test_real_responses_are_told_from_real_field_spectra(service, real_data):
+    files = [*real_data.glob("responses/*.csv"), *real_data.glob("spectra/*.txt")]
+    for path in files:
+        described = service.http.post("/v1/sensors/describe", json={"csv": path.read_text()}).json()
+        assert described["band_pass"] is (path.parent.name == "responses"), path.name
+    assert len(files) > 5
+
+
 @pytest.mark.parametrize("sensor", [{"csv": as_table(BELLS)}, {"bands": [20, 4, 9]}])
 def test_a_pair_stands_for_its_sensor_in_a_simulation(service, sensor):
     def simulated(**body):

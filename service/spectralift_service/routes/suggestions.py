@@ -8,7 +8,7 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from spectralift.coding.bands import match_input
-from spectralift.cubes.curves import Curve
+from spectralift.cubes.curves import Curve, cell_widths
 from spectralift.cubes.response_table import parse_table
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
@@ -22,8 +22,6 @@ from spectralift_service.problems import TooLarge, documented
 
 router = APIRouter(tags=["reference"])
 _NEWEST_PAIRS = 200
-_BLIND_BELOW, _BLIND_SHARE = 0.05, 0.25
-"""Unlike a spectrum, a sensor's band is under this share of its peak over this share of the table."""
 
 
 class Suggestion(Model):
@@ -72,12 +70,14 @@ async def describe_response_table(request: Request) -> ResponseBands:
 
 
 def _bands(text: str) -> ResponseBands:
-    grid, curves = parse_table(text)
-    # A table with no grid of wavelengths lists centres and widths, or gives each band its own wavelengths.
-    band_pass = grid is None or np.median([_blind_share(curve, grid) for curve in curves]) >= _BLIND_SHARE
-    return ResponseBands(wavelengths=[curve.centre for curve in curves], band_pass=bool(band_pass))
+    """A sensor's bands lie further apart than they are wide. Spectra all spread over the same range."""
+    _, curves = parse_table(text)
+    centres = [curve.centre for curve in curves]
+    band_pass = np.ptp(centres) > np.median([_width(curve) for curve in curves])
+    return ResponseBands(wavelengths=centres, band_pass=bool(band_pass))
 
 
-def _blind_share(curve: Curve, grid: np.ndarray) -> float:
-    response = np.interp(grid, curve.wavelengths, curve.response, left=0, right=0)
-    return float(np.mean(response < _BLIND_BELOW * response.max()))
+def _width(curve: Curve) -> float:
+    """The nm that hold the middle 80% of a curve's area. Unlike the FWHM, that withstands a spike."""
+    area = np.cumsum(np.maximum(curve.response, 0) * cell_widths(curve.wavelengths))
+    return float(np.ptp(np.interp([0.1, 0.9], area / area[-1], curve.wavelengths)))

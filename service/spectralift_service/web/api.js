@@ -9,7 +9,7 @@ export const UNREACHABLE = "The service does not answer. Check that it is runnin
 export class Problem extends Error {
   constructor({ detail, code, field, choices, status } = {}) {
     super(detail ? forPeople(detail, code) : `The service answered with status ${status}.`);
-    Object.assign(this, { code, field, choices, status });
+    Object.assign(this, { code, choices, status, field: field ?? detail?.match(/`([a-z_]+)`|\b([a-z_]+)=/)?.findLast(Boolean) });
   }
 
   /** Whether the same call may work in a moment. */

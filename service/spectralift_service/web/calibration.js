@@ -22,7 +22,9 @@ export function stillToMark({ calibrate, calibration }) {
   return `Click corner ${calibration.length + 1} of 4 of the chart's block of 24 patches.`;
 }
 
-export function drawCalibration({ calibrate, calibration, patch }) {
+export function drawCalibration({ cube, calibrate, calibration, patch }) {
+  // A table has no picture to click.
+  select.disabled = !calibrate && (!cube || Boolean(cubes.peek(cube)?.table));
   const prompt = stillToMark(state.value);
   fillSelect(select, calibrate === "chart" ? [...KINDS, ["chart", "A ColorChecker's values"]] : KINDS, calibrate);
   const found = calibrate === "white" ? `White is ${calibration.map((value) => figure(value)).join(", ")}.` : "The chart is marked.";

@@ -15,16 +15,17 @@ class Catalogue {
     this.path = path;
   }
 
-  /** The newest `count` records that match a query, and whether there are more. */
+  /** The newest `count` records that match a query, the ids of unreadable ones, and whether there are more. */
   async list(query = {}, count = PAGE) {
-    const items = [];
+    const items = [], damaged = [];
     let cursor = null;
     do {
       const page = await get(this.path, { ...query, cursor, limit: Math.min(LARGEST_PAGE, count - items.length) });
       items.push(...page.items.map((record) => this.keep(record)));
+      damaged.push(...page.damaged);
       cursor = page.next;
     } while (cursor && items.length < count);
-    return { items, more: Boolean(cursor) };
+    return { items, damaged, more: Boolean(cursor) };
   }
 
   keep(record) {

@@ -33,9 +33,11 @@ export function fillFrom(node, facts, children) {
   drawnFrom.set(node, text);
 }
 
-export function showProblem(message) {
+/** `remedy` is a button that leads to what mends the problem. */
+export function showProblem(message, remedy) {
   $("#problem").hidden = !message;
   $("#problem p").textContent = message ?? "";
+  fill($("#problem > span"), remedy);
 }
 
 /** Wrap an action so that its failure is shown to the user. */
@@ -43,7 +45,7 @@ export const reporting = (action) => async (...args) => {
   try {
     await action(...args);
   } catch (error) {
-    if (error.name !== "AbortError") showProblem(error.message);
+    if (error.name !== "AbortError") showProblem(error.message, error.remedy);
   }
 };
 

@@ -4,9 +4,11 @@ import { call, post } from "./api.js";
 import { $, fill, fillSelect, onAction } from "./dom.js";
 import { cubeName, figure } from "./words.js";
 
+/** In the order of the menu, whose first entry is the default. */
 const NAMES = {
+  csv: "CSV", sli: "ENVI spectral library",
   tif: "GeoTIFF", cog: "Cloud Optimized GeoTIFF", nc: "NetCDF", envi: "ENVI (zip)", h5: "HDF5", mat: "MATLAB",
-  mat73: "MATLAB 7.3", npy: "NumPy", csv: "CSV", sli: "ENVI spectral library",
+  mat73: "MATLAB 7.3", npy: "NumPy",
 };
 const FOR_TABLES = ["csv", "sli"];
 const FOR_MAPS = ["tif", "cog"];
@@ -15,16 +17,21 @@ const MOST_HELD = 64e6;
 
 const form = $("#download");
 const status = $("#download-status");
-let formats = [], offered = [];
+let formats = [], cubes = [], region = null;
+
+/** Each choice of the form: its value, its label, a cube and perhaps a window of it. */
+const choices = () => cubes.flatMap(([label, cube]) => [
+  { value: cube.id, label, cube },
+  ...(region ? [{ value: `${cube.id} region`, label: `${label} in the region`, cube, window: region }] : []),
+]);
 
 export function setUp({ methods }) {
-  const known = Object.keys(NAMES);
-  formats = [...new Set([...known, ...Object.keys(methods.formats)])].filter((name) => name in methods.formats);
+  formats = [...new Set([...Object.keys(NAMES), ...Object.keys(methods.formats)])].filter((name) => name in methods.formats);
   onAction(form, "submit", async () => {
-    const cube = offered.find(({ id }) => id === form.elements.cube.value);
+    const { cube, window } = choices().find(({ value }) => value === form.elements.cube.value);
     fill(status, "Preparing the file…");
     try {
-      fill(status, await download(cube, form.elements.format.value));
+      fill(status, await download(cube, form.elements.format.value, window));
     } catch (error) {
       fill(status);
       throw new Error(`${cubeName(cube)} could not be downloaded. ${error.message}`);
@@ -33,24 +40,33 @@ export function setUp({ methods }) {
 }
 
 /** Offer the cubes of a table of label → record. */
-export function offerDownloads(cubes) {
-  const entries = Object.entries(cubes).filter(([, cube]) => cube);
-  offered = entries.map(([, cube]) => cube);
-  const { cube, format } = form.elements;
-  const fitting = formats.filter((name) => !(offered[0].table ? FOR_MAPS : FOR_TABLES).includes(name));
-  const first = offered[0].table ? "csv" : "tif";
-  fillSelect(cube, entries.map(([label, { id }]) => [id, label]), offered[0].id);
-  fillSelect(format, fitting.map((name) => [name, NAMES[name] ?? name]), fitting.includes(format.value) ? format.value : first);
-  cube.hidden = entries.length < 2;
-  fill(status);
+export function offerDownloads(labelled) {
+  const offered = Object.entries(labelled).filter(([, cube]) => cube), [[, { id, table }]] = offered;
+  if (id !== cubes[0]?.[1].id) fill(status);
+  cubes = offered;
+  const fitting = formats.filter((name) => !(table ? FOR_MAPS : FOR_TABLES).includes(name));
+  offer(form.elements.format, fitting.map((name) => [name, NAMES[name] ?? name]));
+  offerRegion(region);
 }
 
-async function download(cube, format) {
+/** Offer an area of those cubes too, or with null, none. */
+export function offerRegion(area) {
+  region = area;
+  offer(form.elements.cube, choices().map(({ value, label }) => [value, label]));
+}
+
+/** The user's choice stays if it is still on offer. */
+function offer(select, entries) {
+  fillSelect(select, entries, entries.some(([value]) => value === select.value) ? select.value : entries[0]?.[0]);
+  select.hidden = entries.length < 2;
+}
+
+async function download(cube, format, window) {
   // A link cannot carry the key, so the service gives a signed one.
-  const url = `.${(await post(`cubes/${cube.id}/link`)).url}&format=${format}`;
+  const url = `.${(await post(`cubes/${cube.id}/link`)).url}&format=${format}${window ? `&window=${window}` : ""}`;
   const response = await call(url);
   const name = decodeURIComponent(response.headers.get("content-disposition").split("UTF-8''")[1]);
-  if (cube.shape.reduce((a, b) => a * b) > MOST_HELD) {
+  if ([...(window?.slice(2) ?? cube.shape.slice(0, 2)), cube.shape[2]].reduce((a, b) => a * b) > MOST_HELD) {
     await response.body.cancel();
     follow(url, name);
     return `Your browser is saving ${name}.`;

@@ -26,8 +26,8 @@ export function chosenFiles(input) {
 
 function packed(members) {
   if (!members.length) throw new Error("That folder is empty.");
-  members.sort(([a], [b]) => a.localeCompare(b));
-  return Object.assign(tar(`${members[0][0].split("/")[0]}.tar`, members), { members: members.map(([, file]) => file) });
+  members.sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
+  return Object.assign(tar(`${members[0][0].split("/")[0]}.tar`, members), { members: members.map(([path, file]) => new File([file], path)) });
 }
 
 async function membersOf(entry) {

@@ -41,11 +41,13 @@ export function methodForm(container, schemas, state) {
   const summary = make("summary");
   const details = make("details", {}, summary);
   details.addEventListener("invalid", () => (details.open = true), true);
-  container.append(make("label", {}, "Method", select), details);
+  const purpose = hint();
+  container.append(make("label", {}, "Method", select), purpose, details);
   return {
     show({ method, params }) {
       fillSelect(select, [...forms.keys()].map((name) => [name, name]), method);
       const fields = forms.get(method), names = Object.keys(params).map(optionName).join(", ");
+      fill(purpose, schemas[method]?.description?.replaceAll("`", ""));
       summary.textContent = names ? `Parameters (set: ${names})` : "Parameters";
       if (details.lastChild !== fields?.node) fill(details, summary, fields?.node);
       fields?.show(params);

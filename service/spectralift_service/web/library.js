@@ -77,10 +77,11 @@ function draw({ list, search, filter }) {
 export const refresh = coalesced(async () => {
   const asked = state.value, { catalogue, headings, cells } = LISTS[asked.list];
   const query = { search: asked.search.trim(), ...Object.fromEntries(new URLSearchParams(asked.filter)) };
-  const { items, more } = await catalogue.list(query, asked.count);
+  const { items, damaged, more } = await catalogue.list(query, asked.count);
   if (asked !== state.value) return;
   $("#records").ariaBusy = null;
-  fillFrom($("#records"), [asked, more, items.map((item) => [item.id, item.state])], () => [
+  fillFrom($("#records"), [asked, more, damaged, items.map((item) => [item.id, item.state])], () => [
+    ...damaged.map((id) => make("p", { class: "wrong" }, `The record ${id} is damaged.`, deleter(catalogue, { id }, id))),
     items.length
       ? table([...headings, make("span", { class: "unseen" }, "Actions")], items.map(cells))
       : hint(query.search || asked.filter ? "Nothing matches." : "None yet."),

@@ -34,7 +34,7 @@ async function start() {
   await route();
 }
 
-$("#problem button").onclick = () => showProblem(null);
+$("#problem > button").onclick = () => showProblem(null);
 onAction($("#change-key"), "click", async () => (await askForKey()) && (started ? route() : start()));
 for (const cancel of document.querySelectorAll("dialog .cancel")) cancel.onclick = () => cancel.closest("dialog").close();
 // A file dropped beside the drop zones would otherwise replace the page.

@@ -4,7 +4,7 @@ import { cubes, pairs } from "./catalogue.js";
 import { $, facts, fill, sentences } from "./dom.js";
 import { offerDownloads } from "./download.js";
 import { showCubes } from "./viewer.js";
-import { capital, cubeName, cubeText, figure, jobName } from "./words.js";
+import { capital, cubeName, cubeText, figure, forPeople, jobName } from "./words.js";
 
 const SCORES = { psnr: "PSNR # dB", sam: "SAM #°", ssim: "SSIM #", rmse: "RMSE #", mrae: "MRAE #", ergas: "ERGAS #" };
 
@@ -14,13 +14,11 @@ export async function loadCube(id) {
   if (!cube) throw new Error("This cube is not here. It may have been deleted.");
   return () => {
     showCubes({ input: cube });
-    describe(cubeName(cube), cube, "", {
+    describe(cubeName(cube), cube, cube, {
       Sensor: cube.sensor,
       Type: cube.dtype,
       Units: unitsText(cube),
       "No-data": cube.nodata?.toString(),
-      Clouds: cube.cloud_share != null && `${figure(100 * cube.cloud_share, 2)}% of the pixels`,
-      Decided: sentences(cube.decisions),
     });
     offerDownloads({ Cube: cube });
   };
@@ -37,7 +35,7 @@ export async function loadResult(job) {
   if (!cube) throw new Error("This job's result has been deleted. Press Reconstruct to make it again.");
   return () => {
     showCubes({ input, result: cube, error, reference }, pair);
-    describe(jobName(job), cube, result.summary, {
+    describe(jobName(job), cube, result, {
       Scores: Object.entries(SCORES)
         .filter(([name]) => result.metrics?.[name] != null)
         .map(([name, words]) => words.replace("#", figure(result.metrics[name])).replaceAll(" ", "\u00a0"))
@@ -46,16 +44,16 @@ export async function loadResult(job) {
       Method: result.used === result.method ? result.method : `${result.method}: ${result.used}`,
       Noise: result.snr === null ? "None found" : `${result.snr.toFixed(1)} dB below the signal`,
       Time: `${figure(timings.running_seconds, 2)} s`,
-      Decided: sentences(result.decisions),
     });
     offerDownloads({ Result: cube, "Expected error": error });
   };
 }
 
-function describe(title, cube, summary, more) {
+function describe(title, cube, { summary, decisions }, more) {
   fill($("#outcome-title"), title).title = title;
   fill($("#outcome-size"), cubeText(cube));
   fill($("#outcome-summary"), summary);
+  fill($("#decisions"), sentences(decisions?.map(forPeople)));
   fill($("#outcome"), facts({ ...more, Map: cube.crs?.slice(0, 60) }));
 }
 

@@ -5,7 +5,7 @@ import { chart, sparkline } from "./chart.js";
 import { button, facts, hint, make, sentences, table } from "./dom.js";
 import { downloadPair } from "./pairfiles.js";
 import { reconstructState } from "./views.js";
-import { bandsText, capital, counted, figure, pairName, when } from "./words.js";
+import { bandsText, capital, counted, figure, forPeople, pairName, when } from "./words.js";
 
 const ATOMS_SHOWN = 24;
 
@@ -20,6 +20,7 @@ export async function pairCards(pair) {
     summary(pair),
     pair.validation.length > 0 && card("Validation scores", scores(pair.validation),
       hint("PSNR in dB (higher is better) and mean spectral angle (lower is better), on data held out of training.")),
+    pair.decisions.length > 0 && card("What the training decided", make("div", { class: "long" }, sentences(pair.decisions.map(forPeople)))),
     curves.length > 0 && card("Training curves", make("div", { class: "curves" }, curves)),
     card("Atoms", make("div", { class: "atoms" }, atoms.high.map(curveOf)),
       hint(`The many-band side of the first ${atoms.high.length} of ${pair.atoms} atoms.`)),
@@ -41,7 +42,7 @@ function summary(pair) {
       Gives: bandsText(high.bands, high.wavelengths),
       Sensor: pair.sensor,
       "Trained on": examples && make("div", { class: "long" }, `${counted(cubes.length, "cube")}: ${examples}`),
-      Decided: sentences(pair.decisions),
+      Prior: pair.prior && `Built-in ${pair.prior} spectra serve ${cubes.length ? "pixels that are unlike the examples" : "as its examples"}`,
       "Dropped bands": low.dropped.map(({ index, name, reason }) => `${name ?? index}: ${reason}`).join("; "),
       "Bands with no data": high.missing.join(", "),
       Method: `${pair.method}, ${pair.atoms} atoms`,

@@ -25,7 +25,7 @@ export class Pane {
 
   /** With `heat`, the cube is an error map, and is drawn in colours. */
   constructor(title, cube, viewer, { heat = false } = {}) {
-    Object.assign(this, { cube, heat });
+    Object.assign(this, { cube, heat, viewer });
     this.picture = make("div",
       { class: "picture", tabindex: 0, role: "application", "aria-label": `${title} picture`, "aria-describedby": "picture-help" },
       this.#sheet, this.#overlay, this.#failure);
@@ -51,10 +51,26 @@ export class Pane {
     this.#readout.value = words;
   }
 
+  /** A pixel that has data, as near to the given one as the overview can tell. */
+  nearestWithData(pixel) {
+    const { image, window } = this.#layers.overview, { naturalHeight: height, naturalWidth: width } = image;
+    const canvas = new OffscreenCanvas(width, height).getContext("2d"), step = stepFor(window);
+    canvas.drawImage(image, 0, 0);
+    const { data } = canvas.getImageData(0, 0, width, height);
+    let nearest = pixel, least = Infinity;
+    for (let index = 0; index < height * width; index++) {
+      const row = step * Math.floor(index / width), column = step * (index % width);
+      const distance = (row - pixel[0]) ** 2 + (column - pixel[1]) ** 2;
+      if (data[4 * index + 3] && distance < least) [nearest, least] = [[row, column], distance];
+    }
+    return nearest;
+  }
+
   #draw() {
     if (!this.picture.clientWidth) return;
     const frame = this.frame;
     this.picture.ariaBusy = this.#failure.hidden && this.#shown?.band !== this.#wanted.band ? "true" : null;
+    this.picture.classList.toggle("zoomed", frame.zoom > 1);
     this.picture.classList.toggle("enlarged", frame.scale >= 2);
     for (const { image, window } of Object.values(this.#layers).filter(Boolean)) {
       const [top, left] = frame.toPane(window.slice(0, 2)), [height, width] = window.slice(2).map((length) => length * frame.scale);
@@ -72,6 +88,7 @@ export class Pane {
       if (band !== this.#shown?.band) {
         const { limits } = await get(`cubes/${this.cube.id}/preview-limits`, { band });
         this.#present({ band, limits }, { overview: await this.#fetch({ band, limits }, whole), detail: null });
+        this.viewer.loaded(this);
       }
       if (sharper && String(window) !== String(this.#layers.detail?.window)) {
         this.#present(this.#shown, { ...this.#layers, detail: await this.#fetch(this.#shown, window) });

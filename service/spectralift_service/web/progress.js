@@ -5,6 +5,7 @@ import { button, fill, hint, make } from "./dom.js";
 import { capital, jobName } from "./words.js";
 
 const STAGES = {
+  aligning: "Aligning the pairs",
   sampling: "Sampling the cubes",
   dictionary: "Learning the dictionaries",
   "clean networks": "Learning the correction for clean input",

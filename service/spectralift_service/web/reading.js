@@ -23,7 +23,7 @@ export function askHowToRead(schema, { file, header, mask, typed, problem }, oth
   fill($("#reading-title"), `How to read ${file.name}`);
   fill($("#reading-problem"), problem?.message);
   fill($("#reading-fields"), fields.node);
-  fill($("#reading-others"), `Read the ${counted(others, "other file")} that came with it in the same way`);
+  fill($("#reading-others"), `Read the ${counted(others, "similar file")} that came with it in the same way`);
   form.elements.forAll.closest("label").hidden = !others;
   for (const [name, given] of Object.entries({ header, mask })) {
     fill($(`#reading-${name}`), given && make("span", {}, `Now ${given.name}. `));

@@ -28,6 +28,7 @@ export function setUp({ methods, sensors }) {
   setUpPairMenu(sensors);
   method = methodForm($("#reconstruct-method"), methods.reconstruction, state);
   uploader = new Uploader($("#input-upload"), methods.read, {
+    latestOnly: true,
     sift: (files) => withoutPairs(files, ({ id }) => choosePair(id)),
     // Until the new file is in, there is no input: the last one must not be reconstructed in its place.
     onStart: () => chooseCube(""),
@@ -37,7 +38,7 @@ export function setUp({ methods, sensors }) {
     },
     onEnd: () => state.update(),
   });
-  submit = submitter({ form, state, stage, refresh, path: "reconstructions", request });
+  submit = submitter({ form, state, stage, refresh, path: "reconstructions", request, remedy });
   state.onChange(draw);
   state.bind(form, ["reference", "expected_error", "match", "check_input"]);
   state.bind(form, ["cube"], ({ cube }) => chooseCube(cube));
@@ -127,8 +128,10 @@ function showSubject(options) {
   }, options);
 }
 
+const remedy = (problem) => uploader.remedy(state.value.cube, problem);
+
 function remedies(problem) {
-  if (problem.code !== "implausible_input") return [pointer(form, problem)];
+  if (problem.field !== "check_input") return [pointer(form, problem) ?? remedy(problem)];
   return [button("Reconstruct anyway", () => {
     state.edit({ check_input: false });
     return submit();

@@ -1,7 +1,7 @@
 // The side of a view that shows one thing at a time: a job as it runs, what it made, a cube or a pair.
 
 import { get, post, Problem } from "./api.js";
-import { fill, make } from "./dom.js";
+import { button, fill, make } from "./dom.js";
 import { isActive, progressCard } from "./progress.js";
 
 const POLL_SECONDS = 0.3;
@@ -45,7 +45,7 @@ export class Stage {
     } catch (error) {
       if (signal.aborted) return;
       this.content.hidden = true;
-      this.fail(error.message);
+      this.fail(error.message, null, error.passing && button("Try again", () => this.show(subject, load, { again: true })));
     } finally {
       if (!signal.aborted) this.busy = false;
     }

@@ -17,8 +17,9 @@ export function drawFooter(form, { more }, uploading, plan) {
 /**
  * Post `request(state)` to `path` when a view's form is submitted, and make the job the view's.
  * Gives the function that does so. `refresh` reloads the view's records, since a refusal may show that one has gone.
+ * `remedy` may give a button for a refusal.
  */
-export function submitter({ form, state, stage, path, request, refresh }) {
+export function submitter({ form, state, stage, path, request, refresh, remedy }) {
   async function submit() {
     const sent = state.value;
     if (sent.job && !sent.edited && !stage.failed) {
@@ -34,7 +35,7 @@ export function submitter({ form, state, stage, path, request, refresh }) {
       if (problem.status === 404) await refresh({ fresh: true });
       state.update();
       pointAt(form, problem);
-      throw problem;
+      throw Object.assign(problem, { remedy: remedy(problem) });
     }
   }
   onAction(form, "submit", submit);

@@ -30,7 +30,7 @@ export function setUp({ methods, sensors }) {
     onEnd: () => adding.finally(matchTwins).finally(() => state.update()),
   });
   setUpSensor(sensors, (file) => uploader.take([file], { sifted: true }));
-  submitter({ form, state, stage, refresh, path: "trainings", request });
+  submitter({ form, state, stage, refresh, path: "trainings", request, remedy });
   state.onChange(draw);
   state.bind(form, ["name"]);
   onAction($("#clear-cubes"), "click", clear);
@@ -58,6 +58,12 @@ export async function refresh(options) {
 function request(value) {
   if (!value.cubes.length && ["pairs", "bands"].includes(value.kind)) throw new Error("Drop or add a hyperspectral cube first.");
   return trainingRequest(value, method.params(value));
+}
+
+/** Of the listed cubes, one with no wavelengths is the likeliest to need other read options. */
+function remedy(problem) {
+  const { cubes: ids } = state.value;
+  return uploader.remedy(ids.find((id) => !cubes.peek(id)?.wavelengths) ?? ids[0], problem);
 }
 
 function draw(value) {

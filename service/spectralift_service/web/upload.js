@@ -5,13 +5,25 @@ import { cubes } from "./catalogue.js";
 import { button, coalesced, fill, hint, make, onAction, reporting, rowButton } from "./dom.js";
 import { chosenFiles, droppedFiles, isHeader, isHeaderOf } from "./files.js";
 import { askHowToRead } from "./reading.js";
+import { withoutSuffix } from "./words.js";
+
+const suffix = (name) => name.slice(withoutSuffix(name).length).toLowerCase();
 
 const ONLY_A_HEADER = new Problem({ detail: "This is only a header. Drop its data file too." });
 
 /**
  * An upload is {file, header, mask, typed, batch}, and then has a `problem` or a `cube`.
- * `typed` holds its read options, and `batch` is shared by the files of one drop.
+ * `typed` holds its read options, and `batch` is shared by the files of one drop or folder.
  */
+function uploadsOf(files, batch = {}) {
+  const headers = files.filter(isHeader);
+  return files.filter((file) => !isHeader(file) || !files.some((other) => isHeaderOf(file, other))).map((file) => ({
+    file, batch, typed: {},
+    header: headers.find((header) => isHeaderOf(header, file)),
+    problem: isHeader(file) ? ONLY_A_HEADER : null,
+  }));
+}
+
 export class Uploader {
   #uploads = [];
   #sending = null;
@@ -23,10 +35,10 @@ export class Uploader {
   /**
    * Files dropped anywhere in the container's view count. `sift` may take some of them for another use, and gives
    * the rest. `onStart` is told that files are on their way and whether they are new, `onCube` gets each cube and
-   * the id of any that it replaces, and `onEnd` is told that none is left.
+   * the id of any that it replaces, and `onEnd` is told that none is left. With `latestOnly`, a new drop dismisses earlier refusals.
    */
-  constructor(container, readSchema, { sift, onStart, onCube, onEnd }) {
-    Object.assign(this, { readSchema, sift, onStart, onCube, onEnd });
+  constructor(container, readSchema, { sift, onStart, onCube, onEnd, latestOnly = false }) {
+    Object.assign(this, { readSchema, sift, onStart, onCube, onEnd, latestOnly });
     const picker = (words, attributes) => {
       const input = make("input", { type: "file", class: "unseen", ...attributes });
       onAction(input, "change", () => this.take(chosenFiles(input)), { repeatable: true });
@@ -61,13 +73,8 @@ export class Uploader {
     const refused = this.#uploads.filter(({ problem }) => problem).map(({ file }) => file);
     const partners = refused.filter((old) => files.some((file) => isHeaderOf(old, file) || isHeaderOf(file, old)));
     const all = [...files, ...partners.filter((old) => !files.some(({ name }) => name === old.name))];
-    const batch = {};
-    const added = all.filter((file) => !all.some((other) => isHeaderOf(file, other))).map((file) => ({
-      file, batch, typed: {},
-      header: all.find((other) => isHeaderOf(other, file)),
-      problem: isHeader(file) ? ONLY_A_HEADER : null,
-    }));
-    this.#uploads = [...this.#uploads.filter(({ file, problem }) => !problem || !all.some(({ name }) => name === file.name)), ...added];
+    const superseded = ({ file, problem }) => problem && (this.latestOnly || all.some(({ name }) => name === file.name));
+    this.#uploads = [...this.#uploads.filter((upload) => !superseded(upload)), ...uploadsOf(all)];
     this.#start(true);
   }
 
@@ -77,14 +84,25 @@ export class Uploader {
   }
 
   /** Ask for other options for a cube that this tab sent, and send its file again. */
-  readAgain(id) {
-    return this.#ask(this.#uploads.find(({ cube }) => cube === id));
+  readAgain(id, problem) {
+    return this.#ask(this.#uploads.find(({ cube }) => cube === id), problem);
   }
 
-  async #ask(upload) {
-    const others = this.#uploads.filter((other) =>
-      other !== upload && other.batch === upload.batch && !isHeader(other.file) && (upload.problem ? other.problem : other.cube));
-    const answer = await askHowToRead(this.readSchema, upload, others.length);
+  /** A button for a problem that other read options would mend, if this tab has the cube's file. */
+  remedy(id, problem) {
+    const file = this.#takes(problem.field) && this.fileOf(id);
+    return file && button(`Set how to read ${file.name}`, () => this.readAgain(id, problem), { class: "wide" });
+  }
+
+  #takes(option) {
+    return option === "header" || Object.hasOwn(this.readSchema.properties, option);
+  }
+
+  async #ask(upload, problem = upload.problem) {
+    // Files are alike if they came together, and were refused for one cause or have as many bands.
+    const fate = ({ problem, cube }) => problem?.code ?? cubes.peek(cube)?.shape[2];
+    const others = this.#uploads.filter((other) => other !== upload && other.batch === upload.batch && fate(other) && fate(other) === fate(upload));
+    const answer = await askHowToRead(this.readSchema, { ...upload, problem }, others.length);
     if (!answer) return;
     const { forAll, typed, ...files } = answer;
     Object.assign(upload, files);
@@ -92,6 +110,13 @@ export class Uploader {
       Object.assign(one, { typed, replaces: one.cube ?? one.replaces, cube: null, problem: null });
     }
     this.#start(false);
+  }
+
+  /** A folder of whole cubes is many uploads. The service's `choices` show what kind of file they are. */
+  #separate(upload) {
+    const kinds = upload.problem.choices?.map(suffix);
+    const wanted = (file) => !/(^|\/)\./.test(file.name) && (!kinds?.length || kinds.includes(suffix(file.name)) || isHeader(file));
+    this.#uploads.splice(this.#uploads.indexOf(upload), 1, ...uploadsOf(upload.file.members.filter(wanted)));
   }
 
   #start(anew) {
@@ -114,10 +139,11 @@ export class Uploader {
       const cube = await this.#send(upload).catch((problem) => void (upload.problem = problem));
       upload.cube = cube && cubes.keep(cube).id;
       if (cube) reporting(this.onCube)(cube, upload.replaces);
+      else if (upload.file.members && upload.problem.field === "variable") this.#separate(upload);
     }
     this.#progress.hidden = true;
     this.onEnd();
-    const mendable = tried.length === 1 && tried[0].problem?.field;
+    const mendable = tried.length === 1 && this.#takes(tried[0].problem?.field);
     if (mendable && this.#refused.checkVisibility() && !document.querySelector("dialog[open]")) this.#ask(tried[0]);
   });
 
@@ -140,17 +166,16 @@ export class Uploader {
       this.#uploads = this.#uploads.filter((other) => other !== upload);
       this.#listRefused();
     };
-    const separate = (upload) => {
-      dismiss(upload);
-      return this.take(upload.file.members.filter(({ name }) => !name.startsWith(".")));
-    };
     fill(this.#refused, this.#uploads.filter(({ problem }) => problem).map((upload) => {
       const { file, problem } = upload;
       return make("div", { class: "refused", role: "alert" },
         make("p", {}, make("b", {}, file.name), ": ", problem.message),
         make("div", {},
           !isHeader(file) && rowButton("How to read", file.name, () => this.#ask(upload)),
-          file.members && button("Send each file by itself", () => separate(upload), { class: "quiet" }),
+          file.members && [413, undefined].includes(problem.status) && button("Send each file by itself", () => {
+            this.#separate(upload);
+            this.#start(false);
+          }, { class: "quiet" }),
           rowButton("Dismiss", file.name, () => dismiss(upload))));
     }));
   }

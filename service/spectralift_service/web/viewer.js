@@ -1,17 +1,22 @@
 // A cube, or an input beside its result: linked pictures, the band slider, and the places whose spectra are shown.
 
 import { $, coalesced, fill, fillFrom, fillSelect, make, onAction, reporting, rowButton } from "./dom.js";
+import { offerRegion } from "./download.js";
 import { areaText, measure } from "./measure.js";
 import { Pane } from "./pane.js";
 import { saveSpectra, showSpectra } from "./spectra.js";
-import { between, WHOLE } from "./viewport.js";
+import { between, isPixel, WHOLE } from "./viewport.js";
 import { bandName, figure } from "./words.js";
 
 /** As many as there are colours for. */
 const MOST_PINS = 8;
+const MOST_LISTED = 10_000;
 const controls = $("#viewer-controls").elements;
 
-/** The viewer's state. Areas are top, left, height and width, and `picker` is whatever borrows the clicks. */
+/**
+ * The viewer's state. Areas are top, left, height and width, `placed` is whether the marker has left its
+ * first place, and `picker` is whatever borrows the clicks.
+ */
 let view = { picker: null };
 
 /**
@@ -32,12 +37,13 @@ export function showCubes(given, pair = null) {
   if (main.wavelengths) order.sort((a, b) => main.wavelengths[a] - main.wavelengths[b]);
   const centre = main.table ? [0, 0] : main.shape.slice(0, 2).map((size) => size >> 1);
   const sameScene = cubes.input && cubes.input.id === view.cubes?.input?.id;
-  const places = sameScene ? {} : { area: between(centre, centre), pins: [], viewport: WHOLE };
+  const places = sameScene ? {} : { area: between(centre, centre), placed: false, pins: [], viewport: WHOLE };
   const bands = sameScene && order.length === view.order.length ? {} : { rank: order.length >> 1, colour: true };
   fill($("#panes"), Object.values(panes).map(({ node }) => node));
   fill($("#spectrum"));
   $("#viewer").classList.toggle("of-table", Boolean(main.table));
-  const samples = main.table ? Array.from({ length: main.shape[0] }, (_, row) => [row, areaText(main, [row])]) : [];
+  const samples = Array.from({ length: main.table ? Math.min(main.shape[0], MOST_LISTED) : 0 }, (_, row) => [row, areaText(main, [row])]);
+  fill($("#more-samples"), main.table && main.shape[0] > MOST_LISTED && `Only the first ${MOST_LISTED} samples are listed.`);
   fillSelect(controls.sample, samples, "");
   change({ ids, cubes, main, panes, inputCentres, order, sketch: null, hovered: null, ...places, ...bands });
 }
@@ -56,7 +62,7 @@ const sameSize = (a, b) => a.shape[0] === b.shape[0] && a.shape[1] === b.shape[1
 const frame = () => Object.values(view.panes)[0].frame;
 
 function change(changes) {
-  view = { ...view, ...changes };
+  view = { ...view, ...(changes.area && { placed: true }), ...changes };
   const { main, panes, order, rank, colour, viewport, area, sketch, pins, picker } = view;
   Object.assign(controls.band, { max: order.length - 1, value: rank });
   controls.band.ariaValueText = $("#band-name").value = bandName(main, order[rank]);
@@ -64,6 +70,8 @@ function change(changes) {
   controls.sample.value = area[0];
   $("#viewer-controls").classList.toggle("in-colour", colour);
   fill($("#picker-prompt"), picker?.prompt);
+  $("#viewer").classList.toggle("picking", Boolean(picker?.prompt));
+  offerRegion(isPixel(area) ? null : area);
   const marks = [
     ...pins.map(({ area, number }) => ({ area, look: `pin-${number}`, label: number })),
     { area: sketch ?? area, look: "chosen" },
@@ -111,8 +119,14 @@ const pinLabel = ({ number, area }) =>
   make("span", { class: `pin pin-${number}` }, `${number}: ${areaText(view.main, area)}`,
     rowButton("×", `remove pin ${number}`, () => change({ pins: view.pins.filter((other) => other.number !== number) })));
 
-/** What the user can ask for on a picture. */
+/** What the pictures tell the viewer. */
 const wishes = {
+  /** The marker starts in the middle, but not on a cloud or outside the swath. */
+  loaded(pane) {
+    if (view.placed || !Object.values(view.panes).includes(pane)) return;
+    const pixel = pane.nearestWithData(view.area.slice(0, 2));
+    change({ area: between(pixel, pixel) });
+  },
   selectsRegions: () => controls.drag.value === "region",
   move: (viewport) => change({ viewport }),
   sketch: (sketch) => change({ sketch }),

@@ -9,11 +9,15 @@ export const optionName = (name) => capital(name.replaceAll("_", " "));
 
 /** A message of the service's, with its options named as the page's controls are, and values counted from 1. */
 export function forPeople(detail, code) {
-  const labelled = detail.replace(/`([a-z_]+)`/g, (_, name) => `“${optionName(name)}”`).replaceAll("`", "");
+  const labelled = detail
+    .replace(/`?\b([a-z_]{4,})=(\w+)`?/g, (_, name, value) => `“${optionName(name)}” set to ${value}`)
+    .replace(/`([a-z_]+)`/g, (_, name) => `“${optionName(name)}”`)
+    .replaceAll("`", "");
   if (code !== "invalid_parameter") return labelled;
   const place = /(^|; )(?:[a-z_]+\.)*([a-z_]+)(?:\.(\d+))?: (?:(?:Input|String) (?=should)|Value error, )?/g;
   return labelled.replace(place, (_, before, name, index) => `${before}${optionName(name)}${index ? `, value ${Number(index) + 1}` : ""}: `)
-    .replaceAll(", unable to parse string as a number", "");
+    .replaceAll(", unable to parse string as a number", "")
+    .replace(/^Value error, ./, (start) => start.at(-1).toUpperCase());
 }
 
 export const counted = (count, noun, plural = `${noun}s`) => `${count} ${count === 1 ? noun : plural}`;

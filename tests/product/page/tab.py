@@ -54,6 +54,17 @@ class Tab:
         dragged = self.page.evaluate_handle(DRAGGED, encoded)
         self.page.locator(on).dispatch_event("drop", {"dataTransfer": dragged})
 
+    def drop_folders(self, *folders):
+        """Only the browser itself can start a drag that holds folders."""
+        session = self.page.context.new_cdp_session(self.page)
+        data = {
+            "items": [],
+            "files": [str(Path(path).resolve()) for path in folders],
+            "dragOperationsMask": 1,
+        }
+        for step in ("dragEnter", "dragOver", "drop"):
+            session.send("Input.dispatchDragEvent", {"type": step, "x": 800, "y": 400, "data": data})
+
     def upload_input(self, file, *others):
         self.choose_files(file, *others)
         expect(self.page.locator("#outcome-title:visible")).to_have_text(Path(file).name)

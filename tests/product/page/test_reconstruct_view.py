@@ -187,6 +187,14 @@ def test_a_new_owner_with_a_photo_is_offered_a_built_in_pair(tab, page, idle):
     assert tab.submit("Reconstruct")["dictionary"] in ("starter", "srgb")
 
 
+def test_a_sentinel_2_zip_is_a_drop_and_a_click(tab, page, idle, real_data):
+    tab.open(idle.url, key="barley")
+    tab.upload_input(next(real_data.glob("products/S2A_*.zip")))
+    expect(tab.box("Pair")).to_have_value("sentinel-2a")
+    expect(page.locator("#decisions")).to_contain_text("masked as cloud")
+    assert tab.submit("Reconstruct")["dictionary"] == "sentinel-2a"
+
+
 def test_a_white_patch_and_a_charts_corners_are_clicked(tab, page, idle):
     shutil.copy("photo.png", "chart.png")
     photo = read("chart.png")

@@ -82,6 +82,24 @@ def test_real_pairs_are_sorted_out_in_whatever_order_they_come(tab, page, idle, 
     assert pairs == [["north_hsi.tif", "north_rgb.tif"], ["south_hsi.tif", "south_rgb.tif"]]
 
 
+def test_a_folder_of_whole_cubes_is_many_and_one_answer_gives_them_all_wavelengths(tab, page, idle):
+    Path("plots").mkdir()
+    Path("plots/notes.docx").write_bytes(b"no cube")
+    for number in (1, 2, 10):
+        spectralift.write(scene(), f"plots/{number}.tif")
+    tab.open(idle.url, "#train", key="sesame")
+    tab.drop_folders("plots")
+    expect(listed(page)).to_have_text(["plots/1.tif", "plots/2.tif", "plots/10.tif"])
+    expect(page.locator(".refused")).to_have_count(0)
+    tab.box("Sensor").select_option("srgb")
+    tab.button("Train").click()
+    tab.button("Set how to read plots/1.tif").click()
+    page.keyboard.insert_text(" ".join(map(str, WAVELENGTHS)))
+    page.keyboard.press("Enter")
+    expect(page.locator("#train-cubes .hint")).to_have_text(["40 × 50 pixels, 31 bands, 400–700 nm"] * 3)
+    assert len(tab.submit("Train")["cubes"]) == 3
+
+
 def test_a_bad_file_holds_up_no_other_and_a_table_of_spectra_is_no_sensor(tab, page, idle):
     Path("broken.tif").write_bytes(Path("truth.tif").read_bytes()[:300])
     np.savetxt("library.csv", np.column_stack([WAVELENGTHS, scene()[::8, 0].T]), delimiter=",")

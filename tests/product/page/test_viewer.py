@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from spectralift import Client
+from spectralift import Client, read
 from tests.servers import Api
 
 SHAPE = (120, 160)
@@ -59,6 +59,17 @@ def test_pixels_and_regions_are_plotted_pinned_and_saved_with_their_expected_err
     assert list(saved) == list(expected)
     for column in expected:
         np.testing.assert_allclose(saved[column], expected[column], rtol=1e-3)
+    tab.box("What to download").select_option(label="Result in the region")
+    np.testing.assert_allclose(read(tab.download()), region, atol=1e-5)
+
+
+def test_the_marker_starts_on_a_pixel_that_has_data(tab, page, demo):
+    values = np.full((20, 30, 4), np.nan)
+    values[:4, :6] = 1
+    np.save("cloudy.npy", values)
+    tab.open(demo.url)
+    tab.upload_input("cloudy.npy")
+    expect(page.locator("#spectrum-title")).to_have_text("Spectrum at row 3, column 5")
 
 
 def test_a_band_and_the_error_map_have_scales_and_values_under_the_pointer(tab, page, demo, result):
