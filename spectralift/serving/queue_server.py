@@ -12,7 +12,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from spectralift.errors import SpectraliftError
-from spectralift.store.stores import is_too_old, queue_socket
+from spectralift.store.stores import OLDEST_REDIS, is_too_old, queue_socket
 
 log = logging.getLogger(__name__)
 
@@ -35,16 +35,21 @@ def server_command(data_dir: Path) -> list[str]:
         "loglevel": "warning",
         "logfile": "server.log",
     }
-    return [_program(), *(part for name, value in options.items() for part in (f"--{name}", str(value)))]
+    return [
+        _program(folder),
+        *(part for name, value in options.items() for part in (f"--{name}", str(value))),
+    ]
 
 
-def _program() -> str:
+def _program(folder: Path) -> str:
+    # Redis 6 would not see the log that a later server has written, and would start with no jobs.
+    least = (7, 0) if (folder / "appendonlydir").exists() else OLDEST_REDIS
     for name in ("valkey-server", "redis-server"):
         for found in filter(None, (shutil.which(name, path=folder) for folder in os.get_exec_path())):
             said = subprocess.run([found, "--version"], capture_output=True, text=True, check=False).stdout
-            if (version := re.search(r"v=(\d+\.\d+)", said)) and not is_too_old(version[1]):
+            if (version := re.search(r"v=(\d+\.\d+)", said)) and not is_too_old(version[1], least):
                 return found
-            log.warning("passing over %s, which is not Redis 6.2 or later: %s", found, said.strip())
+            log.warning("passing over %s, which is not Redis %d.%d or later: %s", found, *least, said.strip())
     cache = user_cache_path("spectralift", ensure_exists=True)
     prefix, done = cache / "valkey", cache / "valkey.fetched"
     program = prefix / "bin" / "valkey-server"

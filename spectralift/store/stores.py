@@ -20,6 +20,8 @@ from spectralift.store.quotas import Quotas
 from spectralift.store.registry import Registry
 from spectralift.store.tickets import Tickets
 
+OLDEST_REDIS = (6, 2)
+"""What RQ needs. Valkey began at 7.2."""
 _LONGEST_SOCKET_PATH = 100
 
 
@@ -37,9 +39,8 @@ def queue_socket(data_dir: Path) -> Path:
     return folder / "valkey.sock"
 
 
-def is_too_old(version: str) -> bool:
-    """RQ needs Redis 6.2. Valkey began at 7.2."""
-    return [int(part) for part in version.split(".")[:2]] < [6, 2]
+def is_too_old(version: str, least: tuple[int, int] = OLDEST_REDIS) -> bool:
+    return tuple(int(part) for part in version.split(".")[:2]) < least
 
 
 def redis_url(settings: Settings) -> str:

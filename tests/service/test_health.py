@@ -103,10 +103,14 @@ def test_a_store_whose_folder_vanishes_gives_503_and_jobs_wait(server, mount_poi
     server.finish(job)
 
 
-def test_an_old_redis_on_the_path_is_passed_over(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("version", "there"), [("6.0.16", "queue"), ("6.2.5", "queue/appendonlydir")])
+def test_a_redis_on_the_path_that_is_too_old_for_rq_or_the_log_is_passed_over(
+    tmp_path, monkeypatch, version, there
+):
+    (tmp_path / there).mkdir(parents=True)
     real = shutil.which("valkey-server") or program("redis-server")
     for name in ("valkey-server", "redis-server"):
-        (tmp_path / name).write_text("#!/bin/sh\necho 'Redis server v=6.0.16 sha=00000000:0 bits=64'")
+        (tmp_path / name).write_text(f"#!/bin/sh\necho 'Redis server v={version} sha=00000000:0 bits=64'")
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     assert server_command(tmp_path)[0] == real
