@@ -5,10 +5,12 @@ from pathlib import Path
 import numpy as np
 
 import spectralift
+from spectralift.cubes.cube import Cube
 from spectralift.cubes.paths import prepare_targets
 from spectralift.cubes.previews import preview_png
 from spectralift.cubes.sensors import Sensor
 from spectralift.cubes.simulation import simulate
+from spectralift.examples.deliveries import under_tungsten, with_chart, write_sentinel_2
 from spectralift.examples.reflectances import WAVELENGTHS
 from spectralift.examples.scene import example_scene, training_scene
 from spectralift.examples.starter import photo_of
@@ -23,6 +25,10 @@ FILES = {
     "my-camera.npz": "a pair for that camera, trained on train/",
     "photo.png": "truth.tif as an ordinary photo",
     "starter.npz": "the starter pair, for photos",
+    "library.csv": "200 spectra of train/a.tif, as a table",
+    "frames/1.tif": "truth.tif with a ColorChecker, in a Nikon's raw RGB under a tungsten lamp",
+    "frames/2.tif": "the same without the chart",
+    "sentinel-2.zip": "fields and a cloud, laid out as a Sentinel-2 Level-2A product",
 }
 
 
@@ -39,6 +45,11 @@ def write_examples(folder: Path, overwrite: bool = False, on_progress: OnProgres
     pair = spectralift.train(scenes, sensor=camera, on_progress=on_progress, atoms=256, network_steps=1000)
     pair.save(folder / "my-camera.npz")
     built_in_pair(STARTER).save(folder / "starter.npz")
+    rows = scenes[0].values().reshape(-1, len(WAVELENGTHS))[::61][:200]
+    spectralift.write(Cube.from_array(rows, "table", wavelengths=WAVELENGTHS), folder / "library.csv")
+    for number, scene in enumerate((with_chart(truth), truth), 1):
+        spectralift.write(under_tungsten(scene), folder / f"frames/{number}.tif")
+    write_sentinel_2(folder / "sentinel-2.zip")
 
 
 def _camera_table() -> str:
