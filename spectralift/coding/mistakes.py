@@ -15,6 +15,7 @@ from spectralift.coding.bands import labels_of
 from spectralift.cubes.curves import BUILT_IN
 from spectralift.errors import InvalidInput
 from spectralift.pair import Pair, PairRecord
+from spectralift.parts.density import Density
 from spectralift.parts.part import Doubles
 
 _USUAL = 2.5
@@ -48,14 +49,14 @@ def check_pixels(pixels: Doubles, pair: Pair, units: float) -> str | None:
     density, record = pair.input_density, pair.record
     if density is None or not len(pixels):
         return None
-    given, odd = density.log_likelihood(pixels), np.median(density.oddness(pixels))
+    given, odd = density.log_likelihood(pixels), float(np.median(density.oddness(pixels)))
 
     def evidence(suspect: Suspect) -> float:
         gains = density.log_likelihood(suspect.mended) + suspect.stretch - given
         return float(np.quantile(gains, suspect.quantile)) / (1 if len(pixels) >= _FEWEST_PIXELS else 2)
 
     suspects = [
-        *_orders(pixels, record, odd > _ODD),
+        *_orders(pixels, record, density, odd),
         *_offsets(pixels, record, units),
         *_haze(pixels, record),
     ]
@@ -77,8 +78,8 @@ def check_pixels(pixels: Doubles, pair: Pair, units: float) -> str | None:
     return None
 
 
-def _orders(pixels: Doubles, record: PairRecord, swaps: bool) -> Iterator[Suspect]:
-    """The orders that stacks come in: reversed, sorted by name, with B8A last, or with two bands swapped."""
+def _orders(pixels: Doubles, record: PairRecord, density: Density, odd: float) -> Iterator[Suspect]:
+    """The orders that stacks come in: reversed, sorted by name, with B8A last, or shuffled."""
     labels, bands = labels_of(record.low), list(range(record.low.bands))
     stacks = [bands[::-1]]
     if names := record.low.band_names:
@@ -93,8 +94,11 @@ def _orders(pixels: Doubles, record: PairRecord, swaps: bool) -> Iterator[Suspec
             [sorted(bands, key=lambda band: sizes.get(names[band], 20))] if names and "B8A" in names else []
         )
     needs = dict.fromkeys(map(tuple, stacks), 5.0)
-    for first, second in combinations(bands, 2) if swaps else ():
-        needs.setdefault(tuple({first: second, second: first}.get(band, band) for band in bands), 7.0)
+    if odd > _ODD:
+        needs = dict.fromkeys(_swaps(tuple(bands)), 7.0) | needs
+    if odd > _USUAL:
+        # The best of all orders gains something even on correct input.
+        needs.setdefault(_likeliest_order(pixels[:: len(pixels) // 16 + 1], density), 5.0 + len(bands) / 2)
     needs.pop(tuple(bands), None)
     for stack, needed in needs.items():
         cause = (
@@ -102,6 +106,26 @@ def _orders(pixels: Doubles, record: PairRecord, swaps: bool) -> Iterator[Suspec
             f"and the pair takes {labels.listing()}. Reorder them, or give their `band_names`."
         )
         yield Suspect(cause, pixels[:, np.argsort(stack)], needed)
+
+
+def _swaps(order: tuple[int, ...]) -> list[tuple[int, ...]]:
+    return [tuple({a: b, b: a}.get(band, band) for band in order) for a, b in combinations(order, 2)]
+
+
+def _likeliest_order(pixels: Doubles, density: Density) -> tuple[int, ...]:
+    """Give the bands the ranks in brightness that they have in some component, then swap while that helps."""
+
+    def best(orders: list[tuple[int, ...]]) -> tuple[int, ...]:
+        mended = pixels[:, np.argsort(orders)]
+        scores = density.log_likelihood(mended.reshape(-1, pixels.shape[1])).reshape(len(pixels), -1)
+        return orders[int(scores.mean(0).argmax())]
+
+    ranks = pixels.mean(0).argsort().argsort()
+    order = best([tuple(mean.argsort()[ranks].tolist()) for mean in density.means])
+    for _ in ranks:
+        if order == (order := best([order, *_swaps(order)])):
+            break
+    return order
 
 
 def _offsets(pixels: Doubles, record: PairRecord, units: float) -> Iterator[Suspect]:

@@ -25,6 +25,7 @@ def encoded(linear):
         (LOW[..., ::-1], r"another order. Their values fit B12 \("),
         (LOW[..., [0, 10, 11, *range(1, 10)]], r"fit B1 \(.{0,12}\), B11 "),
         (LOW[..., [0, 1, 2, 7, 4, 5, 6, 3, 8, 9, 10, 11]], "another order"),
+        (np.random.default_rng(0).permutation(LOW, axis=2), "another order"),
         (LOW + 0.1, "offset=-0.1"),
         (np.rint(LOW * 10000 + 1000).astype(np.uint16), "offset=-0.1"),
         (encoded(LOW), "gamma"),
