@@ -44,8 +44,11 @@ def implausible(cause: str) -> InvalidInput:
     )
 
 
-def check_pixels(pixels: Doubles, pair: Pair, units: float) -> str | None:
-    """Raise `InvalidInput` if (pixels, bands), in the pair's units, show a mistake. Else give any warning."""
+def check_pixels(pixels: Doubles, pair: Pair, units: float, linear: bool) -> str | None:
+    """Raise `InvalidInput` if (pixels, bands), in the pair's units, show a mistake. Else give any warning.
+
+    `linear` says that the values are known to have no gamma, since they were decoded or calibrated.
+    """
     density, record = pair.input_density, pair.record
     if density is None or not len(pixels):
         return None
@@ -61,7 +64,7 @@ def check_pixels(pixels: Doubles, pair: Pair, units: float) -> str | None:
         *_haze(pixels, record),
     ]
     gamma = _gamma(pixels, record)
-    hint = evidence(gamma) / gamma.needed
+    hint = 0 if linear else evidence(gamma) / gamma.needed
     # Without a prior, bright and pale scenes look like encoded ones. Only an odd one is refused.
     if hint > 1 and (record.prior == "land" or odd > _USUAL):
         suspects.append(gamma)

@@ -89,6 +89,7 @@ def make_plan(cube: Cube, pair: Pair, request: Request, factored: bool = True) -
     pixels = typical_pixels(cells, noisy) / found.units
     # A vendor's product says in its own files what its bands and values are.
     checked = request.options.check_input and not (cube.info.sensor and cube.info.quantity)
+    linear = bool(correction or cube.info.known_linear or cube.info.encoding == "srgb")
     basis = orthonormal_basis(pair, request) if factored else None
     if pair.mixture:
         unfamiliar = odd_share(pixels, pair.mixture.density)
@@ -106,7 +107,7 @@ def make_plan(cube: Cube, pair: Pair, request: Request, factored: bool = True) -
         noisy=noisy,
         used=_describe(pair, noisy) if request.method == "auto" else request.method,
         unfamiliar=unfamiliar,
-        warning=check_pixels(pixels, pair, found.units) if checked else None,
+        warning=check_pixels(pixels, pair, found.units, linear) if checked else None,
         nonnegative=pair.record.non_negative
         and (method == "auto" or bool(pair.mixture and not request.options.codes)),
         decisions=(*on_entry, *(correction.decisions if correction else ()), *found.decisions),

@@ -54,9 +54,7 @@ def _squares(cube: Cube, pair: Pair, plan: Plan, window: tuple[int, int, int, in
 
 
 def _in_words(error: float, size: float, plan: Plan, pair: Pair) -> str:
-    figure = (
-        np.format_float_positional(error, 2, fractional=False, trim="-") if error > 1e-6 else f"{error:.1e}"
-    )
+    figure = f"{float(f'{error:.2g}'):g}"  # two digits, and 180 rather than 1.8e+02
     unit = " in reflectance" if (pair.record.reflectance or 0) * plan.units == 1 else ""
     share = f", which is {error / size:.1%} of a typical value" if size else ""
     words = f"Expect an error of about {figure}{unit} (root mean square){share}."

@@ -16,6 +16,8 @@ _TOO_DARK = 300
 """The pair's level over the cube's brightest 1%. A tile of black cloth or deep water stays below this."""
 _FULL_SCALES = np.array([255.0, 4095.0, 65535.0])
 _BRIGHT_REFLECTANCE = 0.3
+_REFLECTANCE_SCALES = {1: 2, 100: 100, 10000: 16000}
+"""The most that a usual pixel has in each."""
 _BRIGHT_PIXEL = 2.5
 """About how many times the mean pixel a bright one is."""
 
@@ -56,6 +58,11 @@ def find_units(cells: Floats, sizes: Doubles, pair: Pair) -> float:
     darkest = max(level / _TOO_DARK, dark / 6, min(level / 30, 1.5) if level > 5 else 0)
     if bright >= darkest and usual <= _TOO_BRIGHT * level:
         return 1.0
+    if pair.record.prior == "land" and pair.record.reflectance:
+        # Brightness is a poor guide from water to cloud, but files store reflectance in few scales.
+        for scale, most in _REFLECTANCE_SCALES.items():
+            if most / 200 < usual <= most:
+                return scale / pair.record.reflectance
     # Cameras count in bits, and sensors that see further than the eye in powers of ten.
     bits = max(pair.record.high.wavelengths or [0]) < 1000 and pair.record.prior != "land"
     if pair.dark and (gauged := pair.dark.units(cells)) > 0:

@@ -15,7 +15,7 @@ from spectralift.cubes.sensors import Sensor, built_in_sensors
 from spectralift.prior import pairs
 from spectralift.prior.libraries import WAVELENGTHS
 from spectralift.prior.pairs import built_in_pair, prior_bands
-from spectralift.prior.physics import snow, water
+from spectralift.prior.physics import cloud, snow, water
 from tests.prior.scenes import SENTINEL, land_scene, rmse, seen
 
 QUICK = {"atoms": 16, "iterations": 2, "patches": 20}
@@ -148,3 +148,9 @@ def test_a_damaged_mixture_is_refused_at_import(name):
     replace(pair, mixture=replace(pair.mixture, **{name: -1 - getattr(pair.mixture, name)})).save(file)
     with pytest.raises(InvalidInput, match="cannot be used"):
         Pair.load(file)
+
+
+@pytest.mark.parametrize("model", [water, cloud])
+def test_counts_of_a_very_dark_or_very_bright_scene_are_reflectance_times_10000(model):
+    low = seen(Cube.from_array(1.2 * model(64, np.random.default_rng(0))[None], wavelengths=WAVELENGTHS))
+    assert Reconstruction(low * 1e4, SENTINEL).plan.units == 10000
