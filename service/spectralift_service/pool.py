@@ -85,6 +85,8 @@ class ParserPool:
                 async with asyncio.timeout(1):
                     process = await self._idle.get()
                 if process.returncode is None:
+                    if self._settings.max_owner_parsers and self._idle.empty():
+                        self._grow()  # so that another owner does not have to wait for its start
                     return process
         raise Unavailable("Every parser process is busy. Try again shortly.", "parsers_busy")
 

@@ -63,13 +63,7 @@ class Catalog(Index[A]):
     def stored_bytes(self, owner: str) -> int:
         if owner not in self._saved:
             self.refresh(owner)
-        total = 0
-        for id, label in self.labels(owner).items():
-            if (size := label.size) is None:  # release 0.1 did not record it
-                size = self.objects.size(f"data/{id}")
-                self._labels[owner][id] = label._replace(size=size)
-            total += size
-        return total
+        return sum(label.size or 0 for label in self._measured(owner).values())
 
     def refresh(self, owner: str) -> None:
         """Update the labels, starting from those saved in the store, and save them if many changed."""
@@ -82,7 +76,7 @@ class Catalog(Index[A]):
                 saved = {id: Label(*label) for id, *label in rows}
             self._labels[owner].update(saved)
             self._saved[owner] = set(saved)
-        labels = self.labels(owner)
+        labels = self._measured(owner)
         if len(self._saved[owner].symmetric_difference(labels)) >= _LABELS_WORTH_SAVING:
             self.objects.create(f"{folder}/{new_id()}", to_json([(id, *row) for id, row in labels.items()]))
             self._saved[owner] = set(labels)
@@ -139,6 +133,13 @@ class Catalog(Index[A]):
                 continue
             if max(self.objects.list(f"data/{id}").values(), default=begun) <= before:
                 self.settle(owner, id, job)
+
+    def _measured(self, owner: str) -> dict[str, Label]:
+        """All labels, with the sizes that release 0.1 did not record."""
+        labels = self.labels(owner)
+        for id in [id for id, label in labels.items() if label.size is None]:
+            labels[id] = self._labels[owner][id] = labels[id]._replace(size=self.objects.size(f"data/{id}"))
+        return labels
 
     def _ids(self, owner: str, before: str | None = None) -> Iterator[str]:
         """S3 lists oldest first, and slowly. So it is asked for recent ids, then for ever longer spans."""

@@ -82,7 +82,7 @@ class Stores:
         return Quotas(self.settings, self.jobs, self.objects, (self.cubes, self.registry))
 
     def check_queue_server(self) -> None:
-        version = str(self.redis.info("server")["redis_version"])  # type: ignore[index]
+        version = str(self.redis.info("server")["redis_version"])
         if is_too_old(version):
             raise Unavailable(
                 f"The queue server is Redis {version}, and Spectralift needs Redis 6.2 or later, or Valkey. "

@@ -15,7 +15,7 @@ import pytest
 from spectralift.serving.queue_server import server_command
 from spectralift.store.stores import queue_socket
 from tests.servers import environment, is_alive, npy, program, serve, spectralift, until
-from tests.service.scenes import ENDLESS, hanging, import_pair, leftovers, refused, scene, seen
+from tests.service.scenes import ENDLESS, QUICK, hanging, import_pair, leftovers, refused, scene, seen
 
 SETTINGS = {"LEASE_SECONDS": 3, "STALL_SECONDS": 4, "LEFTOVER_SECONDS": 1, "SMALL_JOB_BYTES": 1 << 20}
 
@@ -101,6 +101,20 @@ def test_a_store_whose_folder_vanishes_gives_503_and_jobs_wait(server, mount_poi
     finally:
         away.replace(store)
     server.finish(job)
+
+
+def test_a_training_that_ends_while_the_store_is_away_is_kept(server):
+    store, pairs = server.folder / "store", [{"high": server.upload(scene()), "low": server.upload(seen())}]
+    params = QUICK | {"atoms": 256, "patches": 400, "iterations": 100, "tolerance": 0}
+    job = server.submit("trainings", pairs=pairs, params=params)
+    until(lambda: server.job(job)["progress"]["stage"] == "dictionary", pause=0.002)
+    away = store.rename(server.folder / "away")
+    try:
+        until(lambda: any("waits for the store" in entry["message"] for entry in server.logs()))
+    finally:
+        away.rename(store)
+    assert server.steps(job) == ["train"]
+    assert not [e for e in server.logs() if e.get("job_id") == job and "tried again" in e["message"]]
 
 
 @pytest.mark.parametrize(("version", "there"), [("6.0.16", "queue"), ("6.2.5", "queue/appendonlydir")])

@@ -88,7 +88,18 @@ def _train(stores: Stores, job: StoredJob) -> None:
         pair = train(
             high, low or None, sensor=work.sensor, method=work.method, on_progress=report, **work.params
         )
+        _wait_for_store(stores)
         if not stores.jobs.begin_publishing(job.id):
             return
         stores.registry.add(job.owner, work.id, pair, work.name, job.id, job.needs, job.names)
     stores.jobs.succeed(job.id, TrainingResult(dictionary=work.id))
+
+
+def _wait_for_store(stores: Stores) -> None:
+    """A trained pair is kept in memory through an outage, since another attempt would train it again."""
+    while True:
+        try:
+            return stores.objects.check()
+        except Unavailable as error:
+            log.warning("the trained pair waits for the store: %s", error)
+            time.sleep(1)
