@@ -13,6 +13,8 @@ from spectralift.errors import InvalidInput
 
 _FEWEST_BANDS, _WIDEST_STEP_NM = 8, 40
 """Fewer bands, or bands further apart, do not tell the spectrum between them."""
+_UNSTATED_WIDTH_NM = 10
+"""The widest that a band is taken to be if its width is not stated, however far apart the bands are."""
 _SAME_BAND = 0.1
 """Centres within this share of the step between bands are those of one band."""
 
@@ -62,8 +64,7 @@ def _weights(info: CubeInfo, wanted: BandLabels, usable: NDArray[np.bool_]) -> F
     own, centres = np.array(info.wavelengths), np.array(wanted.wavelengths)
     order = np.argsort(own)
     own_widths = np.interp(centres, own[order], np.array(info.fwhm or _steps(own))[order])
-    # A few bands with no stated widths are points of the spectrum, and not the stretches between them.
-    widths = np.array(wanted.fwhm or np.minimum(_steps(centres), _WIDEST_STEP_NM / 2))
+    widths = np.array(wanted.fwhm or np.minimum(_steps(centres), _UNSTATED_WIDTH_NM))
     extra = np.where(widths > 1.5 * own_widths, np.sqrt(np.abs(widths**2 - own_widths**2)), 0)
     sampling, weights = Sampling(own, usable), np.zeros((len(own), len(centres)), np.float32)
     shapes = zip(gaussians(centres, np.maximum(extra, 0.1)), gaussians(centres, [0.1]), strict=True)
