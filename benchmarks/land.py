@@ -4,7 +4,7 @@
     python -m benchmarks.land DATA_FOLDER --validate
 
 The first scores the scenes in `land/`. The second varies each setting of the prior on other spectra, from
-`pairs/berlin/`, `spectra/` and `files/`: choose settings there.
+`pairs/berlin/`, `spectra/`, `files/` and `products/`: choose settings there.
 """
 
 import argparse
@@ -29,7 +29,8 @@ CHANGES = {
     "components": (1, 12),
     "cover": ((1.2, 0.3, 0.3, 0.25, 0.03),),
     "recollision": (0.0,),
-    "browning": (0.0, 0.1),
+    "browning": (0.0, 0.3),
+    "brightness": ((0.2, 1.4),),
     "tilt": (0.0, 0.08),
     "ripple": (0.0, 0.06),
     "vapour": (0.0, 0.16),
@@ -46,7 +47,7 @@ def inputs(scene: Cube, sensor: Sensor, seeds: range) -> Iterator[Cube]:
     for seed in seeds:
         gain, offset = np.random.default_rng(seed).standard_normal((2, seen.shape[2]))
         values = seen.values() * (1 + 0.02 * gain) + 0.003 * offset
-        yield Cube.from_array(values, wavelengths=seen.info.wavelengths)
+        yield Cube(values.astype(np.float32), seen.info)
 
 
 def rmse(result: np.ndarray, scene: Cube) -> float:
@@ -118,21 +119,49 @@ def validation_scenes(data: Path) -> dict[str, Cube]:
     return scenes
 
 
+def as_table(cube: Cube) -> Cube:
+    """About 500 of a cube's valid pixels."""
+    rows = cube.values().reshape(-1, cube.shape[2])
+    rows = rows[np.isfinite(rows).all(1)]
+    return Cube.from_array(rows[:: len(rows) // 500 + 1], layout="table", wavelengths=cube.info.wavelengths)
+
+
+def left_out_rmse(pair: Pair, product: Cube) -> float:
+    """A real product has no true spectra, so each of its bands is predicted from the others."""
+    values, centres, errors = product.values()[:, 0], np.array(product.info.wavelengths), []
+    for band, centre in enumerate(centres):
+        rest = Cube.from_array(
+            np.delete(values, band, 1), layout="table", wavelengths=np.delete(centres, band)
+        )
+        response = pair.linear.response[:, np.abs(pair.record.low.wavelengths - centre).argmin()]
+        errors.append(spectralift.reconstruct(rest, pair, check_input=False) @ response - values[:, band])
+    return float(np.sqrt(np.mean(np.square(errors))))
+
+
 def validate(data: Path) -> None:
-    scenes, sensor = validation_scenes(data), Sensor(name=SENSOR)
-    print(f"| RMSE with no cubes | {' | '.join(scenes)} | Mean |")
-    print("|---" * (len(scenes) + 2) + "|")
-    changes = [{}, *({name: value} for name, values in CHANGES.items() for value in values)]
-    for change in changes:
-        pair = prior_pair(sensor, config=replace(DEFAULT_PRIOR, **change))
-        means = [
-            np.mean([score(pair, scene, low)[0] for low in inputs(scene, sensor, range(3, 9))])
+    scenes = {name: as_table(scene) for name, scene in validation_scenes(data).items()}
+    products = {
+        name: as_table(spectralift.read(next((data / "products").glob(pattern))))
+        for name, pattern in ((SENSOR, "S2A_MSIL2A*"), ("landsat-8", "LC08_L2*"))
+    }
+    print(f"| RMSE with no cubes | {' | '.join([*scenes, *products])} | Geometric mean |")
+    print("|---" * (len(scenes) + len(products) + 2) + "|")
+    for change in [{}, *({name: value} for name, values in CHANGES.items() for value in values)]:
+        pairs = {
+            name: prior_pair(Sensor(name=name), config=replace(DEFAULT_PRIOR, **change)) for name in products
+        }
+        errors = [
+            np.mean(
+                [
+                    score(pairs[SENSOR], scene, low)[0]
+                    for low in inputs(scene, Sensor(name=SENSOR), range(3, 9))
+                ]
+            )
             for scene in scenes.values()
         ]
-        print(
-            f"| {change or 'Defaults'} | {' | '.join(f'{m:.4f}' for m in (*means, np.mean(means)))} |",
-            flush=True,
-        )
+        errors += [left_out_rmse(pairs[name], product) for name, product in products.items()]
+        cells = " | ".join(f"{error:.4f}" for error in (*errors, np.exp(np.log(errors).mean())))
+        print(f"| {change or 'Defaults'} | {cells} |", flush=True)
 
 
 def main() -> None:

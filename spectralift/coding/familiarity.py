@@ -17,8 +17,8 @@ _UNFAMILIAR = 4.0
 
 def typical_pixels(cells: Floats, noisy: bool) -> Doubles:
     """A few pixels of (cells, pixels, bands), with no fill among them. Under noise they are cells' means."""
-    cells = cells[evenly(len(cells), _PIXELS)].astype(np.float64)
-    pixels = np.nanmean(cells, 1) if noisy else cells[np.isfinite(cells[..., 0])]
+    some = cells[evenly(len(cells), _PIXELS)].astype(np.float64)
+    pixels = np.nanmean(some, 1) if noisy else some[np.isfinite(some[..., 0])]
     pixels = pixels[pixels.any(1)]
     return pixels[evenly(len(pixels), _PIXELS)]
 

@@ -10,13 +10,13 @@ class PriorConfig:
     """How many are drawn."""
     cover: tuple[float, ...] = (0.6, 0.15, 0.15, 0.12, 0.01)
     """The Dirichlet weights of green plants, soil, built surfaces, dry plants and char in a pixel."""
-    brightness: tuple[float, float] = (0.3, 1.2)
+    brightness: tuple[float, float] = (0.35, 1.1)
     """From a pixel in shade to one on a sunlit slope."""
     modelled: tuple[float, float, float] = (0.08, 0.02, 0.02)
     """The shares of pixels with water, with snow and with cloud."""
-    recollision: float = 0.85
+    recollision: float = 0.7
     """The largest chance that light which leaves one leaf hits another, beyond what the library has."""
-    browning: float = 0.03
+    browning: float = 0.15
     """The mean optical depth of brown pigments and bark, at the red edge."""
 
     # How measured spectra depart from the libraries: standard deviations.

@@ -88,7 +88,9 @@ def mixture_of(
     predicted = np.concatenate([joint.high_means[:, None], spreads], 1) * np.sqrt(shares)[:, None, None]
     predicted = predicted.reshape(-1, len(response))
     fixed = _main_axes(predicted[:0] if spanned is None else spanned.astype(np.float64), rows)
-    rest = _main_axes(predicted - predicted @ fixed.T @ fixed, rows - len(fixed), np.linalg.norm(predicted))
+    rest = _main_axes(
+        predicted - predicted @ fixed.T @ fixed, rows - len(fixed), float(np.linalg.norm(predicted))
+    )
     basis = np.vstack([fixed, rest])
     # What the basis cannot hold must not change what the sensor would see of a result.
     projection = basis.T + (response - basis.T @ (basis @ response)) @ np.linalg.pinv(basis @ response, 1e-4)

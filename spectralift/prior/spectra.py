@@ -15,13 +15,13 @@ def land_spectra(count: int, config: PriorConfig, random: np.random.Generator) -
         return random.choice(land_library()[name], count)
 
     moisture = 0.01 * random.uniform(size=(count, 1)) ** 3
-    materials = (
+    materials: list[Doubles | Floats] = [
         _canopies(drawn("vegetation"), config, random),
         drawn("bare") * np.exp(-moisture * np.sqrt(WATER)),
         *map(drawn, ("built", "npv", "burned")),
-    )
+    ]
     cover = random.dirichlet(config.cover, count) * random.uniform(*config.brightness, (count, 1))
-    spectra = np.einsum("nm,mnb->nb", cover, materials)
+    spectra = np.einsum("nm,mnb->nb", cover, np.stack(materials))
     kinds = random.choice(4, count, p=[*config.modelled, 1 - sum(config.modelled)])
     for kind, model in enumerate((water, snow, cloud)):
         rows = np.flatnonzero(kinds == kind)
