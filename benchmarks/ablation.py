@@ -126,7 +126,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--columns", nargs="+", choices=CLEAN + NOISY, default=CLEAN + NOISY)
-    parser.add_argument("--steps", type=int, default=6000)
+    parser.add_argument("--steps", type=int, default=3000)
     parser.add_argument("--try", dest="trials", nargs="+", default=[], metavar="NAME=VALUE")
     given = parser.parse_args()
     table = {name: column(given.data, name, given.steps, given.trials) for name in given.columns}

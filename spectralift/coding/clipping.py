@@ -46,16 +46,12 @@ def find_clipping(cells: Floats, info: CubeInfo) -> Clipping | None:
         return None
     pixels = cells.reshape(-1, cells.shape[2])
     tops = np.fmax.reduce(np.fmax.reduce(cells, 0), 0)
-    if (
-        np.count_nonzero(cells.reshape(len(cells), -1) == np.tile(tops, cells.shape[1]))
-        < len(tops) + _FEWEST - 1
-    ):
-        return None
+    at_top = np.flatnonzero(cells.reshape(len(cells), -1) == np.tile(tops, cells.shape[1]))
     ceilings, clipped, past, near = {}, np.zeros(len(pixels), bool), 0, 0
-    for band, top in enumerate(tops.tolist()):
-        values = pixels[:, band]
+    for band in np.flatnonzero(np.bincount(at_top % len(tops)) >= _FEWEST).tolist():
+        values, top = pixels[:, band], float(tops[band])
         at, below = values == top, values[(values > _NEAR * top) & (values < top)]
-        if top <= 0 or at.sum() < _FEWEST or not len(below) or at.sum() < 4 * np.sum(below == below.max()):
+        if top <= 0 or not len(below) or at.sum() < 4 * np.sum(below == below.max()):
             continue
         # A patch of one colour piles up too. But clipped pixels differ in other bands, or are white.
         if np.ptp(pixels[at], axis=0).any() or np.ptp(tops) == 0 or (info.encoding == "srgb" and top > 0.999):

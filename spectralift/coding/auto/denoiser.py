@@ -24,7 +24,7 @@ class DenoiserFrame(Frame):
 
     views, source, rim = DENOISER_VIEWS, DENOISER_VIEWS - 1, _MEANS[-1][2]
     margin = FILL_REACH + 2 * REACH + sum(step for _, _, step, _ in _MEANS)
-    tile_values = 1 << 20  # more than fits the cache, since the margin is wide
+    tile_values = 1 << 21  # more than fits the cache, since the margin is wide
 
     @cached_property
     def forward(self) -> Doubles:
