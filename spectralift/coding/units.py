@@ -4,6 +4,8 @@ In its own units, a pixel's brightness and dark level are taken as they stand, s
 elsewhere in the picture cannot change its result.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from spectralift.cubes.cube import Floats
@@ -14,7 +16,7 @@ _TOO_BRIGHT = 8
 """Times the pair's level, for a fifth of the cube. Snow under a pair from a forest stays below this."""
 _TOO_DARK = 300
 """The pair's level over the cube's brightest 1%. A tile of black cloth or deep water stays below this."""
-_FULL_SCALES = np.array([255.0, 4095.0, 65535.0])
+_FULL_SCALES = (100.0, 255.0, 4095.0, 10000.0, 65535.0)
 _BRIGHT_REFLECTANCE = 0.3
 _REFLECTANCE_SCALES = {1: 2, 100: 100, 10000: 16000}
 """The most that a usual pixel has in each."""
@@ -63,19 +65,27 @@ def find_units(cells: Floats, sizes: Doubles, pair: Pair) -> float:
         for scale, most in _REFLECTANCE_SCALES.items():
             if most / 200 < usual <= most:
                 return scale / pair.record.reflectance
-    # Cameras count in bits, and sensors that see further than the eye in powers of ten.
-    bits = max(pair.record.high.wavelengths or [0]) < 1000 and pair.record.prior != "land"
-    if pair.dark and (gauged := pair.dark.units(cells)) > 0:
-        return _round_factor(gauged, 1.3, bits)
-    return _round_factor(min(bright, 4 * usual) / level, 2.5 if bits else 4, bits)
+    gauged = pair.dark.units(cells) if pair.dark else 0.0
+    estimate = gauged if gauged > 0 else min(bright, 4 * usual) / level
+    factors = _usual_factors(estimate, pair)
+    top = float(np.quantile(np.fmax.reduce(cells, (1, 2)), 0.99))
+    # Full scale is a surer guide than brightness: the side that goes from 0 to 1 fills the other's range.
+    if level < 2:
+        white = 1.05 + (float(pair.dark.low.max()) if pair.dark else 0)
+        fitting = sorted(factor for factor in factors if top <= white * factor)
+    else:
+        fitting = sorted((factor for factor in factors if top < 2 and level * factor < 0.8), reverse=True)
+    return fitting[0] if fitting else min(factors, key=lambda f: abs(np.log(f / estimate)), default=estimate)
 
 
-def _round_factor(estimate: float, tolerance: float, bits: bool) -> float:
-    """The nearest factor that files use, if it is within so many times the estimate."""
-    factors = 10.0 ** np.r_[np.floor(np.log10(estimate)) + np.arange(2), 2, 4, -2, -4]
-    # Nobody stores reflectance in tenths or hundred-thousandths, and few in thousandths.
-    common = np.isin(factors, (1e2, 1e4, 1e-2, 1e-4)) | (np.abs(np.log10(factors)) > 5)
-    factors = np.r_[factors, *([_FULL_SCALES, 1 / _FULL_SCALES] if bits else [])]
-    distances = np.abs(np.log(factors / estimate))
-    distances[: len(common)] *= np.where(common, 1, 3)
-    return float(factors[distances.argmin()]) if distances.min() < np.log(tolerance) else estimate
+def _usual_factors(estimate: float, pair: Pair) -> list[float]:
+    """The factors that files use, and that a scene of ordinary brightness could give this estimate with."""
+
+    def near(factors: Iterable[float], times: float) -> list[float]:
+        return [factor for factor in factors if 1 / times < factor / estimate < times]
+
+    decimal = near([10.0 ** round(np.log10(estimate))], 1.8)
+    # Cameras count in bits, and sensors that see further than the eye in per cent or ten-thousandths.
+    if max(pair.record.high.wavelengths or [0]) < 1000 and pair.record.prior != "land":
+        return near((scale**way for scale in _FULL_SCALES for way in (1, -1)), 3) + decimal
+    return near((1e-4, 1e-2, 1e2, 1e4), 8) or decimal

@@ -47,7 +47,7 @@ class Material:
     @cached_property
     def metric(self) -> Floats:
         """A square matrix that gives few-band vectors the lengths that the linear map gives them."""
-        return np.linalg.qr(self.linear.matrix.T.astype(np.float64), "r").T.astype(np.float32)
+        return np.linalg.qr(self.linear.matrix.T.astype(np.float64)).R.T.astype(np.float32)
 
     def statistics(self, tile: int) -> Statistics:
         return self.surveys[self.examples.source[tile]].at_level(self.level)
