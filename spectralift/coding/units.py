@@ -71,7 +71,7 @@ def find_units(cells: Floats, sizes: Doubles, pair: Pair) -> float:
     top = float(np.quantile(np.fmax.reduce(cells, (1, 2)), 0.99))
     # Full scale is a surer guide than brightness: the side that goes from 0 to 1 fills the other's range.
     if level < 2:
-        white = 1.05 + (float(pair.dark.low.max()) if pair.dark else 0)
+        white = max(1.05, 2.2 * pair_level(pair)) + (float(pair.dark.low.max()) if pair.dark else 0)
         fitting = sorted(factor for factor in factors if top <= white * factor)
     else:
         fitting = sorted((factor for factor in factors if top < 2 and level * factor < 0.8), reverse=True)

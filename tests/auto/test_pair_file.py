@@ -59,7 +59,7 @@ def test_whichever_array_is_scaled_the_pair_is_refused_or_its_results_are_finite
         except InvalidInput:
             continue
         for method, noise in (("auto", 0), ("auto", 0.04), ("omp", 0), ("linear", 0)):
-            job = Reconstruction(seen(TRUTH)[:8, :8], pair, method, noise=noise)
+            job = Reconstruction(seen(TRUTH)[:8, :8], pair, method, noise=noise, check_input=False)
             assert np.isfinite(np.asarray(job.cube)).all(), (name, method)
             assert np.isfinite(np.asarray(job.expected_error)).all(), (name, method)
 

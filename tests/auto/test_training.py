@@ -82,11 +82,13 @@ def test_the_sides_may_differ_in_units_and_gains(gains, unit):
     assert error(reconstruct(seen(TRUTH) * gains, pair) / unit, TRUTH) < 1.15 * plain
 
 
-def test_a_dark_level_in_real_pairs_is_learned_and_scale_stays_free():
+def test_a_dark_level_in_real_pairs_is_learned_and_follows_the_inputs_units():
     plain = error(reconstruct(seen(TRUTH), quick(CUBES, sensor=EVERY_FIFTH)), TRUTH)
     pair, low = quick(CUBES, [4000 * seen(cube) + 1000 for cube in CUBES]), 4000 * seen(TRUTH) + 1000
     blind = replace(pair, dark=None)
-    assert error(reconstruct(low, pair), TRUTH) < min(1.5 * plain, error(reconstruct(low, blind), TRUTH))
+    assert error(reconstruct(low, pair), TRUTH) < min(
+        1.5 * plain, error(reconstruct(low, blind, check_input=False), TRUTH)
+    )
     low[:9] = 0
     result = reconstruct(low, pair)
     assert not result[:9].any()
