@@ -23,8 +23,8 @@ from spectralift.learning.auto.config import DEFAULT
 from spectralift.learning.auto.stages import train_corrector, train_denoiser
 from spectralift.learning.auto.training_set import Material
 from spectralift.learning.cleaning import survey
-from spectralift.learning.examples import gather_examples
 from spectralift.learning.folds import assign_folds
+from spectralift.learning.gathering import gather_examples
 from spectralift.pair import Choice, Pair
 from spectralift.progress import ignore_progress
 

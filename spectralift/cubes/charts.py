@@ -37,11 +37,9 @@ ORDERS = {
 
 def chart_spectra(wavelengths: ArrayLike) -> list[NDArray[np.float64]]:
     """(24, wavelengths) reflectances, once for each published measurement. Charts vary by as much."""
-    published = colour_science().SDS_COLOURCHECKERS
+    published, at = colour_science().SDS_COLOURCHECKERS, np.asarray(wavelengths, np.float64)
     return [
-        np.array(
-            [np.interp(wavelengths, patch.wavelengths, patch.values) for patch in published[name].values()]
-        )
+        np.array([np.interp(at, patch.wavelengths, patch.values) for patch in published[name].values()])
         for name in ("ColorChecker N Ohta", "BabelColor Average")
     ]
 
@@ -70,7 +68,7 @@ def read_chart(cube: Cube | ArrayLike, corners: ArrayLike) -> NDArray[np.float64
     first = np.maximum(points.min(0) - reach, 0).astype(int)
     last = np.minimum(points.max(0) + reach + 1, picture.shape[:2]).astype(int)
     step = (last - first).max() // _READ_SIDE + 1
-    values = picture.values(*(slice(start, stop, step) for start, stop in zip(first, last, strict=True)))
+    values = picture.values(slice(first[0], last[0], step), slice(first[1], last[1], step))
     present = np.isfinite(values).any((0, 1))
     best, patches = np.inf, None
     # Which side is the long one, and how much border the corners take in, shows in how even the patches are.

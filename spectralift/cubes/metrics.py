@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from spectralift.cubes.validity import bands_and_pixels
 from spectralift.models import Model
 
 _CHUNK_VALUES = 1 << 15
@@ -61,8 +62,8 @@ class ErrorSums(Model):
         finite = np.isfinite(result) & np.isfinite(reference)
         present = np.ones(bands, bool)
         if not finite.all():
-            present = finite.any(axis=0)
-            valid = np.ix_(finite[:, present].all(axis=1) & present.any(), present)
+            present, pixels = bands_and_pixels(finite)
+            valid = np.ix_(pixels, present)
             result, reference = result[valid], reference[valid]
         squared, summed, scalars = np.zeros(bands), np.zeros(bands), np.zeros(4)
         step = max(1, _CHUNK_VALUES // bands)

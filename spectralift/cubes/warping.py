@@ -10,6 +10,7 @@ from spectralift.cubes.cube import Cube, CubeInfo, Floats
 from spectralift.cubes.formats.gdal import confined, parse_crs
 from spectralift.cubes.grids import Grid
 from spectralift.cubes.rasters import Lazy
+from spectralift.cubes.validity import bands_and_pixels
 
 _SOURCE_VALUES = 4 << 20
 """The most values that are read for one call of the warper, unless one pixel needs more."""
@@ -61,10 +62,8 @@ def _warp(cube: Cube, source: Grid, target: Grid) -> Floats:
             halves = (0, 0, rows, columns // 2), (0, columns // 2, rows, columns - columns // 2)
         return np.concatenate([_warp(cube, source, target.window(*h)) for h in halves], int(rows <= columns))
 
-    planes = np.moveaxis(_padded(cube, *box), 2, 0)
-    finite = np.isfinite(planes)
-    present = finite.any(axis=(1, 2))
-    valid = finite[present].all(0) & present.any()
+    values = _padded(cube, *box)
+    planes, (present, valid) = np.moveaxis(values, 2, 0), bands_and_pixels(np.isfinite(values))
     # The warper would average whatever is valid under a pixel, however little. So validity is warped too.
     stack = np.concatenate([np.where(valid, planes[present], 0), valid[None]], dtype=np.float32)
     made = np.zeros((len(stack), rows, columns), np.float32)

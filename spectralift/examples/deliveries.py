@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
@@ -35,7 +36,7 @@ def write_sentinel_2(path: Path) -> None:
     layers = {f"B{name[1:]:0>2}": counts[..., n] for n, name in enumerate(seen.info.band_names or ())}
     layers["SCL"] = np.where(cloud, _CLOUD, _VEGETATION).astype(np.uint8)
     offsets = "".join(f'<BOA_ADD_OFFSET band_id="{band}">{_OFFSET}</BOA_ADD_OFFSET>' for band in range(13))
-    place = {"crs": "EPSG:32633", "transform": (20, 0, 400_000, 0, -20, 5_800_000)}
+    place: dict[str, Any] = {"crs": "EPSG:32633", "transform": (20, 0, 400_000, 0, -20, 5_800_000)}
     with TemporaryDirectory() as folder, ZipFile(path, "w", ZIP_DEFLATED) as product:
         product.writestr(
             "S2A_EXAMPLE.SAFE/MTD_MSIL2A.xml",

@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectralift.cubes.cube import Floats
+from spectralift.cubes.validity import Flags
 from spectralift.errors import InvalidInput
 from spectralift.learning.tiles import Tiles
 
-Flags = NDArray[np.bool_]
 _FIT_VALUES = 4 << 20
 
 
@@ -27,7 +27,7 @@ def settle_gaps(tiles: Tiles) -> tuple[Flags, Flags, dict[int, int]]:
     )
     sources, source_of_tile = np.unique(tiles.source, return_inverse=True)
     has = np.array([found[tiles.source == number].any(0) for number in sources])
-    present, shared = has.any(0), has.all(0)
+    present, shared = np.asarray(has.any(0)), np.asarray(has.all(0))
     lacking = np.flatnonzero(present & ~shared & shared.any())
     patterns, pattern_of_band = np.unique(has[:, lacking], axis=1, return_inverse=True)
     for number, pattern in enumerate(patterns.T):

@@ -18,8 +18,9 @@ from spectralift.learning.auto.training_set import Material
 from spectralift.learning.cleaning import denoised, find_noise, survey
 from spectralift.learning.dark import fit_dark, without_dark
 from spectralift.learning.dictionaries import learn_pair
-from spectralift.learning.examples import Examples, Findings, gather_examples
+from spectralift.learning.examples import Examples, Findings
 from spectralift.learning.folds import assign_folds
+from spectralift.learning.gathering import gather_examples
 from spectralift.learning.prior import choose_prior, train_on_prior, with_prior
 from spectralift.learning.request import check_training
 from spectralift.learning.validation import choose_ridge, validated

@@ -8,7 +8,7 @@ from scipy import ndimage
 from spectralift import Cube, InvalidInput
 from spectralift.cubes.sensors import Sensor
 from spectralift.examples.scene import training_scene
-from spectralift.learning.examples import gather_examples
+from spectralift.learning.gathering import gather_examples
 from spectralift.progress import ignore_progress
 
 SCENES = [np.asarray(training_scene(seed, 96, 96)) for seed in range(5)]
@@ -160,7 +160,7 @@ def test_examples_on_different_band_grids_train_together():
     grids = np.arange(400.0, 1001, 10), np.arange(423.0, 1200, 6.5), np.r_[350.0:700, 800:1100]
     cubes = [Cube.from_array(spectra(grid, n), wavelengths=grid) for n, grid in enumerate(grids)]
     cubes[2] = Cube.from_array(np.asarray(cubes[2]).reshape(576, -1), "table", wavelengths=grids[2])
-    for chosen, expected in ((None, grids[0][3:]), ([450, 500, 550, 600, 750], None)):
+    for chosen, expected in ((None, grids[0][3:]), (list(range(450, 951, 50)), None)):
         examples, found, said = gather(
             cubes, sensor="srgb" if expected is not None else {"bands": [0]}, grid=chosen
         )

@@ -8,6 +8,7 @@ Each pair has an exposure of its own. What this model misses by far is not the s
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -87,7 +88,7 @@ def fit_agreement(high: Doubles, low: Doubles, pair: NDArray[np.intp], pairs: in
     return Agreement(axes @ matrix[:-1], matrix[-1], black, exposures, gains, float(np.median(residuals)))
 
 
-def _size(values: NDArray[np.floating]) -> Doubles:
+def _size(values: NDArray[Any]) -> NDArray[Any]:
     return np.sqrt(np.einsum("...b,...b->...", values, values) / values.shape[-1])
 
 

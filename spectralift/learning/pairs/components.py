@@ -4,18 +4,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import qr
 
-from spectralift.cubes.cube import Floats
-
 _PIXELS_A_COMPONENT = 10
 
 
-def principal_axes(pixels: Floats, most: int) -> NDArray[np.float64]:
+def principal_axes(pixels: NDArray[np.floating], most: int) -> NDArray[np.float64]:
     """(bands, components) that take (pixels, bands) to uncorrelated values of unit mean square.
 
     There are never so many components that they could fit the pixels by chance.
     """
     count = max(1, min(most, len(pixels) // _PIXELS_A_COMPONENT))
-    sample = pixels[:: len(pixels) // 4096 + 1].astype(np.float64)
+    lit = np.flatnonzero(pixels.any(1))
+    sample = pixels[lit[:: len(lit) // 4096 + 1]].astype(np.float64)
     # A randomised range finder, so that thousands of bands cost no more than their number.
     probes = np.random.default_rng(0).standard_normal((len(sample), min(2 * count, sample.shape[1])))
     span = qr(sample.T @ probes, mode="economic")[0]

@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectralift.cubes.cube import Floats
+from spectralift.cubes.validity import Flags
 from spectralift.errors import InvalidInput
 from spectralift.learning.pairs.agreement import Agreement, fit_agreement
-
-Flags = NDArray[np.bool_]
 
 _PIXELS, _VALUES = 30_000, 4 << 20
 _FEWEST_PIXELS = 40
@@ -23,7 +22,7 @@ def match_sides(
     high: Floats, low: Floats, valid: Flags, source: NDArray[np.intp], names: Sequence[str]
 ) -> tuple[Floats, Flags, list[str]]:
     """The few-band tiles at one exposure, the pixels that match, and what was decided."""
-    if valid.sum() < _FEWEST_PIXELS or not low[valid].any() or not high[valid].any():
+    if valid.sum() < _FEWEST_PIXELS or not (_has_light(low) and _has_light(high)):
         return low, valid, []
     wrong: list[int] = []
     while True:
@@ -58,6 +57,10 @@ def match_sides(
         if share >= 0.001:
             decisions.append(f"In {names[pair]}, {share:.1%} of the pixels do not match, and were left out.")
     return evened, matching, decisions
+
+
+def _has_light(tiles: Floats) -> bool:
+    return any(np.nan_to_num(tile).any() for tile in tiles)
 
 
 def _fitted(high: Floats, low: Floats, valid: Flags, source: NDArray[np.intp], pairs: int) -> Agreement:

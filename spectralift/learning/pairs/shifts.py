@@ -5,13 +5,14 @@ cross-correlation finds the whole pixels. Lucas and Kanade's iteration, which fi
 together, finds the rest.
 """
 
-from itertools import product
+from itertools import islice, product
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, ndimage
 
-from spectralift.cubes.cube import Cube
+from spectralift.cubes.cube import Cube, Floats
+from spectralift.cubes.validity import bands_and_pixels
 from spectralift.learning.pairs.components import principal_axes
 
 _SIDE, _WINDOWS, _WINDOW_VALUES = 128, 3, 4 << 20
@@ -46,43 +47,39 @@ def find_shift(high: Cube, low: Cube) -> tuple[float, float]:
 def _sample(high: Cube, low: Cube) -> tuple[Planes, Planes] | None:
     """Both sides' principal components in a few windows that have data, from the middle outwards."""
     side = int(np.clip(np.sqrt(_WINDOW_VALUES / high.shape[2]), 32, _SIDE))
-    spans = []
-    for extent in high.shape[:2]:
-        size = min(side, extent)
-        starts = np.linspace(0, extent - size, min(5, round(extent / size))).astype(int)
-        spans.append(
-            [slice(start, start + size) for start in sorted(starts, key=lambda s: abs(2 * s + size - extent))]
-        )
-    found = []
-    for window in product(*spans):
-        many, few = (_with_bands_present(cube.values(*window)) for cube in (high, low))
-        if np.isfinite(many[..., 0] + few[..., 0]).mean() > 0.25:
-            found.append((many, few))
-        if len(found) == _WINDOWS:
-            break
-    if not found:
+    windows = (
+        [_with_gaps_settled(cube.values(rows, columns)) for cube in (high, low)]
+        for rows, columns in product(_spans(high.shape[0], side), _spans(high.shape[1], side))
+    )
+    filled = (sides for sides in windows if np.isfinite(sides[0][..., 0] + sides[1][..., 0]).mean() > 0.25)
+    found = [np.stack(side) for side in zip(*islice(filled, _WINDOWS), strict=True)]
+    if not found or not all(np.nan_to_num(values).any() for values in found):
         return None
-    sides = []
-    for values, most in zip(map(np.stack, zip(*found, strict=True)), (12, 3), strict=True):
-        pixels = values[np.isfinite(values[..., 0])]
-        # Stray values must not choose the components.
-        limit = 2 * np.quantile(np.abs(pixels[:: len(pixels) // 1024 + 1]), 0.99)
-        axes = principal_axes(pixels.clip(-limit, limit), most) if limit else None
-        if axes is None:
-            return None
-        # The few-band side keeps its components' sizes, since its weakest may be all noise.
-        sides.append(
-            values.clip(-limit, limit) @ (axes if most > 3 else axes / np.linalg.norm(axes, axis=0) / limit)
-        )
-    return sides[0], sides[1]
+    many, few = map(_without_strays, found)
+    many_axes = principal_axes(many[np.isfinite(many[..., 0])], 12)
+    few_axes = principal_axes(few[np.isfinite(few[..., 0])], 3)
+    # The few-band side keeps its components' sizes, since its weakest may be all noise.
+    return many @ many_axes, few @ (few_axes / np.linalg.norm(few_axes, axis=0))
 
 
-def _with_bands_present(values: NDArray[np.float32]) -> NDArray[np.float32]:
+def _spans(extent: int, side: int) -> list[slice]:
+    size = min(side, extent)
+    starts = np.linspace(0, extent - size, min(5, round(extent / size))).astype(int)
+    return [
+        slice(start, start + size) for start in sorted(starts, key=lambda at: abs(2 * at + size - extent))
+    ]
+
+
+def _with_gaps_settled(values: Floats) -> Floats:
     """Zero in the bands that are wholly no-data, and NaN in every band of a pixel with any other gap."""
-    finite = np.isfinite(values)
-    present = finite.any((0, 1))
-    valid = finite[..., present].all(2, keepdims=True) & present.any()
-    return np.where(valid, np.where(present, values, 0), np.nan)
+    present, valid = bands_and_pixels(np.isfinite(values))
+    return np.where(valid[..., None], np.where(present, values, 0), np.nan)
+
+
+def _without_strays(values: Floats) -> Floats:
+    """From −1 to 1, so that a few huge values do not choose the components."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    return (values / (2 * np.quantile(sizes[:: len(sizes) // 30_000 + 1], 0.99))).clip(-1, 1)
 
 
 def _detail(planes: Planes) -> Planes:
@@ -121,7 +118,7 @@ def _moved(planes: Planes, shift: NDArray[np.float64]) -> Planes:
 
 def _refinement(many: Planes, few: Planes) -> tuple[NDArray[np.float64], float]:
     """One Gauss–Newton step of the shift, and the typical residual before it."""
-    slopes = np.stack(np.gradient(few, axis=(1, 2)), -1)
+    slopes = np.stack([np.gradient(few, axis=axis) for axis in (1, 2)], -1)
     valid = np.isfinite(many[..., 0] + slopes.sum((3, 4)) + few[..., 0])
     if valid.sum() < 4 * many.shape[3]:
         return np.zeros(2), np.inf
