@@ -21,8 +21,9 @@ def plot_psnr(axes: Axes, title: str, snrs: Sequence[float], curves: Mapping[str
     axes.legend()
 
 
-def publish(name: str, text: str, figure: Figure) -> None:
+def publish(name: str, text: str, figure: Figure | None = None) -> None:
     RESULTS.mkdir(exist_ok=True)
     (RESULTS / f"{name}.md").write_text(text + "\n", encoding="utf-8")
-    figure.savefig(RESULTS / f"{name}.png", dpi=120)
-    print(f"{text}\n\nWrote {RESULTS / name}.md and .png")
+    if figure:
+        figure.savefig(RESULTS / f"{name}.png", dpi=120)
+    print(f"{text}\n\nWrote {RESULTS / name}.md{' and .png' * bool(figure)}")

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from spectralift.cubes.cube import Floats
-from spectralift.learning.loop import DAMPING, Learner, low_to_high, unit_rows, valid_pixels
-from spectralift.learning.pursuit import moments, pursuit_learner
+from spectralift.learning.loop import DAMPING, Learner, low_to_high, unit_rows
+from spectralift.learning.pursuit import moments, patch_learner, pursuit_learner
 from spectralift.methods.learners import Core1Params, Core2Params
 from spectralift.rounding import ceil_div
 
@@ -23,14 +23,17 @@ STEP_LENGTHS = (1.0, 0.5, 0.25, 0.125)
 
 
 def prepare(patches: Floats, low_bands: int, noise: float, params: Core1Params) -> Learner:
-    signals = valid_pixels(patches)
-    mapping, within = low_to_high(signals, low_bands), isinstance(params, Core2Params)
+    settings = params.coherence_weight, params.subset_size, isinstance(params, Core2Params)
 
-    def update(atoms: Floats, codes: csr_array, residual: Floats) -> None:
-        gram, cross = moments(codes, signals)
-        update_subsets(atoms, gram, cross, mapping, params.coherence_weight, params.subset_size, within)
+    def learner(signals: Floats) -> Learner:
+        mapping = low_to_high(signals, low_bands)
 
-    return pursuit_learner(signals, params.sparsity_for(low_bands), update)
+        def update(atoms: Floats, codes: csr_array, residual: Floats) -> None:
+            update_subsets(atoms, *moments(codes, signals), mapping, *settings)
+
+        return pursuit_learner(signals, params.sparsity_for(low_bands), update)
+
+    return patch_learner(patches, params, learner)
 
 
 def update_subsets(

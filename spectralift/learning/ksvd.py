@@ -6,9 +6,9 @@ from scipy.sparse import csr_array
 from spectralift.cubes.cube import Floats
 from spectralift.kernels.atom_updates import refit_rank_one
 from spectralift.learning.core import update_subsets
-from spectralift.learning.loop import Learner, low_to_high, valid_pixels
-from spectralift.learning.pursuit import moments, pursuit_learner
-from spectralift.methods.learners import TrainingParams
+from spectralift.learning.loop import Learner, low_to_high
+from spectralift.learning.pursuit import moments, patch_learner, pursuit_learner
+from spectralift.methods.learners import PursuitParams
 
 
 def ksvd_update(atoms: Floats, codes: csr_array, residual: Floats) -> None:
@@ -20,13 +20,15 @@ def ksvd_update(atoms: Floats, codes: csr_array, residual: Floats) -> None:
     codes.data[by_atom.data] = weights
 
 
-def prepare(patches: Floats, low_bands: int, noise: float, params: TrainingParams) -> Learner:
-    signals = valid_pixels(patches)
-    mapping = low_to_high(signals, low_bands)
+def prepare(patches: Floats, low_bands: int, noise: float, params: PursuitParams) -> Learner:
+    def learner(signals: Floats) -> Learner:
+        mapping = low_to_high(signals, low_bands) if params.coherence_weight else None
 
-    def update(atoms: Floats, codes: csr_array, residual: Floats) -> None:
-        ksvd_update(atoms, codes, residual)
-        if params.coherence_weight:
-            update_subsets(atoms, *moments(codes, signals), mapping, params.coherence_weight)
+        def update(atoms: Floats, codes: csr_array, residual: Floats) -> None:
+            ksvd_update(atoms, codes, residual)
+            if mapping is not None:
+                update_subsets(atoms, *moments(codes, signals), mapping, params.coherence_weight)
 
-    return pursuit_learner(signals, params.sparsity_for(low_bands), update)
+        return pursuit_learner(signals, params.sparsity_for(low_bands), update)
+
+    return patch_learner(patches, params, learner)

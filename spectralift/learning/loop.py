@@ -1,6 +1,6 @@
 """The loop that every dictionary learner runs in: code, update the atoms, replace the dead ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,7 @@ DAMPING = 1e-4
 """δ, relative to the mean code energy. It keeps an unused atom's equation regular."""
 _RIDGE = 1e-7
 _PATIENCE = 3
+_FULL_ROUNDS = 2
 _BLOCK = 128
 _TINY = np.finfo(np.float32).tiny
 
@@ -40,6 +41,8 @@ class Learner:
     """Codes the data with the unit rows of (atoms, bands), then updates them in place."""
     finish: Callable[[Floats], Floats] = np.asarray
     """Makes the final atoms from those of the last round."""
+    drafts: Sequence["Learner"] = ()
+    """The same on parts of the data. They take turns in all rounds but the last few."""
 
 
 def unit_rows(rows: NDArray[Any]) -> NDArray[Any]:
@@ -56,7 +59,8 @@ def valid_pixels(patches: Floats) -> Floats:
 
 def low_to_high(signals: Floats, low_bands: int) -> Floats:
     """The ridge map (few bands, many bands) between the two sides of stacked (signals, bands)."""
-    products = signals[:, -low_bands:].T @ signals.astype(np.float64)
+    parts = (part.astype(np.float64) for part in np.array_split(signals, len(signals) // 4096 + 1))
+    products = np.asarray(sum(part[:, -low_bands:].T @ part for part in parts))
     cross, gram = np.split(products, [signals.shape[1] - low_bands], axis=1)
     ridge = _RIDGE * np.trace(gram) / low_bands or 1.0
     return np.linalg.solve(gram + ridge * np.eye(low_bands), cross).astype(np.float32)
@@ -68,16 +72,20 @@ def alternate(
     """The learned (atoms, bands), and the objective in each round."""
     atoms = _first_atoms(learner.samples, params.atoms, np.random.default_rng(params.seed))
     objectives: list[float] = []
+    last = params.iterations
     with one_blas_thread():
-        for done in range(1, params.iterations + 1):
-            found = learner.advance(atoms)
+        while (done := len(objectives) + 1) <= last:
+            drafting = learner.drafts and done <= last - _FULL_ROUNDS
+            current = learner.drafts[done % len(learner.drafts)] if drafting else learner
+            found = current.advance(atoms)
             objectives.append(found.objective)
             on_progress(
                 Progress(stage="dictionary", done=done, total=params.iterations, objective=found.objective)
             )
-            if done == params.iterations or _has_settled(objectives, params.tolerance):
-                break
-            _replace_dead(atoms, found, learner.samples)
+            if _has_settled(objectives, params.tolerance):
+                last = done + _FULL_ROUNDS if drafting else done
+            if done < last:
+                _replace_dead(atoms, found, current.samples)
         return learner.finish(atoms), objectives
 
 

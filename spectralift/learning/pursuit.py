@@ -1,6 +1,7 @@
 """What the learners that code by OMP share."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,9 +11,11 @@ from spectralift.cubes.cube import Floats
 from spectralift.kernels.atom_updates import add_code_moments, subtract_codes
 from spectralift.kernels.simd import read_only
 from spectralift.kernels.threads import in_chunks
-from spectralift.learning.loop import Learner, Round
+from spectralift.learning.loop import Learner, Round, valid_pixels
+from spectralift.methods.learners import PursuitParams
 
 _CHUNK = 4096
+_PARTS, _PIXELS_AN_ATOM = 7, 10
 
 Update = Callable[[Floats, csr_array, Floats], None]
 """Changes (atoms, bands) in place, given the codes (signals, atoms) and the residual (signals, bands)."""
@@ -53,3 +56,15 @@ def pursuit_learner(signals: Floats, sparsity: int, update: Update) -> Learner:
         return Round(float(misfits.mean(dtype=np.float64)) / 2, energies, misfits)
 
     return Learner(signals, advance)
+
+
+def patch_learner(patches: Floats, params: PursuitParams, learner: Callable[[Floats], Learner]) -> Learner:
+    """`learner` of the pixels of (patches, rows, columns, bands), with drafts if there are enough of them.
+
+    Neighbours are much alike, so each draft takes only every seventh pixel.
+    """
+    pixels = valid_pixels(patches)
+    few = len(pixels) < _PARTS * _PIXELS_AN_ATOM * params.atoms
+    if params.every_pixel or few or min(patches.shape[1:3]) == 1:
+        return learner(pixels)
+    return replace(learner(pixels), drafts=[learner(pixels[first::_PARTS].copy()) for first in range(_PARTS)])

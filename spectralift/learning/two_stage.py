@@ -8,10 +8,10 @@ from spectralift.cubes.cube import Floats
 from spectralift.learning import ksvd
 from spectralift.learning.loop import DAMPING, Learner, low_to_high, valid_pixels
 from spectralift.learning.pursuit import encode, moments
-from spectralift.methods.learners import TrainingParams
+from spectralift.methods.learners import PursuitParams
 
 
-def prepare(patches: Floats, low_bands: int, noise: float, params: TrainingParams) -> Learner:
+def prepare(patches: Floats, low_bands: int, noise: float, params: PursuitParams) -> Learner:
     signals = valid_pixels(patches)
     high, low = signals[:, :-low_bands], np.ascontiguousarray(signals[:, -low_bands:])
 
@@ -24,4 +24,7 @@ def prepare(patches: Floats, low_bands: int, noise: float, params: TrainingParam
         fitted = start + np.linalg.solve(gram + damping * np.eye(len(gram)), cross)
         return np.hstack([fitted, atoms], dtype=np.float32)
 
-    return replace(ksvd.prepare(low, low_bands, noise, params), finish=add_many_bands)
+    return replace(
+        ksvd.prepare(np.ascontiguousarray(patches[..., -low_bands:]), low_bands, noise, params),
+        finish=add_many_bands,
+    )

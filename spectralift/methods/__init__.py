@@ -15,7 +15,7 @@ from spectralift.methods.coders import (
     SparseParams,
     SunsalTvParams,
 )
-from spectralift.methods.learners import Core1Params, Core2Params, TrainingParams, TvAdmmParams
+from spectralift.methods.learners import Core1Params, Core2Params, PursuitParams, TrainingParams, TvAdmmParams
 from spectralift.methods.table import Method, Methods
 
 CODERS = Methods[Params](
@@ -38,8 +38,8 @@ LEARNERS = Methods[TrainingParams](
         "tv-admm": Method("learning.tv_admm", TvAdmmParams, "Learns from patches, under total variation."),
         "core-1": Method("learning.core", Core1Params, "Keeps each subset of atoms apart from the others."),
         "core-2": Method("learning.core", Core2Params, "Like core-1, and keeps a subset's own atoms apart."),
-        "ksvd": Method("learning.ksvd", TrainingParams, "K-SVD on the few and the many bands together."),
-        "two-stage": Method("learning.two_stage", TrainingParams, "K-SVD on the few bands, then a fit."),
+        "ksvd": Method("learning.ksvd", PursuitParams, "K-SVD on the few and the many bands together."),
+        "two-stage": Method("learning.two_stage", PursuitParams, "K-SVD on the few bands, then a fit."),
     },
 )
 """The ways to learn atoms. `prepare(patches, low_bands, noise, params)` gives a `learning.loop.Learner`."""

@@ -67,7 +67,13 @@ class TvAdmmParams(TrainingParams):
     """How many atoms one patch may use at a time."""
 
 
-class Core1Params(TrainingParams):
+class PursuitParams(TrainingParams):
+    every_pixel: bool = False
+    """Code every pixel of the patches in every round. By default, with many pixels for each atom, all but the
+    last two rounds code a seventh of them in turn."""
+
+
+class Core1Params(PursuitParams):
     coherence_weight: CoherenceWeight = 0.02
     subset_size: Annotated[int, Field(ge=1, le=8192)] | None = None
     """How many atoms are updated together. By default an eighth of them, and 32 at most."""

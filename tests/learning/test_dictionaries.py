@@ -128,6 +128,30 @@ def test_the_objective_is_reported_falls_and_stops_the_run_once_settled(method):
     assert len(objectives) < 200
 
 
+@pytest.mark.parametrize(("iterations", "expected"), [(2, "ww"), (5, "babww"), (25, "babaww")])
+def test_drafts_take_turns_and_the_last_two_rounds_see_all_the_data(iterations, expected):
+    samples, seen = np.eye(3, dtype=np.float32), []
+
+    def learner(name, drafts=()):
+        found = Round(1.0, np.ones(3, np.float32), np.zeros(3, np.float32))
+        return Learner(samples, lambda atoms: seen.append(name) or found, drafts=drafts)
+
+    whole = learner("w", [learner("a"), learner("b")])
+    alternate(whole, TrainingParams(atoms=3, iterations=iterations), ignore_progress)
+    assert "".join(seen) == expected
+
+
+def test_two_stage_fits_the_many_bands_to_codes_of_the_few_by_least_squares():
+    patches = planted(patches=100)[1]
+    high, low = np.split(learn(patches, "two-stage", shrinkage=0)[0], [20], axis=1)
+    pixels = patches.reshape(-1, 32)
+    gains = pixels[:, 20:].std(axis=0, mean=0)  # Training balances the bands.
+    lengths = np.linalg.norm(low / gains, axis=1, keepdims=True)
+    codes = encode(pixels[:, 20:] / gains, low / gains / lengths, 2).toarray()
+    best = codes @ np.linalg.lstsq(codes, pixels[:, :20])[0]
+    assert np.linalg.norm(codes @ (high / lengths) - best) < 1e-3 * np.linalg.norm(best)
+
+
 def test_unused_and_copied_atoms_become_the_worst_coded_samples():
     samples, seen = np.eye(6, dtype=np.float32), []
 
