@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from spectralift.cubes.cube import Floats
 from spectralift.errors import InvalidInput
+from spectralift.kernels.threads import one_blas_thread
 from spectralift.learning.loop import alternate, valid_pixels
 from spectralift.learning.shrinkage import shrink
 from spectralift.methods import LEARNERS
@@ -15,6 +16,7 @@ from spectralift.progress import OnProgress, ignore_progress
 from spectralift.rounding import ceil_div
 
 
+@one_blas_thread()
 def learn_pair(
     high: Floats,
     low: Floats,
@@ -45,6 +47,7 @@ def learn_pair(
     return high_atoms, low_atoms, objectives
 
 
+@one_blas_thread()
 def learn_dictionary(
     signals: ArrayLike, method: str = "core-2", *, on_progress: OnProgress = ignore_progress, **params: Any
 ) -> Floats:

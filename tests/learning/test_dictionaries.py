@@ -128,8 +128,8 @@ def test_the_objective_is_reported_falls_and_stops_the_run_once_settled(method):
     assert len(objectives) < 200
 
 
-@pytest.mark.parametrize(("iterations", "expected"), [(2, "ww"), (5, "babww"), (25, "babaww")])
-def test_drafts_take_turns_and_the_last_two_rounds_see_all_the_data(iterations, expected):
+@pytest.mark.parametrize(("iterations", "expected"), [(2, "ww"), (4, "baww"), (25, "babaw")])
+def test_drafts_take_turns_and_the_last_rounds_see_all_the_data(iterations, expected):
     samples, seen = np.eye(3, dtype=np.float32), []
 
     def learner(name, drafts=()):
