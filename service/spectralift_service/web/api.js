@@ -3,13 +3,15 @@
 import { askForKey, authorization } from "./key.js";
 import { forPeople } from "./words.js";
 
-export const UNREACHABLE = "The service does not answer. Check that it is running, then try again.";
+const UNREACHABLE = "The service does not answer. Check that it is running, then try again.";
 
 /** A refusal or a failed job. `field` names the option that mends it, and `choices` are values for that option. */
 export class Problem extends Error {
   constructor({ detail, code, field, choices, status } = {}) {
     super(detail ? forPeople(detail, code) : `The service answered with status ${status}.`);
-    Object.assign(this, { code, choices, status, field: field ?? detail?.match(/`([a-z_]+)`|\b([a-z_]+)=/)?.findLast(Boolean) });
+    /** The options that the message speaks of. */
+    this.options = [field, ...(detail?.match(/(?<=`)[a-z_]+(?=`)|\b[a-z_]+(?==)/g) ?? [])].filter(Boolean);
+    Object.assign(this, { code, choices, status, field: this.options[0] });
   }
 
   /** Whether the same call may work in a moment. */
@@ -41,9 +43,11 @@ async function answered(request) {
 }
 
 export const call = (url, { headers = {}, ...options } = {}) =>
-  answered((key) => fetch(url, { ...options, headers: { ...headers, ...key } }).catch((error) => {
-    throw error.name === "AbortError" ? error : new Problem({ detail: UNREACHABLE, status: 503 });
-  }));
+  answered((key) =>
+    fetch(url, { ...options, headers: { ...headers, ...key } }).catch((error) => {
+      throw error.name === "AbortError" ? error : new Problem({ detail: UNREACHABLE, status: 503 });
+    }),
+  );
 
 export const get = async (path, query, signal) => (await call(address(path, query), { signal })).json();
 
@@ -58,18 +62,25 @@ export async function post(path, body = {}) {
 
 /** Send a file or a form. Only XMLHttpRequest reports an upload's progress. */
 export async function send(path, query, body, { onProgress = () => {}, signal } = {}) {
-  const response = await answered((key) => new Promise((resolve, reject) => {
-    const request = new XMLHttpRequest();
-    request.open("POST", address(path, query));
-    for (const header of Object.entries(key)) request.setRequestHeader(...header);
-    if (body instanceof Blob) request.setRequestHeader("Content-Type", "application/octet-stream");
-    signal?.addEventListener("abort", () => request.abort());
-    request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
-    request.onabort = () => reject(signal.reason);
-    request.onerror = () =>
-      reject(new Problem({ detail: "The upload broke off. Is the service running, and the file within its size limit?" }));
-    request.onload = () => resolve(new Response(request.responseText, { status: request.status }));
-    request.send(body);
-  }));
+  const response = await answered(
+    (key) =>
+      new Promise((resolve, reject) => {
+        const request = new XMLHttpRequest();
+        request.open("POST", address(path, query));
+        for (const header of Object.entries(key)) request.setRequestHeader(...header);
+        if (body instanceof Blob) request.setRequestHeader("Content-Type", "application/octet-stream");
+        signal?.addEventListener("abort", () => request.abort());
+        request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
+        request.onabort = () => reject(signal.reason);
+        request.onerror = () =>
+          reject(
+            new Problem({
+              detail: "The upload broke off. Is the service running, and the file within its size limit?",
+            }),
+          );
+        request.onload = () => resolve(new Response(request.responseText, { status: request.status }));
+        request.send(body);
+      }),
+  );
   return response.json();
 }

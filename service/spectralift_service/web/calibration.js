@@ -8,7 +8,11 @@ import { between } from "./viewport.js";
 import { reconstructState as state } from "./views.js";
 import { figure } from "./words.js";
 
-const KINDS = [["", "No calibration"], ["white", "Click a white patch"], ["corners", "Click a ColorChecker's corners"]];
+const KINDS = [
+  ["", "No calibration"],
+  ["white", "Click a white patch"],
+  ["corners", "Click a ColorChecker's corners"],
+];
 /** A click on a white patch stands for the pixels within this many of it, which evens out noise. */
 const REACH = 2;
 const select = $("#reconstruct-form").elements.calibrate;
@@ -17,7 +21,9 @@ export const UNMARKED = { calibration: [], calibrationMore: {}, patch: [] };
 
 /** What the user still has to click, if anything. */
 export function stillToMark({ calibrate, calibration }) {
-  if (calibrate === "white" && !calibration.length) return "Click the white patch in the picture, or drag a region inside it.";
+  if (calibrate === "white" && !calibration.length) {
+    return "Click the white patch in the picture, or drag a region inside it.";
+  }
   if (calibrate !== "corners" || calibration.length === 4) return "";
   return `Click corner ${calibration.length + 1} of 4 of the chart's block of 24 patches.`;
 }
@@ -27,7 +33,10 @@ export function drawCalibration({ cube, calibrate, calibration, patch }) {
   select.disabled = !calibrate && (!cube || Boolean(cubes.peek(cube)?.table));
   const prompt = stillToMark(state.value);
   fillSelect(select, calibrate === "chart" ? [...KINDS, ["chart", "A ColorChecker's values"]] : KINDS, calibrate);
-  const found = calibrate === "white" ? `White is ${calibration.map((value) => figure(value)).join(", ")}.` : "The chart is marked.";
+  const found =
+    calibrate === "white"
+      ? `White is ${calibration.map((value) => figure(value)).join(", ")}.`
+      : "The chart is marked.";
   fill($("#calibration-facts span"), calibrate && (prompt || found));
   $("#mark-again").hidden = !calibration.length || calibrate === "chart";
   const marks = [
@@ -40,7 +49,8 @@ export function drawCalibration({ cube, calibrate, calibration, patch }) {
 const TAKERS = {
   corners: ([row, column]) => state.edit({ calibration: [...state.value.calibration, [row, column]] }),
   async white([top, left, height, width]) {
-    const cube = cubes.peek(state.value.cube), reach = height * width === 1 ? REACH : 0;
+    const cube = cubes.peek(state.value.cube);
+    const reach = height * width === 1 ? REACH : 0;
     const patch = between(
       [top, left].map((at) => Math.max(0, at - reach)),
       [top + height, left + width].map((at, axis) => Math.min(cube.shape[axis], at + reach) - 1),

@@ -17,7 +17,8 @@ class Catalogue {
 
   /** The newest `count` records that match a query, the ids of unreadable ones, and whether there are more. */
   async list(query = {}, count = PAGE) {
-    const items = [], damaged = [];
+    const items = [];
+    const damaged = [];
     let cursor = null;
     do {
       const page = await get(this.path, { ...query, cursor, limit: Math.min(LARGEST_PAGE, count - items.length) });
@@ -41,7 +42,12 @@ class Catalogue {
   /** A record, or null if it has been deleted. With `fresh`, the service is asked even for a known one. */
   async one(id, { fresh = false } = {}) {
     if (!id || (this.#known.has(id) && !fresh)) return this.peek(id);
-    if (!this.#asked.has(id)) this.#asked.set(id, this.#fetch(id).finally(() => this.#asked.delete(id)));
+    if (!this.#asked.has(id)) {
+      this.#asked.set(
+        id,
+        this.#fetch(id).finally(() => this.#asked.delete(id)),
+      );
+    }
     return this.#asked.get(id);
   }
 

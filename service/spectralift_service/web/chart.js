@@ -4,7 +4,10 @@
 import { fill, make } from "./dom.js";
 import { figure } from "./words.js";
 
-const LEFT = 58, RIGHT = 12, TOP = 10, BOTTOM = 38;
+const LEFT = 58;
+const RIGHT = 12;
+const TOP = 10;
+const BOTTOM = 38;
 const GAP = 6; // No line is drawn across more than this many usual steps: nothing was measured there.
 
 const classOf = ({ kind, look }) => `${kind} ${look || ""}`.trim();
@@ -13,55 +16,86 @@ const classOf = ({ kind, look }) => `${kind} ${look || ""}`.trim();
 export function chart(series, { xLabel, yLabel, fromZero = false }) {
   const svg = make("svg", { role: "img", "aria-label": `${yLabel} by ${xLabel}` });
   const named = series.length > 1 ? series.filter(({ label }) => label) : [];
-  const legend = named.length > 0 && make("div", { class: "legend" }, named.map((one) => make("span", { class: classOf(one) }, one.label)));
+  const legend =
+    named.length > 0 &&
+    make(
+      "div",
+      { class: "legend" },
+      named.map((one) => make("span", { class: classOf(one) }, one.label)),
+    );
   const plot = make("div", { class: "plot" }, svg);
   const xs = series.flatMap(({ x }) => x);
   const ys = series.flatMap(({ y, margin }) =>
-    y.flatMap((value, index) => (value === null ? [] : margin ? [value - margin[index], value + margin[index]] : [value])));
+    y.flatMap((value, index) =>
+      value === null ? [] : margin ? [value - margin[index], value + margin[index]] : [value],
+    ),
+  );
 
-  new ResizeObserver(([{ contentRect: { width, height } }]) => {
-    if (!width) return;
-    const x = scale(xs, LEFT, width - RIGHT, width / 90);
-    const y = scale(fromZero ? [0, ...ys] : ys, height - BOTTOM, TOP, height / 55);
-    const text = (attributes, words) => make("text", { "text-anchor": "middle", ...attributes }, words);
-    const cursor = make("g", { class: "cursor" });
-    fill(svg,
-      y.ticks.flatMap((tick) => [
-        make("line", { class: "grid", x1: LEFT, x2: width - RIGHT, y1: y(tick), y2: y(tick) }),
-        text({ x: LEFT - 7, y: y(tick) + 4, "text-anchor": "end" }, figure(tick, 6)),
-      ]),
-      x.ticks.filter(Number.isInteger).map((tick) => text({ x: x(tick), y: height - BOTTOM + 17 }, tick)),
-      text({ x: (LEFT + width) / 2, y: height - 4 }, xLabel),
-      text({ transform: `translate(8 ${(height - BOTTOM + TOP) / 2}) rotate(-90)` }, yLabel),
-      series.map((one) => path(one, x, y)),
-      cursor,
-    );
-    svg.onpointerleave = () => fill(cursor);
-    svg.onpointermove = ({ clientX }) => {
-      const away = (value) => Math.abs(x(value) - clientX + svg.getBoundingClientRect().left);
-      const at = series[0].x.reduce((best, value) => (away(value) < away(best) ? value : best));
-      const values = series.filter((one) => one.kind !== "margin" && one.y[one.x.indexOf(at)] != null)
-        .map((one) => figure(one.y[one.x.indexOf(at)], 4));
-      const side = x(at) < width / 2 ? { x: x(at) + 6, "text-anchor": "start" } : { x: x(at) - 6, "text-anchor": "end" };
-      fill(cursor, make("line", { x1: x(at), x2: x(at), y1: TOP, y2: height - BOTTOM }),
-        text({ ...side, y: TOP + 10 }, `${figure(at, 5)}: ${values.join(", ") || "no data"}`));
-    };
-  }).observe(plot);
+  new ResizeObserver(
+    ([
+      {
+        contentRect: { width, height },
+      },
+    ]) => {
+      if (!width) return;
+      const x = scale(xs, LEFT, width - RIGHT, width / 90);
+      const y = scale(fromZero ? [0, ...ys] : ys, height - BOTTOM, TOP, height / 55);
+      const text = (attributes, words) => make("text", { "text-anchor": "middle", ...attributes }, words);
+      const cursor = make("g", { class: "cursor" });
+      fill(
+        svg,
+        y.ticks.flatMap((tick) => [
+          make("line", { class: "grid", x1: LEFT, x2: width - RIGHT, y1: y(tick), y2: y(tick) }),
+          text({ x: LEFT - 7, y: y(tick) + 4, "text-anchor": "end" }, figure(tick, 6)),
+        ]),
+        x.ticks.filter(Number.isInteger).map((tick) => text({ x: x(tick), y: height - BOTTOM + 17 }, tick)),
+        text({ x: (LEFT + width) / 2, y: height - 4 }, xLabel),
+        text({ transform: `translate(8 ${(height - BOTTOM + TOP) / 2}) rotate(-90)` }, yLabel),
+        series.map((one) => path(one, x, y)),
+        cursor,
+      );
+      svg.onpointerleave = () => fill(cursor);
+      svg.onpointermove = ({ clientX }) => {
+        const away = (value) => Math.abs(x(value) - clientX + svg.getBoundingClientRect().left);
+        const at = series[0].x.reduce((best, value) => (away(value) < away(best) ? value : best));
+        const values = series
+          .filter((one) => one.kind !== "margin" && one.y[one.x.indexOf(at)] != null)
+          .map((one) => figure(one.y[one.x.indexOf(at)], 4));
+        const side =
+          x(at) < width / 2 ? { x: x(at) + 6, "text-anchor": "start" } : { x: x(at) - 6, "text-anchor": "end" };
+        fill(
+          cursor,
+          make("line", { x1: x(at), x2: x(at), y1: TOP, y2: height - BOTTOM }),
+          text({ ...side, y: TOP + 10 }, `${figure(at, 5)}: ${values.join(", ") || "no data"}`),
+        );
+      };
+    },
+  ).observe(plot);
   return make("div", { class: "chart" }, plot, legend);
 }
 
 /** A small curve with no axes. */
 export const sparkline = (series) =>
-  make("svg", { viewBox: "0 0 80 44", role: "img", "aria-label": series.label },
-    path(series, scale(series.x, 0, 80), scale([0, ...series.y], 44, 0)));
+  make(
+    "svg",
+    { viewBox: "0 0 80 44", role: "img", "aria-label": series.label },
+    path(series, scale(series.x, 0, 80), scale([0, ...series.y], 44, 0)),
+  );
 
 function path(series, toX, toY) {
   const { kind, x, y, margin } = series;
-  const point = (index, side = 0) => `${toX(x[index]).toFixed(1)} ${toY(y[index] + side * (margin?.[index] ?? 0)).toFixed(1)}`;
-  const outline = (run) => margin
-    ? `M${[...run.map((index) => point(index, 1)), ...run.toReversed().map((index) => point(index, -1))].join("L")}Z`
-    : `M${run.map((index) => point(index)).join("L")}h0`;
-  const runs = kind === "dots" ? joined(x, y).flat().map((index) => [index]) : joined(x, y);
+  const point = (index, side = 0) =>
+    `${toX(x[index]).toFixed(1)} ${toY(y[index] + side * (margin?.[index] ?? 0)).toFixed(1)}`;
+  const outline = (run) =>
+    margin
+      ? `M${[...run.map((index) => point(index, 1)), ...run.toReversed().map((index) => point(index, -1))].join("L")}Z`
+      : `M${run.map((index) => point(index)).join("L")}h0`;
+  const runs =
+    kind === "dots"
+      ? joined(x, y)
+          .flat()
+          .map((index) => [index])
+      : joined(x, y);
   return make("path", { class: classOf(series), d: runs.map(outline).join("") });
 }
 

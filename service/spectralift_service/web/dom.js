@@ -41,13 +41,15 @@ export function showProblem(message, remedy) {
 }
 
 /** Wrap an action so that its failure is shown to the user. */
-export const reporting = (action) => async (...args) => {
-  try {
-    await action(...args);
-  } catch (error) {
-    if (error.name !== "AbortError") showProblem(error.message, error.remedy);
-  }
-};
+export const reporting =
+  (action) =>
+  async (...args) => {
+    try {
+      await action(...args);
+    } catch (error) {
+      if (error.name !== "AbortError") showProblem(error.message, error.remedy);
+    }
+  };
 
 /** Run an action on an element's event. It clears the last problem, and ignores repeats until it ends. */
 export function onAction(element, type, action, { repeatable = false } = {}) {
@@ -66,13 +68,15 @@ export const button = (words, action, attributes = {}) =>
   onAction(make("button", { type: "button", ...attributes }, words), "click", action);
 
 /** A small button in a row of a list. Screen readers also hear the row's name. */
-export const rowButton = (words, name, action) => button(words, action, { class: "quiet", "aria-label": `${words} ${name}` });
+export const rowButton = (words, name, action) =>
+  button(words, action, { class: "quiet", "aria-label": `${words} ${name}` });
 
 export const hint = (...words) => make("p", { class: "hint" }, ...words);
 
 /** Wrap a load so that one runs at a time, and calls made meanwhile collapse into a single next one. */
 export function coalesced(load) {
-  let running = false, again = false;
+  let running = false;
+  let again = false;
   return async () => {
     again = true;
     if (running) return;
@@ -87,9 +91,10 @@ export function coalesced(load) {
 
 /** Give a select its [value, label] entries and its choice. An entry [label, entries] is a group. */
 export function fillSelect(select, entries, chosen) {
-  const option = ([first, second]) => Array.isArray(second)
-    ? second.length > 0 && make("optgroup", { label: first }, second.map(option))
-    : make("option", { value: first }, second);
+  const option = ([first, second]) =>
+    Array.isArray(second)
+      ? second.length > 0 && make("optgroup", { label: first }, second.map(option))
+      : make("option", { value: first }, second);
   fillFrom(select, entries, () => entries.map(option));
   select.value = chosen;
 }
@@ -100,10 +105,40 @@ export const facts = (entries) =>
     .filter(([, value]) => value)
     .flatMap(([name, value]) => [make("dt", {}, name), make("dd", {}, value)]);
 
-export const sentences = (all) => all?.length > 0 && make("ul", {}, all.map((one) => make("li", {}, one)));
+export const sentences = (all) =>
+  all?.length > 0 &&
+  make(
+    "ul",
+    {},
+    all.map((one) => make("li", {}, one)),
+  );
 
 export const table = (headings, rows) =>
-  make("div", { class: "scroll" }, make("table", {},
-    make("thead", {}, make("tr", {}, headings.map((heading) => make("th", { scope: "col" }, heading)))),
-    make("tbody", {}, rows.map((cells) => make("tr", {}, cells.map((cell) => make("td", {}, cell))))),
-  ));
+  make(
+    "div",
+    { class: "scroll" },
+    make(
+      "table",
+      {},
+      make(
+        "thead",
+        {},
+        make(
+          "tr",
+          {},
+          headings.map((heading) => make("th", { scope: "col" }, heading)),
+        ),
+      ),
+      make(
+        "tbody",
+        {},
+        rows.map((cells) =>
+          make(
+            "tr",
+            {},
+            cells.map((cell) => make("td", {}, cell)),
+          ),
+        ),
+      ),
+    ),
+  );

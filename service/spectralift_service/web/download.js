@@ -6,9 +6,16 @@ import { cubeName, figure } from "./words.js";
 
 /** In the order of the menu, whose first entry is the default. */
 const NAMES = {
-  csv: "CSV", sli: "ENVI spectral library",
-  tif: "GeoTIFF", cog: "Cloud Optimized GeoTIFF", nc: "NetCDF", envi: "ENVI (zip)", h5: "HDF5", mat: "MATLAB",
-  mat73: "MATLAB 7.3", npy: "NumPy",
+  csv: "CSV",
+  sli: "ENVI spectral library",
+  tif: "GeoTIFF",
+  cog: "Cloud Optimized GeoTIFF",
+  nc: "NetCDF",
+  envi: "ENVI (zip)",
+  h5: "HDF5",
+  mat: "MATLAB",
+  mat73: "MATLAB 7.3",
+  npy: "NumPy",
 };
 const FOR_TABLES = ["csv", "sli"];
 const FOR_MAPS = ["tif", "cog"];
@@ -17,16 +24,21 @@ const MOST_HELD = 64e6;
 
 const form = $("#download");
 const status = $("#download-status");
-let formats = [], cubes = [], region = null;
+let formats = [];
+let cubes = [];
+let region = null;
 
 /** Each choice of the form: its value, its label, a cube and perhaps a window of it. */
-const choices = () => cubes.flatMap(([label, cube]) => [
-  { value: cube.id, label, cube },
-  ...(region ? [{ value: `${cube.id} region`, label: `${label} in the region`, cube, window: region }] : []),
-]);
+const choices = () =>
+  cubes.flatMap(([label, cube]) => [
+    { value: cube.id, label, cube },
+    ...(region ? [{ value: `${cube.id} region`, label: `${label} in the region`, cube, window: region }] : []),
+  ]);
 
 export function setUp({ methods }) {
-  formats = [...new Set([...Object.keys(NAMES), ...Object.keys(methods.formats)])].filter((name) => name in methods.formats);
+  formats = [...new Set([...Object.keys(NAMES), ...Object.keys(methods.formats)])].filter(
+    (name) => name in methods.formats,
+  );
   onAction(form, "submit", async () => {
     const { cube, window } = choices().find(({ value }) => value === form.elements.cube.value);
     fill(status, "Preparing the file…");
@@ -41,18 +53,25 @@ export function setUp({ methods }) {
 
 /** Offer the cubes of a table of label → record. */
 export function offerDownloads(labelled) {
-  const offered = Object.entries(labelled).filter(([, cube]) => cube), [[, { id, table }]] = offered;
+  const offered = Object.entries(labelled).filter(([, cube]) => cube);
+  const [[, { id, table }]] = offered;
   if (id !== cubes[0]?.[1].id) fill(status);
   cubes = offered;
   const fitting = formats.filter((name) => !(table ? FOR_MAPS : FOR_TABLES).includes(name));
-  offer(form.elements.format, fitting.map((name) => [name, NAMES[name] ?? name]));
+  offer(
+    form.elements.format,
+    fitting.map((name) => [name, NAMES[name] ?? name]),
+  );
   offerRegion(region);
 }
 
 /** Offer an area of those cubes too, or with null, none. */
 export function offerRegion(area) {
   region = area;
-  offer(form.elements.cube, choices().map(({ value, label }) => [value, label]));
+  offer(
+    form.elements.cube,
+    choices().map(({ value, label }) => [value, label]),
+  );
 }
 
 /** The user's choice stays if it is still on offer. */
@@ -71,7 +90,8 @@ async function download(cube, format, window) {
     follow(url, name);
     return `Your browser is saving ${name}.`;
   }
-  const chunks = [], reader = response.body.getReader();
+  const chunks = [];
+  const reader = response.body.getReader();
   const next = () => reader.read().catch(() => Promise.reject(new Error("The connection broke off.")));
   for (let chunk, size = 0; !(chunk = await next()).done; chunks.push(chunk.value)) {
     fill(status, `Received ${figure((size += chunk.value.length) / 1e6)} MB…`);

@@ -9,7 +9,7 @@ const form = dialog.querySelector("form");
 let search = null;
 
 export const findCubes = (title, several = false) =>
-  find({ title, several, catalogue: cubes, query: UPLOADS, name: cubeName, text: cubeText });
+  find({ title, several, catalogue: cubes, name: cubeName, text: cubeText });
 
 export const findPair = () => find({ title: "Find a pair", catalogue: pairs, name: pairName, text: pairText });
 
@@ -25,37 +25,60 @@ function find(options) {
   dialog.showModal();
   load();
   return new Promise((resolve) => {
-    dialog.onclose = () => resolve(dialog.returnValue ? [...chosen.values()].sort((a, b) => a.id.localeCompare(b.id)) : []);
+    dialog.onclose = () =>
+      resolve(dialog.returnValue ? [...chosen.values()].sort((a, b) => a.id.localeCompare(b.id)) : []);
   });
 }
 
-const matches = (count) => search.catalogue.list({ ...search.query, search: form.elements.search.value.trim() }, count);
+/** Cubes that the service made are listed only in a search for one, so that no result is ticked by accident. */
+function matches(count) {
+  const words = form.elements.search.value.trim();
+  const onlyUploads = search.catalogue === cubes && (search.several || !words);
+  return search.catalogue.list({ ...(onlyUploads && UPLOADS), search: words }, count);
+}
 
 const load = coalesced(async () => {
   const asked = search;
   showCount();
   const { items, more } = await matches(asked.count);
   if (asked !== search) return;
-  fill($("#found"), items.map(row), !items.length && hint("Nothing matches."), more && button("Show older ones", () => {
-    search.count += PAGE;
-    return load();
-  }));
+  fill(
+    $("#found"),
+    items.map(row),
+    !items.length && hint("Nothing matches."),
+    more &&
+      button("Show older ones", () => {
+        search.count += PAGE;
+        return load();
+      }),
+  );
 });
 
 function row(record) {
   const { several, chosen, name, text } = search;
-  const words = [make("b", {}, name(record)), make("span", { class: "hint" }, `${text(record)} · ${when(record.created)}`)];
+  const words = [
+    make("b", {}, name(record)),
+    make("span", { class: "hint" }, `${text(record)} · ${when(record.created)}`),
+  ];
   const choose = (wanted) => (wanted ? chosen.set(record.id, record) : chosen.delete(record.id));
   if (!several) return button(words, () => choose(true) && dialog.close("chosen"), { class: "found" });
   const onchange = ({ target }) => {
     choose(target.checked);
     showCount();
   };
-  return make("label", { class: "found" }, make("input", { type: "checkbox", checked: chosen.has(record.id), onchange }), words);
+  return make(
+    "label",
+    { class: "found" },
+    make("input", { type: "checkbox", checked: chosen.has(record.id), onchange }),
+    words,
+  );
 }
 
 function showCount() {
-  Object.assign($("#finder-done"), { textContent: `Add ${counted(search.chosen.size, "cube")}`, disabled: !search.chosen.size });
+  Object.assign($("#finder-done"), {
+    textContent: `Add ${counted(search.chosen.size, "cube")}`,
+    disabled: !search.chosen.size,
+  });
 }
 
 form.elements.search.addEventListener("input", load);

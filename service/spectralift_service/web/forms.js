@@ -5,7 +5,8 @@ import { optionName } from "./words.js";
 
 let fieldsMade = 0;
 
-const variants = (schema) => (schema.anyOf ? schema.anyOf.flatMap(variants) : [schema]).filter(({ type }) => type !== "null");
+const variants = (schema) =>
+  (schema.anyOf ? schema.anyOf.flatMap(variants) : [schema]).filter(({ type }) => type !== "null");
 
 /** A model's fields. `typed` maps names to text, and `onEdit` gets the next such map. */
 export class Fields {
@@ -14,7 +15,11 @@ export class Fields {
   constructor(schema, onEdit) {
     this.schema = schema;
     this.controls = Object.entries(schema.properties).map(([name, property]) => control(name, property));
-    this.node = make("fieldset", {}, this.controls.map((input) => row(input, schema.properties[input.dataset.field])));
+    this.node = make(
+      "fieldset",
+      {},
+      this.controls.map((input) => row(input, schema.properties[input.dataset.field])),
+    );
     this.node.addEventListener("input", ({ target }) => {
       const typed = Object.entries({ ...this.#typed, [target.dataset.field]: target.value });
       this.#typed = Object.fromEntries(typed.filter(([, text]) => text));
@@ -30,14 +35,22 @@ export class Fields {
   /** The values that a request takes. */
   parse(typed) {
     const given = Object.entries(this.schema.properties).filter(([name]) => String(typed[name] ?? "").trim());
-    return Object.fromEntries(given.map(([name, schema]) => [name, parse(String(typed[name]).trim(), variants(schema))]));
+    return Object.fromEntries(
+      given.map(([name, schema]) => [name, parse(String(typed[name]).trim(), variants(schema))]),
+    );
   }
 }
 
 /** A choice of method, above the folded-away parameters of the chosen one. They edit a view's `method` and `params`. */
 export function methodForm(container, schemas, state) {
-  const forms = new Map(Object.entries(schemas).map(([name, schema]) => [name, new Fields(schema, (params) => state.edit({ params }))]));
-  const select = make("select", { "data-field": "method", required: true, oninput: () => state.edit({ method: select.value, params: {} }) });
+  const forms = new Map(
+    Object.entries(schemas).map(([name, schema]) => [name, new Fields(schema, (params) => state.edit({ params }))]),
+  );
+  const select = make("select", {
+    "data-field": "method",
+    required: true,
+    oninput: () => state.edit({ method: select.value, params: {} }),
+  });
   const summary = make("summary");
   const details = make("details", {}, summary);
   details.addEventListener("invalid", () => (details.open = true), true);
@@ -45,8 +58,13 @@ export function methodForm(container, schemas, state) {
   container.append(make("label", {}, "Method", select), purpose, details);
   return {
     show({ method, params }) {
-      fillSelect(select, [...forms.keys()].map((name) => [name, name]), method);
-      const fields = forms.get(method), names = Object.keys(params).map(optionName).join(", ");
+      fillSelect(
+        select,
+        [...forms.keys()].map((name) => [name, name]),
+        method,
+      );
+      const fields = forms.get(method);
+      const names = Object.keys(params).map(optionName).join(", ");
       fill(purpose, schemas[method]?.description?.replaceAll("`", ""));
       summary.textContent = names ? `Parameters (set: ${names})` : "Parameters";
       if (details.lastChild !== fields?.node) fill(details, summary, fields?.node);
@@ -69,13 +87,14 @@ function controlFor(form, { field }) {
   return field?.split(".").reverse().map(named).find(Boolean);
 }
 
-export const pointer = (form, problem) => controlFor(form, problem) && button("Show the setting", () => pointAt(form, problem));
+export const pointer = (form, problem) =>
+  controlFor(form, problem) && button("Show the setting", () => pointAt(form, problem));
 
 /** Open, mark and focus that control. */
 export function pointAt(form, problem) {
   const input = controlFor(form, problem);
   if (!input) return;
-  for (let details = input; (details = details.parentElement.closest("details")); ) details.open = true;
+  for (let details = input; (details = details.parentElement.closest("details"));) details.open = true;
   input.ariaInvalid = "true";
   form.addEventListener("input", () => (input.ariaInvalid = null), { once: true });
   input.focus();
@@ -88,7 +107,8 @@ function row(input, { description }) {
 }
 
 function control(name, schema) {
-  const forms = variants(schema), only = forms.length === 1 ? forms[0] : {};
+  const forms = variants(schema);
+  const only = forms.length === 1 ? forms[0] : {};
   const choices = only.type === "boolean" ? [true, false] : only.enum;
   if (choices) {
     const options = choices.map((choice) => make("option", {}, String(choice)));
@@ -96,7 +116,12 @@ function control(name, schema) {
   }
   const numeric = { integer: 1, number: "any" }[only.type];
   const limits = numeric && { type: "number", step: numeric, min: only.minimum, max: only.maximum };
-  return make("input", { "data-field": name, placeholder: schema.default ?? "default", autocomplete: "off", ...limits });
+  return make("input", {
+    "data-field": name,
+    placeholder: schema.default ?? "default",
+    autocomplete: "off",
+    ...limits,
+  });
 }
 
 /** Anything that is not plainly a number stays text, for the service to accept or explain. */

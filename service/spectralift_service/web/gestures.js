@@ -30,7 +30,9 @@ export function listen(picture, frame, viewer) {
     const distance = place.map((at, axis) => at - press.place[axis]);
     press.moved ||= Math.hypot(...distance) >= STEADY;
     if (!press.moved) return null;
-    return press.selects ? viewer.sketch(between(pixelAt(press.place), pixelAt(place))) : viewer.move(press.frame.dragged(distance));
+    return press.selects
+      ? viewer.sketch(between(pixelAt(press.place), pixelAt(place)))
+      : viewer.move(press.frame.dragged(distance));
   };
   picture.onpointerup = (event) => {
     const ended = press;
@@ -44,14 +46,22 @@ export function listen(picture, frame, viewer) {
     viewer.sketch(null);
   };
   picture.onpointerleave = () => viewer.hover(null);
-  picture.addEventListener("wheel", (event) => {
-    event.preventDefault();
-    viewer.move(frame().zoomed(2 ** Math.max(-1, Math.min(1, -event.deltaY / 200)), frame().toCube(placeOf(event))));
-  }, { passive: false });
+  picture.addEventListener(
+    "wheel",
+    (event) => {
+      event.preventDefault();
+      viewer.move(frame().zoomed(2 ** Math.max(-1, Math.min(1, -event.deltaY / 200)), frame().toCube(placeOf(event))));
+    },
+    { passive: false },
+  );
   picture.onkeydown = (event) => {
     if (event.ctrlKey || event.metaKey || event.target !== picture) return;
-    if (event.key in ARROWS) viewer.step(ARROWS[event.key].map((step) => step * (event.shiftKey ? 10 : 1)), event.altKey);
-    else if (event.key in ZOOMS) viewer.zoom(ZOOMS[event.key]);
+    if (event.key in ARROWS) {
+      viewer.step(
+        ARROWS[event.key].map((step) => step * (event.shiftKey ? 10 : 1)),
+        event.altKey,
+      );
+    } else if (event.key in ZOOMS) viewer.zoom(ZOOMS[event.key]);
     else if (event.key === "Enter") viewer.confirm();
     else return;
     event.preventDefault();

@@ -32,7 +32,8 @@ export function askForKey(complaint = "") {
 
 /** Note whose things this tab shows. If it has shown another owner's, drop them all, and give false. */
 export function admit(owner) {
-  const before = sessionStorage.getItem("owner") ?? owner, key = sessionStorage.getItem("key");
+  const before = sessionStorage.getItem("owner") ?? owner;
+  const key = sessionStorage.getItem("key");
   if (before !== owner) sessionStorage.clear();
   sessionStorage.setItem("owner", owner);
   if (key) sessionStorage.setItem("key", key);
@@ -51,7 +52,9 @@ onAction(form, "submit", async () => {
   const identity = response?.ok && (await response.json());
   if (!dialog.open) return;
   if (!identity) {
-    complain(response?.status === 401 ? "The service did not accept that key." : "The service does not answer. Try again.");
+    complain(
+      response?.status === 401 ? "The service did not accept that key." : "The service does not answer. Try again.",
+    );
     return form.elements.key.select();
   }
   sessionStorage.setItem("key", key);

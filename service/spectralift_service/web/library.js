@@ -19,26 +19,43 @@ let awaited = null;
 const LISTS = {
   dictionaries: {
     catalogue: pairs,
-    filters: [["", "All pairs"], ["origin=made", "Trained here"], ["origin=uploaded", "Imported"]],
+    filters: [
+      ["", "All pairs"],
+      ["origin=made", "Trained here"],
+      ["origin=uploaded", "Imported"],
+    ],
     headings: ["Name", "Bands", "Sensor", "Method", "Made"],
     cells: (pair) => [
-      link(trainState.address({ pair: pair.id, job: "", edited: false }), pairName(pair)), pairText(pair), pair.sensor, pair.method, when(pair.created),
+      link(trainState.address({ pair: pair.id, job: "", edited: false }), pairName(pair)),
+      pairText(pair),
+      pair.sensor,
+      pair.method,
+      when(pair.created),
       [rowButton("Download", pairName(pair), () => downloadPair(pair)), deleter(pairs, pair, pairName(pair))],
     ],
   },
   cubes: {
     catalogue: cubes,
-    filters: [["", "All cubes"], ["origin=uploaded", "Uploads"], ["origin=made", "Results"]],
+    filters: [
+      ["", "All cubes"],
+      ["origin=uploaded", "Uploads"],
+      ["origin=made", "Results"],
+    ],
     headings: ["Name", "Size", "Type", "Made"],
     cells: (cube) => [
-      link(`#reconstruct/cube/${cube.id}`, cubeName(cube)), cubeText(cube), cube.dtype, when(cube.created),
+      link(`#reconstruct/cube/${cube.id}`, cubeName(cube)),
+      cubeText(cube),
+      cube.dtype,
+      when(cube.created),
       deleter(cubes, cube, cubeName(cube)),
     ],
   },
   jobs: {
     catalogue: jobs,
     filters: [
-      ["", "All jobs"], ["kind=reconstruction", "Reconstructions"], ["kind=training", "Trainings"],
+      ["", "All jobs"],
+      ["kind=reconstruction", "Reconstructions"],
+      ["kind=training", "Trainings"],
       ...["queued", "running", "succeeded", "failed", "cancelled"].map((name) => [`state=${name}`, capital(name)]),
     ],
     headings: ["Name", "Kind", "State", "Time", "Submitted"],
@@ -58,7 +75,9 @@ const LISTS = {
 export function setUp() {
   state.onChange(draw);
   state.bind(form, ["search", "filter"], (changes) => state.update({ ...changes, count: PAGE }));
-  for (const tab of form.elements.list) tab.oninput = () => state.update({ list: tab.value, filter: "", count: PAGE }, { step: true });
+  for (const tab of form.elements.list) {
+    tab.oninput = () => state.update({ list: tab.value, filter: "", count: PAGE }, { step: true });
+  }
   onAction(form, "submit", refresh);
   onAction($("#import-pair"), "change", ({ target }) => importPairs(chosenFiles(target)));
   onAction(state.node, "drop", ({ dataTransfer }) => importPairs([...dataTransfer.files]));
@@ -75,13 +94,16 @@ function draw({ list, search, filter }) {
 }
 
 export const refresh = coalesced(async () => {
-  const asked = state.value, { catalogue, headings, cells } = LISTS[asked.list];
+  const asked = state.value;
+  const { catalogue, headings, cells } = LISTS[asked.list];
   const query = { search: asked.search.trim(), ...Object.fromEntries(new URLSearchParams(asked.filter)) };
   const { items, damaged, more } = await catalogue.list(query, asked.count);
   if (asked !== state.value) return;
   $("#records").ariaBusy = null;
   fillFrom($("#records"), [asked, more, damaged, items.map((item) => [item.id, item.state])], () => [
-    ...damaged.map((id) => make("p", { class: "wrong" }, `The record ${id} is damaged.`, deleter(catalogue, { id }, id))),
+    ...damaged.map((id) =>
+      make("p", { class: "wrong" }, `The record ${id} is damaged.`, deleter(catalogue, { id }, id)),
+    ),
     items.length
       ? table([...headings, make("span", { class: "unseen" }, "Actions")], items.map(cells))
       : hint(query.search || asked.filter ? "Nothing matches." : "None yet."),
@@ -109,7 +131,8 @@ function deleter(catalogue, record, name, warning = "This cannot be undone.") {
 }
 
 async function importPairs(files) {
-  const imported = [], refused = [];
+  const imported = [];
+  const refused = [];
   for (const file of files) {
     fill($("#library-status"), `Importing ${file.name}…`);
     await importPair(file).then(

@@ -30,13 +30,19 @@ async function start() {
   for (const part of [...VIEWS, download]) part.setUp({ methods, sensors: sensors.items });
   addEventListener("hashchange", route);
   // Another tab or a program may have added or deleted things meanwhile.
-  addEventListener("focus", () => VIEWS.find(({ state }) => !state.node.hidden).refresh().catch(() => {}));
+  addEventListener("focus", () =>
+    VIEWS.find(({ state }) => !state.node.hidden)
+      .refresh()
+      .catch(() => {}),
+  );
   await route();
 }
 
 $("#problem > button").onclick = () => showProblem(null);
 onAction($("#change-key"), "click", async () => (await askForKey()) && (started ? route() : start()));
-for (const cancel of document.querySelectorAll("dialog .cancel")) cancel.onclick = () => cancel.closest("dialog").close();
+for (const cancel of document.querySelectorAll("dialog .cancel")) {
+  cancel.onclick = () => cancel.closest("dialog").close();
+}
 // A file dropped beside the drop zones would otherwise replace the page.
 for (const type of ["dragover", "drop"]) addEventListener(type, (event) => event.preventDefault());
 reporting(start)();

@@ -13,17 +13,32 @@ const ATOMS_SHOWN = 24;
 export async function pairCards(pair) {
   const atoms = await get(`dictionaries/${pair.id}/atoms`, { count: ATOMS_SHOWN });
   const card = (title, ...content) => make("div", { class: "card" }, make("h2", {}, title), ...content);
-  const curves = Object.entries(pair.history).filter(([, y]) => y.length).map(([stage, y]) =>
-    chart([{ kind: "line", x: y.map((_, step) => step + 1), y }], { xLabel: `${capital(stage)}: step`, yLabel: "Objective" }));
-  const curveOf = (y, n) => sparkline({ kind: "line", label: `Atom ${n}`, x: pair.high.wavelengths ?? [...y.keys()], y });
+  const curves = Object.entries(pair.history)
+    .filter(([, y]) => y.length)
+    .map(([stage, y]) =>
+      chart([{ kind: "line", x: y.map((_, step) => step + 1), y }], {
+        xLabel: `${capital(stage)}: step`,
+        yLabel: "Objective",
+      }),
+    );
+  const curveOf = (y, n) =>
+    sparkline({ kind: "line", label: `Atom ${n}`, x: pair.high.wavelengths ?? [...y.keys()], y });
   return [
     summary(pair),
-    pair.validation.length > 0 && card("Validation scores", scores(pair.validation),
-      hint("PSNR in dB (higher is better) and mean spectral angle (lower is better), on data held out of training.")),
-    pair.decisions.length > 0 && card("What the training decided", make("div", { class: "long" }, sentences(pair.decisions.map(forPeople)))),
+    pair.validation.length > 0 &&
+      card(
+        "Validation scores",
+        scores(pair.validation),
+        hint("PSNR in dB (higher is better) and mean spectral angle (lower is better), on data held out of training."),
+      ),
+    pair.decisions.length > 0 &&
+      card("What the training decided", make("div", { class: "long" }, sentences(pair.decisions.map(forPeople)))),
     curves.length > 0 && card("Training curves", make("div", { class: "curves" }, curves)),
-    card("Atoms", make("div", { class: "atoms" }, atoms.high.map(curveOf)),
-      hint(`The many-band side of the first ${atoms.high.length} of ${pair.atoms} atoms.`)),
+    card(
+      "Atoms",
+      make("div", { class: "atoms" }, atoms.high.map(curveOf)),
+      hint(`The many-band side of the first ${atoms.high.length} of ${pair.atoms} atoms.`),
+    ),
   ].filter(Boolean);
 }
 
@@ -31,24 +46,36 @@ function summary(pair) {
   const { low, high, coherence, cubes, names } = pair;
   const use = reconstructState.address({ pair: pair.id, suggested: false, job: "", edited: false });
   const examples = cubes.map((id) => names[id] ?? "a cube with no name").join(", ");
-  return make("div", { class: "card" },
-    make("div", { class: "toolbar" },
+  return make(
+    "div",
+    { class: "card" },
+    make(
+      "div",
+      { class: "toolbar" },
       make("h2", {}, pairName(pair)),
-      make("div", { class: "row" },
+      make(
+        "div",
+        { class: "row" },
         button("Download", () => downloadPair(pair)),
-        make("a", { class: "button primary", href: use }, "Use this pair"))),
-    make("dl", {}, facts({
-      Takes: bandsText(low.bands, low.wavelengths) + (low.band_names ? ` (${low.band_names.join(", ")})` : ""),
-      Gives: bandsText(high.bands, high.wavelengths),
-      Sensor: pair.sensor,
-      "Trained on": examples && make("div", { class: "long" }, `${counted(cubes.length, "cube")}: ${examples}`),
-      Prior: pair.prior && `Built-in ${pair.prior} spectra serve ${cubes.length ? "pixels that are unlike the examples" : "as its examples"}`,
-      "Dropped bands": low.dropped.map(({ index, name, reason }) => `${name ?? index}: ${reason}`).join("; "),
-      "Bands with no data": high.missing.join(", "),
-      Method: `${pair.method}, ${pair.atoms} atoms`,
-      Coherence: `mean ${figure(coherence.mean)}, largest ${figure(coherence.largest)}`,
-      Made: when(pair.created),
-    })),
+        make("a", { class: "button primary", href: use }, "Use this pair"),
+      ),
+    ),
+    make(
+      "dl",
+      {},
+      facts({
+        Takes: bandsText(low.bands, low.wavelengths) + (low.band_names ? ` (${low.band_names.join(", ")})` : ""),
+        Gives: bandsText(high.bands, high.wavelengths),
+        Sensor: pair.sensor,
+        "Trained on": examples && make("div", { class: "long" }, `${counted(cubes.length, "cube")}: ${examples}`),
+        Prior: pair.prior && `Built-in ${pair.prior} spectra serve pixels that are unlike any example`,
+        "Dropped bands": low.dropped.map(({ index, name, reason }) => `${name ?? index}: ${reason}`).join("; "),
+        "Bands with no data": high.missing.join(", "),
+        Method: `${pair.method}, ${pair.atoms} atoms`,
+        Coherence: `mean ${figure(coherence.mean)}, largest ${figure(coherence.largest)}`,
+        Made: when(pair.created),
+      }),
+    ),
   );
 }
 

@@ -9,7 +9,8 @@ import { pairName } from "./words.js";
 /** An .npz lists its arrays at its end, within this many bytes. */
 const LISTING = 8192;
 
-export const downloadPair = async (pair) => save(await getBlob(`dictionaries/${pair.id}/data`), `${pairName(pair)}.npz`);
+export const downloadPair = async (pair) =>
+  save(await getBlob(`dictionaries/${pair.id}/data`), `${pairName(pair)}.npz`);
 
 export async function importPair(file) {
   const sent = send("dictionaries", { filename: file.name }, file);

@@ -1,7 +1,7 @@
 // The Reconstruct view's choice of pair: the user's own, the built-in ones, and the one that fits the input.
 
 import { get } from "./api.js";
-import { pairs } from "./catalogue.js";
+import { cubes, pairs } from "./catalogue.js";
 import { $, fill, fillSelect, onAction, reporting } from "./dom.js";
 import { findPair } from "./finder.js";
 import { reconstructState as state } from "./views.js";
@@ -34,7 +34,8 @@ const isCopy = (record) => record?.method === "prior" && !record.job && builtIn.
 
 const inMenu = (pair) => (isCopy(pairs.peek(pair)) ? pairs.peek(pair).name : pair);
 
-export const nameOfPair = (pair) => (builtIn.has(inMenu(pair)) ? inMenu(pair) : pairs.peek(pair) && pairName(pairs.peek(pair)));
+export const nameOfPair = (pair) =>
+  builtIn.has(inMenu(pair)) ? inMenu(pair) : pairs.peek(pair) && pairName(pairs.peek(pair));
 
 /** `starter` is another name for the pair of the sensor `srgb`. */
 const same = (a, b) => new Set([a, b].map((pair) => inMenu(pair).replace(/^starter$/, "srgb"))).size === 1;
@@ -45,29 +46,45 @@ const fits = (pair) => fitting.pairs.some((other) => same(pair, other));
 export const suggestPair = reporting(async ({ replace }) => {
   const { cube, pair, suggested } = state.value;
   if (!cube) return;
-  const found = (await get(`cubes/${cube}/dictionaries`)).items.map(({ dictionary }) => dictionary);
+  const found = (await get(`cubes/${encodeURIComponent(cube)}/dictionaries`)).items.map(({ dictionary }) => dictionary);
   if (!builtIn.has(found[0])) await pairs.one(found[0]);
   if (cube !== state.value.cube) return;
   fitting = { cube, pairs: found };
-  const open = !state.value.job && pair === state.value.pair && (!pair || (replace && (suggested || !fits(pair))));
+  // Of the built-in pairs only the likely ones are listed. Another may well be borrowed, unless the sensor is known.
+  const misfit = !fits(pair) && (!builtIn.has(inMenu(pair)) || cubes.peek(cube)?.sensor);
+  const open = !state.value.job && pair === state.value.pair && (!pair || (replace && (suggested || misfit)));
   if (open && found.length) state.edit({ pair: found[0], suggested: true });
   else state.update();
 });
 
 export function drawPairMenu({ cube, pair, suggested }) {
-  const record = pairs.peek(pair), known = Boolean(cube) && fitting.cube === cube, [best] = known ? fitting.pairs : [];
-  const own = [...new Map([record, ...recent].filter((one) => one && !isCopy(one)).map((one) => [one.id, one])).values()];
+  const record = pairs.peek(pair);
+  const known = Boolean(cube) && fitting.cube === cube;
+  const [best] = known ? fitting.pairs : [];
+  const own = [
+    ...new Map([record, ...recent].filter((one) => one && !isCopy(one)).map((one) => [one.id, one])).values(),
+  ];
   // The service takes a name for the user's own pair of that name, if they have one.
-  const meaning = (name, description) => (own.some((one) => one.name === name) ? "your newest pair of this name" : description);
-  fillSelect(form.elements.pair, [
-    ["", "Choose a pair"],
-    ["Your pairs", own.sort((a, b) => b.id.localeCompare(a.id)).map((one) => [one.id, pairName(one)])],
-    ["Built in: no training needed", [...builtIn].map(([name, description]) => [name, `${name}: ${meaning(name, description)}`])],
-  ], inMenu(pair));
-  fill($("#pair-facts"),
+  const meaning = (name, description) =>
+    own.some((one) => one.name === name) ? "your newest pair of this name" : description;
+  fillSelect(
+    form.elements.pair,
+    [
+      ["", "Choose a pair"],
+      ["Your pairs", own.sort((a, b) => b.id.localeCompare(a.id)).map((one) => [one.id, pairName(one)])],
+      [
+        "Built in: no training needed",
+        [...builtIn].map(([name, description]) => [name, `${name}: ${meaning(name, description)}`]),
+      ],
+    ],
+    inMenu(pair),
+  );
+  fill(
+    $("#pair-facts"),
     suggested && best && same(pair, best) && "Suggested for this file. ",
     record && `${pairText(record)}. `,
     builtIn.has(inMenu(pair)) && "Built in, from measured spectra. ",
-    known && !best && !pair && "No pair is known to fit this file. Choose its sensor's, or train one.");
+    known && !best && !pair && "No pair is known to fit this file. Choose its sensor's, or train one.",
+  );
   fill($("#use-suggested"), best && `Use ${nameOfPair(best)}, which fits this file`).hidden = !best || fits(pair);
 }

@@ -26,11 +26,26 @@ export class Pane {
   /** With `heat`, the cube is an error map, and is drawn in colours. */
   constructor(title, cube, viewer, { heat = false } = {}) {
     Object.assign(this, { cube, heat, viewer });
-    this.picture = make("div",
-      { class: "picture", tabindex: 0, role: "application", "aria-label": `${title} picture`, "aria-describedby": "picture-help" },
-      this.#sheet, this.#overlay, this.#failure);
-    this.node = make("figure", { class: heat && "heat" },
-      make("figcaption", {}, make("b", {}, title), this.#note), this.picture, make("div", { class: "under" }, this.#scale, this.#readout));
+    this.picture = make(
+      "div",
+      {
+        class: "picture",
+        tabindex: 0,
+        role: "application",
+        "aria-label": `${title} picture`,
+        "aria-describedby": "picture-help",
+      },
+      this.#sheet,
+      this.#overlay,
+      this.#failure,
+    );
+    this.node = make(
+      "figure",
+      { class: heat && "heat" },
+      make("figcaption", {}, make("b", {}, title), this.#note),
+      this.picture,
+      make("div", { class: "under" }, this.#scale, this.#readout),
+    );
     listen(this.picture, () => this.frame, viewer);
     new ResizeObserver(() => this.show({})).observe(this.picture);
   }
@@ -53,13 +68,17 @@ export class Pane {
 
   /** A pixel that has data, as near to the given one as the overview can tell. */
   nearestWithData(pixel) {
-    const { image, window } = this.#layers.overview, { naturalHeight: height, naturalWidth: width } = image;
-    const canvas = new OffscreenCanvas(width, height).getContext("2d"), step = stepFor(window);
+    const { image, window } = this.#layers.overview;
+    const { naturalHeight: height, naturalWidth: width } = image;
+    const canvas = new OffscreenCanvas(width, height).getContext("2d");
+    const step = stepFor(window);
     canvas.drawImage(image, 0, 0);
     const { data } = canvas.getImageData(0, 0, width, height);
-    let nearest = pixel, least = Infinity;
+    let nearest = pixel;
+    let least = Infinity;
     for (let index = 0; index < height * width; index++) {
-      const row = step * Math.floor(index / width), column = step * (index % width);
+      const row = step * Math.floor(index / width);
+      const column = step * (index % width);
       const distance = (row - pixel[0]) ** 2 + (column - pixel[1]) ** 2;
       if (data[4 * index + 3] && distance < least) [nearest, least] = [[row, column], distance];
     }
@@ -73,16 +92,21 @@ export class Pane {
     this.picture.classList.toggle("zoomed", frame.zoom > 1);
     this.picture.classList.toggle("enlarged", frame.scale >= 2);
     for (const { image, window } of Object.values(this.#layers).filter(Boolean)) {
-      const [top, left] = frame.toPane(window.slice(0, 2)), [height, width] = window.slice(2).map((length) => length * frame.scale);
+      const [top, left] = frame.toPane(window.slice(0, 2));
+      const [height, width] = window.slice(2).map((length) => length * frame.scale);
       image.style.cssText = `top: ${top}px; left: ${left}px; height: ${height}px; width: ${width}px`;
     }
-    fill(this.#overlay, this.#wanted.marks.map((mark) => outline(mark, frame)));
+    fill(
+      this.#overlay,
+      this.#wanted.marks.map((mark) => outline(mark, frame)),
+    );
   }
 
   #load = coalesced(async () => {
     const { band } = this.#wanted;
     if (!this.picture.clientWidth || band === undefined) return;
-    const whole = [0, 0, ...this.cube.shape.slice(0, 2)], { window, scale } = this.frame;
+    const whole = [0, 0, ...this.cube.shape.slice(0, 2)];
+    const { window, scale } = this.frame;
     const sharper = stepFor(window) < stepFor(whole) && scale * devicePixelRatio * stepFor(whole) > 1;
     try {
       if (band !== this.#shown?.band) {
@@ -113,10 +137,14 @@ export class Pane {
     fill(this.#sheet, layers.overview?.image, layers.detail?.image);
     this.#failure.hidden = !failure;
     fill(this.#failure, make("p", {}, failure), button("Try again", this.#load));
-    const grey = shown?.limits.length === 2, bands = this.cube.shape[2];
+    const grey = shown?.limits.length === 2;
+    const bands = this.cube.shape[2];
     const name = shown && (shown.band === null ? counted(bands, "band") : bandName(this.cube, shown.band));
     fill(this.#note, this.heat ? "brighter is less certain" : name);
-    fill(this.#scale, grey && [figure(shown.limits[0]), make("i", { role: "img", "aria-label": "to" }), figure(shown.limits[1])]);
+    fill(
+      this.#scale,
+      grey && [figure(shown.limits[0]), make("i", { role: "img", "aria-label": "to" }), figure(shown.limits[1])],
+    );
     this.#draw();
   }
 }
@@ -127,8 +155,17 @@ function outline({ area, points, look, label }, frame) {
   const ring = ([cy, cx], r) => make("circle", { cx, cy, r });
   const [y, x] = points || isPixel(area) ? middle(points?.[0] ?? area.slice(0, 2)) : frame.toPane(area.slice(0, 2));
   const shape = () => {
-    if (points) return [make("polygon", { points: points.map((point) => middle(point).reverse()) }), ...points.map((point) => ring(middle(point), 3))];
-    return [isPixel(area) ? ring([y, x], 6) : make("rect", { x, y, height: area[2] * frame.scale, width: area[3] * frame.scale })];
+    if (points) {
+      return [
+        make("polygon", { points: points.map((point) => middle(point).reverse()) }),
+        ...points.map((point) => ring(middle(point), 3)),
+      ];
+    }
+    return [
+      isPixel(area)
+        ? ring([y, x], 6)
+        : make("rect", { x, y, height: area[2] * frame.scale, width: area[3] * frame.scale }),
+    ];
   };
   return make("g", { class: `mark ${look}` }, shape(), label && make("text", { x: x + 8, y: y - 7 }, label));
 }

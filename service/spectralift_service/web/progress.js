@@ -20,7 +20,12 @@ export function progressCard(job, cancel) {
   const title = make("h2", { role: "status" });
   const bar = make("progress", { "aria-label": "Progress" });
   const curve = make("div");
-  const heading = make("div", { class: "toolbar" }, make("div", {}, title, hint(jobName(job))), button("Cancel", cancel));
+  const heading = make(
+    "div",
+    { class: "toolbar" },
+    make("div", {}, title, hint(jobName(job))),
+    button("Cancel", cancel),
+  );
   const node = make("div", { class: "card" }, heading, bar, curve);
   const say = (words) => title.textContent !== words && (title.textContent = words);
   let seen = { stage: null, x: [], y: [] };
@@ -34,7 +39,9 @@ export function progressCard(job, cancel) {
     if (objective == null || seen.x.at(-1) === done) return;
     seen.x.push(done);
     seen.y.push(objective);
-    if (seen.x.length > 1) fill(curve, chart([{ kind: "line", ...seen }], { xLabel: "Iteration", yLabel: "Objective" }));
+    if (seen.x.length > 1) {
+      fill(curve, chart([{ kind: "line", ...seen }], { xLabel: "Iteration", yLabel: "Objective" }));
+    }
   }
   return { node, show, say };
 }

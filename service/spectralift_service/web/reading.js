@@ -15,7 +15,9 @@ export function askHowToRead(schema, { file, header, mask, typed, problem }, oth
   const { field, choices } = problem ?? {};
   // The option that mends the problem comes first, as a choice if the service has listed the possible values.
   const first = schema.properties[field] && {
-    [field]: choices?.length ? { description: schema.properties[field].description, enum: choices } : schema.properties[field],
+    [field]: choices?.length
+      ? { description: schema.properties[field].description, enum: choices }
+      : schema.properties[field],
   };
   const fields = new Fields({ properties: { ...first, ...schema.properties, ...first } }, (next) => (typed = next));
   form.reset();
@@ -32,12 +34,17 @@ export function askHowToRead(schema, { file, header, mask, typed, problem }, oth
   dialog.showModal();
   if (problem) pointAt(form, problem);
   return new Promise((resolve) => {
-    dialog.onclose = () => resolve(dialog.returnValue ? {
-      typed,
-      header: form.elements.header.files[0] ?? header,
-      mask: form.elements.mask.files[0] ?? mask,
-      forAll: form.elements.forAll.checked,
-    } : null);
+    dialog.onclose = () =>
+      resolve(
+        dialog.returnValue
+          ? {
+              typed,
+              header: form.elements.header.files[0] ?? header,
+              mask: form.elements.mask.files[0] ?? mask,
+              forAll: form.elements.forAll.checked,
+            }
+          : null,
+      );
   });
 }
 

@@ -44,7 +44,8 @@ export function setUp({ methods, sensors }) {
   state.bind(form, ["cube"], ({ cube }) => chooseCube(cube));
   const actions = {
     "#find-cube": async () => (await findCubes("Find a cube")).forEach(({ id }) => chooseCube(id)),
-    "#find-reference": async () => (await findCubes("Find the reference")).forEach(({ id }) => state.edit({ reference: id })),
+    "#find-reference": async () =>
+      (await findCubes("Find the reference")).forEach(({ id }) => state.edit({ reference: id })),
     "#read-again": () => uploader.readAgain(state.value.cube),
     "#try-example": tryExample,
     "#simulate": simulate,
@@ -55,11 +56,17 @@ export function setUp({ methods, sensors }) {
 /** Load what the form offers and names. Whatever has been deleted leaves the state. */
 export async function refresh() {
   const { cube, reference } = state.value;
-  [{ items: recent }] = await Promise.all([cubes.list(UPLOADS), cubes.all([cube, reference], { fresh: true }), loadPairs()]);
+  [{ items: recent }] = await Promise.all([
+    cubes.list(UPLOADS),
+    cubes.all([cube, reference], { fresh: true }),
+    loadPairs(),
+  ]);
   const gone = Object.entries({ cube: cubes, reference: cubes, pair: pairs })
     .filter(([field, catalogue]) => state.value[field] && catalogue.peek(state.value[field]) === null)
     .map(([field]) => field);
-  if (gone.length && !state.value.job) showProblem(`The chosen ${gone.join(" and ")} is no longer here. It may have been deleted.`);
+  if (gone.length && !state.value.job) {
+    showProblem(`The chosen ${gone.join(" and ")} is no longer here. It may have been deleted.`);
+  }
   if (gone.length) state.edit(Object.fromEntries(gone.map((field) => [field, ""])));
   else state.update();
   showSubject({ again: !stage.busy });
@@ -74,7 +81,10 @@ function request(value) {
 /** All that was said about one input goes with it. */
 function chooseCube(cube) {
   const { job, reference, calibrate, match, check_input, more } = state.defaults;
-  state.edit({ cube, job, reference, calibrate, match, check_input, more, ...UNMARKED }, { step: Boolean(state.value.cube) });
+  state.edit(
+    { cube, job, reference, calibrate, match, check_input, more, ...UNMARKED },
+    { step: Boolean(state.value.cube) },
+  );
   return suggestPair({ replace: true });
 }
 
@@ -90,16 +100,23 @@ async function simulate() {
   const { cube, pair } = state.value;
   const seen = cubes.keep(await post(`cubes/${cube}/simulate`, { dictionary: pair }));
   recent = including(recent, seen);
-  state.edit({ cube: seen.id, reference: cube, pair, suggested: false, job: "", calibrate: "", ...UNMARKED }, { step: true });
+  state.edit(
+    { cube: seen.id, reference: cube, pair, suggested: false, job: "", calibrate: "", ...UNMARKED },
+    { step: true },
+  );
   form.querySelector(".primary").focus();
 }
 
-const including = (records, record) => (!record || records.some(({ id }) => id === record.id) ? records : [record, ...records]);
+const including = (records, record) =>
+  !record || records.some(({ id }) => id === record.id) ? records : [record, ...records];
 
 function draw(value) {
-  const cube = cubes.peek(value.cube), pair = nameOfPair(value.pair);
+  const cube = cubes.peek(value.cube);
+  const pair = nameOfPair(value.pair);
   const couldScore = ({ id, shape, crs }) =>
-    id !== cube.id && shape[2] > cube.shape[2] && ((crs && cube.crs) || (shape[0] === cube.shape[0] && shape[1] === cube.shape[1]));
+    id !== cube.id &&
+    shape[2] > cube.shape[2] &&
+    ((crs && cube.crs) || (shape[0] === cube.shape[0] && shape[1] === cube.shape[1]));
   const references = including(cube ? recent.filter(couldScore) : [], cubes.peek(value.reference));
 
   fillSelect(fields.cube, [["", "Choose a cube"], ...cubeLabels(including(recent, cube))], value.cube);
@@ -114,26 +131,34 @@ function draw(value) {
   method.show(value);
   fillSelect(fields.reference, [["", "None"], ...cubeLabels(references)], value.reference);
   for (const name of ["expected_error", "match", "check_input"]) setValue(fields[name], value[name]);
-  const plan = value.job ? value.edited && "The form has changed since the job on view." : cube && pair && `${cubeName(cube)} with ${pair}`;
+  const plan = value.job
+    ? value.edited && "The form has changed since the job on view."
+    : cube && pair && `${cubeName(cube)} with ${pair}`;
   drawFooter(form, value, uploader.busy, plan);
   showSubject();
 }
 
 function showSubject(options) {
   const { job, cube } = state.value;
-  return stage.show(job || cube, async (signal) => {
-    if (!job) return loadCube(cube);
-    const ended = await stage.follow(job, signal, remedies);
-    return ended.result ? loadResult(ended) : loadCube(ended.request.cube);
-  }, options);
+  return stage.show(
+    job || cube,
+    async (signal) => {
+      if (!job) return loadCube(cube);
+      const ended = await stage.follow(job, signal, remedies);
+      return ended.result ? loadResult(ended) : loadCube(ended.request.cube);
+    },
+    options,
+  );
 }
 
 const remedy = (problem) => uploader.remedy(state.value.cube, problem);
 
+/** The buttons under a failed job's cause. */
 function remedies(problem) {
-  if (problem.field !== "check_input") return [pointer(form, problem) ?? remedy(problem)];
-  return [button("Reconstruct anyway", () => {
+  const anyway = () => {
     state.edit({ check_input: false });
     return submit();
-  })];
+  };
+  const overridable = problem.field === "check_input";
+  return [remedy(problem), overridable ? button("Reconstruct anyway", anyway) : pointer(form, problem)];
 }

@@ -7,7 +7,8 @@ import { areaText, measure } from "./measure.js";
 import { isPixel } from "./viewport.js";
 import { cubeName, figure, withoutSuffix } from "./words.js";
 
-let wanted = null, drawn = null;
+let wanted = null;
+let drawn = null;
 
 const subject = ({ ids, area, pins }) => JSON.stringify([ids, area, pins]);
 
@@ -18,11 +19,13 @@ export function showSpectra(view) {
 
 /** The pins and then the chosen place, each with what every role's cube holds there. */
 function measured({ cubes, pins, area }) {
-  return Promise.all([...pins, { area }].map(async (place) => {
-    const roles = Object.entries(cubes).map(async ([role, cube]) => [role, await measure(cube, place.area)]);
-    const found = Object.fromEntries(await Promise.all(roles));
-    return { ...place, ...found, main: found.result ?? found.input };
-  }));
+  return Promise.all(
+    [...pins, { area }].map(async (place) => {
+      const roles = Object.entries(cubes).map(async ([role, cube]) => [role, await measure(cube, place.area)]);
+      const found = Object.fromEntries(await Promise.all(roles));
+      return { ...place, ...found, main: found.result ?? found.input };
+    }),
+  );
 }
 
 const draw = coalesced(async () => {
@@ -32,7 +35,10 @@ const draw = coalesced(async () => {
   drawn = subject(view);
   if (places instanceof Error) {
     fill($("#spectrum-title"), "Spectrum");
-    fill($("#spectrum"), make("div", { class: "veil", role: "alert" }, make("p", {}, places.message), button("Try again", draw)));
+    fill(
+      $("#spectrum"),
+      make("div", { class: "veil", role: "alert" }, make("p", {}, places.message), button("Try again", draw)),
+    );
     return;
   }
   const empty = places.at(-1).main.mean.every((value) => value === null);
@@ -44,22 +50,41 @@ const draw = coalesced(async () => {
 function charts({ cubes, main, inputCentres, area }, places) {
   const { input, result, reference } = places.at(-1);
   const series = (label, kind, y, centres) => ({ label, kind, y, x: centres ?? [...y.keys()] });
-  const plot = (all, centres, yLabel = "Value") => chart(all, { xLabel: centres ? "Wavelength (nm)" : "Band", yLabel, fromZero: true });
+  const plot = (all, centres, yLabel = "Value") =>
+    chart(all, { xLabel: centres ? "Wavelength (nm)" : "Band", yLabel, fromZero: true });
   const kind = result || main.shape[2] > 16 ? "line" : "dots";
   const all = places.flatMap(({ number, main: { mean, spread }, error, area: own }) => {
     if (number && String(own) === String(area)) return [];
     const look = number && `pin-${number}`;
-    const curve = { ...series(number ? `Pin ${number}` : result ? "Result" : "Cube", kind, mean, main.wavelengths), look };
+    const curve = {
+      ...series(number ? `Pin ${number}` : result ? "Result" : "Cube", kind, mean, main.wavelengths),
+      look,
+    };
     const margin = error ? mean.map(() => error.mean[0]) : spread;
-    const around = margin && { ...curve, kind: "margin", margin, label: !number && (error ? "Expected error" : "Standard deviation") };
+    const around = margin && {
+      ...curve,
+      kind: "margin",
+      margin,
+      label: !number && (error ? "Expected error" : "Standard deviation"),
+    };
     return around ? [around, curve] : [curve];
   });
   if (reference && (cubes.reference.shape[2] === main.shape[2] || (main.wavelengths && cubes.reference.wavelengths))) {
-    all.push(series("Reference", "dashed", reference.mean, main.wavelengths && (cubes.reference.wavelengths ?? main.wavelengths)));
+    all.push(
+      series(
+        "Reference",
+        "dashed",
+        reference.mean,
+        main.wavelengths && (cubes.reference.wavelengths ?? main.wavelengths),
+      ),
+    );
   }
   if (!result || !input) return [plot(all, main.wavelengths)];
   if (!main.wavelengths || !inputCentres) {
-    return [plot(all, main.wavelengths), plot([series("Input", "dots", input.mean, inputCentres)], inputCentres, "Input")];
+    return [
+      plot(all, main.wavelengths),
+      plot([series("Input", "dots", input.mean, inputCentres)], inputCentres, "Input"),
+    ];
   }
   // The two sides of a pair may be in different units.
   const size = (values) => Math.hypot(...values) / Math.sqrt(values.length);
@@ -72,15 +97,24 @@ function charts({ cubes, main, inputCentres, area }, places) {
 
 /** One row a band. Each place has a column of values, then its standard deviation and expected error if it has them. */
 export async function saveSpectra(view) {
-  const { main } = view, bands = [...Array(main.shape[2]).keys()];
+  const { main } = view;
+  const bands = [...Array(main.shape[2]).keys()];
   const places = new Map((await measured(view)).map((place) => [areaText(main, place.area), place]));
   const columns = [
     main.wavelengths ? ["wavelength (nm)", main.wavelengths] : ["band", main.band_names ?? bands],
-    ...[...places].flatMap(([name, { main: { mean, spread }, error }]) => [
-      [name, mean],
-      [`${name}: standard deviation`, spread],
-      [`${name}: expected error`, error && bands.map(() => error.mean[0])],
-    ]),
+    ...[...places].flatMap(
+      ([
+        name,
+        {
+          main: { mean, spread },
+          error,
+        },
+      ]) => [
+        [name, mean],
+        [`${name}: standard deviation`, spread],
+        [`${name}: expected error`, error && bands.map(() => error.mean[0])],
+      ],
+    ),
   ].filter(([, values]) => values);
   const rows = [columns.map(([name]) => name), ...bands.map((band) => columns.map(([, values]) => values[band]))];
   const text = rows.map((row) => `${row.map(cell)}\r\n`).join("");
@@ -90,5 +124,8 @@ export async function saveSpectra(view) {
 /** A spreadsheet would run a name that starts like a formula, so an apostrophe goes before it. */
 function cell(value) {
   if (typeof value !== "string") return value === null ? "" : figure(value, 8);
-  return `"${value.replaceAll("–", "-").replace(/^[-+=@\t\r]/, "'$&").replaceAll('"', '""')}"`;
+  return `"${value
+    .replaceAll("–", "-")
+    .replace(/^[-+=@\t\r]/, "'$&")
+    .replaceAll('"', '""')}"`;
 }

@@ -45,7 +45,11 @@ export class Stage {
     } catch (error) {
       if (signal.aborted) return;
       this.content.hidden = true;
-      this.fail(error.message, null, error.passing && button("Try again", () => this.show(subject, load, { again: true })));
+      this.fail(
+        error.message,
+        null,
+        error.passing && button("Try again", () => this.show(subject, load, { again: true })),
+      );
     } finally {
       if (!signal.aborted) this.busy = false;
     }
@@ -53,7 +57,16 @@ export class Stage {
 
   fail(title, detail, ...actions) {
     this.failed = true;
-    fill(this.notice, make("div", { class: "card failure", role: "alert" }, make("h2", {}, title), detail && make("p", {}, detail), actions));
+    fill(
+      this.notice,
+      make(
+        "div",
+        { class: "card failure", role: "alert" },
+        make("h2", {}, title),
+        detail && make("p", {}, detail),
+        make("div", { class: "row" }, actions),
+      ),
+    );
   }
 
   /** Show a job's progress until it ends, and resolve to its record. If it did not succeed, say so. */
@@ -74,7 +87,9 @@ export class Stage {
     signal.throwIfAborted();
     fill(this.notice);
     this.failed = job.state !== "succeeded";
-    if (job.state === "cancelled") fill(this.notice, make("p", { class: "card", role: "status" }, `The ${job.kind} was cancelled.`));
+    if (job.state === "cancelled") {
+      fill(this.notice, make("p", { class: "card", role: "status" }, `The ${job.kind} was cancelled.`));
+    }
     if (job.state === "failed") {
       const problem = new Problem(job.error);
       this.fail(`The ${job.kind} failed`, problem.message, ...remedies(problem));

@@ -31,9 +31,12 @@ export class ViewState {
   /** The address of this state, or of the state with some changes. */
   address(changes = {}) {
     const { job, ...fields } = { ...this.value, ...changes };
-    const given = job && !fields.edited ? [] : Object.entries(fields)
-      .map(([name, value]) => [name, asText(value)])
-      .filter(([name, text]) => text !== asText(this.defaults[name]) && !this.unaddressed.includes(name));
+    const given =
+      job && !fields.edited
+        ? []
+        : Object.entries(fields)
+            .map(([name, value]) => [name, asText(value)])
+            .filter(([name, text]) => text !== asText(this.defaults[name]) && !this.unaddressed.includes(name));
     return `#${this.name}${job ? `/job/${job}` : ""}${given.length ? `?${new URLSearchParams(given)}` : ""}`;
   }
 
@@ -55,7 +58,9 @@ export class ViewState {
   bind(form, names, change = (changes) => this.edit(changes)) {
     for (const name of names) {
       const control = form.elements[name];
-      control.addEventListener("input", () => change({ [name]: control.type === "checkbox" ? control.checked : control.value }));
+      control.addEventListener("input", () =>
+        change({ [name]: control.type === "checkbox" ? control.checked : control.value }),
+      );
     }
   }
 
@@ -81,14 +86,18 @@ export class ViewState {
     const [path, query] = address.split("?");
     const [, field, value] = path.split("/");
     const entries = [...new URLSearchParams(query), ...(value ? [[field, value]] : [])];
-    return Object.fromEntries(entries.filter(([name]) => Object.hasOwn(this.defaults, name)).map(([name, text]) => {
-      const fallback = this.defaults[name];
-      try {
-        const parsed = typeof fallback === "string" ? text : JSON.parse(text);
-        return [name, kindOf(parsed) === kindOf(fallback) ? parsed : fallback];
-      } catch {
-        return [name, fallback];
-      }
-    }));
+    return Object.fromEntries(
+      entries
+        .filter(([name]) => Object.hasOwn(this.defaults, name))
+        .map(([name, text]) => {
+          const fallback = this.defaults[name];
+          try {
+            const parsed = typeof fallback === "string" ? text : JSON.parse(text);
+            return [name, kindOf(parsed) === kindOf(fallback) ? parsed : fallback];
+          } catch {
+            return [name, fallback];
+          }
+        }),
+    );
   }
 }

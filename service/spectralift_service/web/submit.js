@@ -8,7 +8,9 @@ const statusOf = (form) => form.querySelector("footer [role=status]");
 
 /** Show what pressing the button would do, and any fields of a program's request that the form has no control for. */
 export function drawFooter(form, { more }, uploading, plan) {
-  const others = Object.entries(more).map(([name, given]) => `${name} ${JSON.stringify(given)}`).join(", ");
+  const others = Object.entries(more)
+    .map(([name, given]) => `${name} ${JSON.stringify(given)}`)
+    .join(", ");
   fill(form.querySelector(".more span"), others && `Also asked: ${others}.`);
   form.querySelector(".primary").disabled = uploading;
   fill(statusOf(form), uploading ? "Waiting for the uploads." : plan);

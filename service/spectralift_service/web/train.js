@@ -1,8 +1,8 @@
 // The Train view.
 
 import { cubes, pairs } from "./catalogue.js";
-import { $, button, fill, onAction, showProblem } from "./dom.js";
-import { addCubes, drawExamples, matchTwins, removeCubes } from "./examples.js";
+import { $, button, fill, onAction } from "./dom.js";
+import { addCubes, drawExamples, isSpent, listed, loadListed, matchTwins, removeCubes } from "./examples.js";
 import { findCubes } from "./finder.js";
 import { methodForm, pointer, setValue } from "./forms.js";
 import { pairCards } from "./pair.js";
@@ -18,18 +18,18 @@ export { state };
 
 const form = $("#train-form");
 const stage = new Stage({ notice: $("#train-notice"), content: $("#pair"), welcome: $("#train-welcome") });
-let method, uploader, adding = Promise.resolve();
+let method, uploader;
+let adding = Promise.resolve();
 
 export function setUp({ methods, sensors }) {
   method = methodForm($("#train-method"), methods.training, state);
   uploader = new Uploader($("#train-upload"), methods.read, {
     sift: async (files) => withoutResponse(await withoutPairs(files, ({ id }) => state.edit({ pair: id, job: "" }))),
-    // The cubes of a training that has been started are no part of the next one.
-    onStart: (anew) => (anew && state.value.job ? clear() : state.update()),
+    onStart: (anew) => (anew && isSpent() ? clear() : state.update()),
     onCube: (cube, replaced) => (adding = addCubes([cube], [replaced])),
     onEnd: () => adding.finally(matchTwins).finally(() => state.update()),
   });
-  setUpSensor(sensors, (file) => uploader.take([file], { sifted: true }));
+  setUpSensor(sensors, (file) => uploader.take([file]));
   submitter({ form, state, stage, refresh, path: "trainings", request, remedy });
   state.onChange(draw);
   state.bind(form, ["name"]);
@@ -40,23 +40,17 @@ export function setUp({ methods, sensors }) {
   });
 }
 
-const listed = () => [...state.value.cubes, ...state.value.images];
+const clear = () => removeCubes(listed(state.value));
 
-const clear = () => removeCubes(listed());
-
-/** Load the listed cubes' records. Those that have been deleted leave the list. */
 export async function refresh(options) {
-  await cubes.all(listed(), options);
-  const gone = listed().filter((id) => cubes.peek(id) === null);
-  const here = (id) => !gone.includes(id), { cubes: high, images, twins, job } = state.value;
-  if (gone.length && !job) showProblem(`${counted(gone.length, "cube has", "cubes have")} left the list: deleted, or not yours.`);
-  if (!gone.length) state.update();
-  else state.edit({ cubes: high.filter(here), images: images.filter(here), twins: Object.fromEntries(Object.entries(twins).filter((ids) => ids.every(here))) });
+  await loadListed(options);
   showSubject({ again: !stage.busy });
 }
 
 function request(value) {
-  if (!value.cubes.length && ["pairs", "bands"].includes(value.kind)) throw new Error("Drop or add a hyperspectral cube first.");
+  if (!value.cubes.length && ["pairs", "bands"].includes(value.kind)) {
+    throw new Error("Drop or add a hyperspectral cube first.");
+  }
   return trainingRequest(value, method.params(value));
 }
 
@@ -66,14 +60,20 @@ function remedy(problem) {
   return uploader.remedy(ids.find((id) => !cubes.peek(id)?.wavelengths) ?? ids[0], problem);
 }
 
+/** What can be done with a cube whose file this tab has sent. */
+function fileActions({ id }) {
+  const file = uploader.fileOf(id);
+  const quiet = (words, action) => button(words, action, { class: "quiet" });
+  const asResponse = () => useResponse(file).then(() => removeCubes([id]));
+  if (!file) return [];
+  return [
+    quiet("Read it another way", () => uploader.readAgain(id)),
+    mayBeResponse(file) && quiet("Use it as the response instead", asResponse),
+  ];
+}
+
 function draw(value) {
-  drawExamples(value, ({ id }) => {
-    const file = uploader.fileOf(id);
-    return file ? [
-      button("Read it another way", () => uploader.readAgain(id), { class: "quiet" }),
-      mayBeResponse(file) && button("It is the sensor's response", () => useResponse(file).then(() => removeCubes([id])), { class: "quiet" }),
-    ] : [];
-  });
+  drawExamples(value, fileActions);
   drawSensor(value);
   setValue(form.elements.name, value.name);
   method.show(value);
@@ -83,19 +83,29 @@ function draw(value) {
 
 /** What pressing Train would do. */
 function plan(value) {
-  const names = value.cubes.map((id) => cubes.peek(id)).filter(Boolean).map(cubeName), sensor = sensorText(value);
-  if (!names.length) return sensor && value.kind !== "bands" && `Trains on no cubes of yours, only on built-in spectra, for ${sensor}.`;
+  const records = value.cubes.map((id) => cubes.peek(id));
+  const names = records.filter(Boolean).map(cubeName);
+  const sensor = sensorText(value);
+  if (!names.length) {
+    return sensor && value.kind !== "bands" && `Trains on no cubes of yours, only on built-in spectra, for ${sensor}.`;
+  }
   const what = counted(value.cubes.length, value.kind === "pairs" ? "real pair" : "cube");
   return `Trains on ${what} (${namesText(names)})${sensor ? `, for ${sensor}` : ""}.`;
 }
 
 function showSubject(options) {
   const { job, pair } = state.value;
-  return stage.show(job || pair, async (signal) => {
-    const id = job ? (await stage.follow(job, signal, (problem) => [pointer(form, problem)])).result?.dictionary : pair;
-    const record = await pairs.one(id, { fresh: true });
-    if (id && !record) throw new Error("This pair is not here. It may have been deleted.");
-    const cards = record && (await pairCards(record));
-    return () => fill($("#pair"), cards);
-  }, options);
+  return stage.show(
+    job || pair,
+    async (signal) => {
+      const id = job
+        ? (await stage.follow(job, signal, (problem) => [pointer(form, problem)])).result?.dictionary
+        : pair;
+      const record = await pairs.one(id, { fresh: true });
+      if (id && !record) throw new Error("This pair is not here. It may have been deleted.");
+      const cards = record && (await pairCards(record));
+      return () => fill($("#pair"), cards);
+    },
+    options,
+  );
 }

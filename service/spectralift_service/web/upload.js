@@ -1,9 +1,10 @@
-// A drop zone that uploads cubes one after another. A file that is refused waits in a list, and holds up no other.
+// Uploads cubes one after another. A file that is refused waits in a list, and holds up no other.
 
 import { Problem, send } from "./api.js";
 import { cubes } from "./catalogue.js";
-import { button, coalesced, fill, hint, make, onAction, reporting, rowButton } from "./dom.js";
-import { chosenFiles, droppedFiles, isHeader, isHeaderOf } from "./files.js";
+import { button, coalesced, reporting, rowButton } from "./dom.js";
+import { DropZone } from "./dropzone.js";
+import { isHeader, isHeaderOf } from "./files.js";
 import { askHowToRead } from "./reading.js";
 import { withoutSuffix } from "./words.js";
 
@@ -17,44 +18,31 @@ const ONLY_A_HEADER = new Problem({ detail: "This is only a header. Drop its dat
  */
 function uploadsOf(files, batch = {}) {
   const headers = files.filter(isHeader);
-  return files.filter((file) => !isHeader(file) || !files.some((other) => isHeaderOf(file, other))).map((file) => ({
-    file, batch, typed: {},
-    header: headers.find((header) => isHeaderOf(header, file)),
-    problem: isHeader(file) ? ONLY_A_HEADER : null,
-  }));
+  return files
+    .filter((file) => !isHeader(file) || !files.some((other) => isHeaderOf(file, other)))
+    .map((file) => ({
+      file,
+      batch,
+      typed: {},
+      header: headers.find((header) => isHeaderOf(header, file)),
+      problem: isHeader(file) ? ONLY_A_HEADER : null,
+    }));
 }
 
 export class Uploader {
   #uploads = [];
   #sending = null;
-  #bar = make("progress", { "aria-label": "Upload" });
-  #status = make("p", { class: "hint", role: "status" });
-  #progress = make("div", { class: "sending", hidden: true }, this.#status, rowButton("Stop", "uploading", () => this.#stop()), this.#bar);
-  #refused = make("div", { class: "steps" });
+  #zone;
 
   /**
-   * Files dropped anywhere in the container's view count. `sift` may take some of them for another use, and gives
-   * the rest. `onStart` is told that files are on their way and whether they are new, `onCube` gets each cube and
-   * the id of any that it replaces, and `onEnd` is told that none is left. With `latestOnly`, a new drop dismisses earlier refusals.
+   * `sift` may take some of the dropped files for another use, and gives the rest. `onStart` is told that files are on
+   * their way and whether they are new, `onCube` gets each cube and the id of any that it replaces, and `onEnd` is told
+   * that none is left. With `latestOnly`, a new drop dismisses earlier refusals.
    */
   constructor(container, readSchema, { sift, onStart, onCube, onEnd, latestOnly = false }) {
-    Object.assign(this, { readSchema, sift, onStart, onCube, onEnd, latestOnly });
-    const picker = (words, attributes) => {
-      const input = make("input", { type: "file", class: "unseen", ...attributes });
-      onAction(input, "change", () => this.take(chosenFiles(input)), { repeatable: true });
-      return make("label", {}, words, input);
-    };
-    const zone = make("div", { class: "drop" },
-      make("b", {}, "Drop files or a folder here"),
-      make("span", {}, picker("Choose files", { multiple: true }), " or ", picker("a folder", { webkitdirectory: true })),
-      hint("Photos, satellite products, tables, GeoTIFF, ENVI, NetCDF, HDF5, MAT, npy"));
-    container.classList.add("steps");
-    container.append(zone, this.#progress, this.#refused);
-
-    const view = container.closest("section");
-    view.addEventListener("dragover", () => zone.classList.add("over"));
-    for (const type of ["dragleave", "drop"]) view.addEventListener(type, () => zone.classList.remove("over"), true);
-    onAction(view, "drop", async ({ dataTransfer }) => this.take(await droppedFiles(dataTransfer)), { repeatable: true });
+    Object.assign(this, { readSchema, onStart, onCube, onEnd, latestOnly });
+    const onFiles = async (files) => this.take(await sift(files));
+    this.#zone = new DropZone(container, onFiles, () => this.#stop());
   }
 
   get busy() {
@@ -65,33 +53,38 @@ export class Uploader {
     return this.#uploads.filter(({ problem, cube }) => !problem && !cube);
   }
 
-  /** Upload some files. With `sifted`, they are all taken as cubes. */
-  async take(given, { sifted = false } = {}) {
-    const files = sifted ? given : await this.sift(given);
+  take(files) {
     if (!files.length) return;
     // A header and its data belong together even if they come in two drops.
     const refused = this.#uploads.filter(({ problem }) => problem).map(({ file }) => file);
     const partners = refused.filter((old) => files.some((file) => isHeaderOf(old, file) || isHeaderOf(file, old)));
     const all = [...files, ...partners.filter((old) => !files.some(({ name }) => name === old.name))];
-    const superseded = ({ file, problem }) => problem && (this.latestOnly || all.some(({ name }) => name === file.name));
+    const superseded = ({ file, problem }) =>
+      problem && (this.latestOnly || all.some(({ name }) => name === file.name));
     this.#uploads = [...this.#uploads.filter((upload) => !superseded(upload)), ...uploadsOf(all)];
     this.#start(true);
   }
 
   /** The file that a cube was read from, if this tab sent it. */
   fileOf(id) {
-    return this.#uploads.find(({ cube }) => cube === id)?.file;
+    return this.#sourceOf(id)?.file;
+  }
+
+  #sourceOf(id) {
+    return this.#uploads.find(({ cube }) => cube === id);
   }
 
   /** Ask for other options for a cube that this tab sent, and send its file again. */
   readAgain(id, problem) {
-    return this.#ask(this.#uploads.find(({ cube }) => cube === id), problem);
+    return this.#ask(this.#sourceOf(id), problem);
   }
 
   /** A button for a problem that other read options would mend, if this tab has the cube's file. */
   remedy(id, problem) {
-    const file = this.#takes(problem.field) && this.fileOf(id);
-    return file && button(`Set how to read ${file.name}`, () => this.readAgain(id, problem), { class: "wide" });
+    const field = problem.options?.find((option) => this.#takes(option));
+    const file = field && this.fileOf(id);
+    const open = () => this.readAgain(id, { field, message: problem.message });
+    return file && button(`Set how to read ${file.name}`, open, { class: "wide" });
   }
 
   #takes(option) {
@@ -101,7 +94,9 @@ export class Uploader {
   async #ask(upload, problem = upload.problem) {
     // Files are alike if they came together, and were refused for one cause or have as many bands.
     const fate = ({ problem, cube }) => problem?.code ?? cubes.peek(cube)?.shape[2];
-    const others = this.#uploads.filter((other) => other !== upload && other.batch === upload.batch && fate(other) && fate(other) === fate(upload));
+    const others = this.#uploads.filter(
+      (other) => other !== upload && other.batch === upload.batch && fate(other) && fate(other) === fate(upload),
+    );
     const answer = await askHowToRead(this.readSchema, { ...upload, problem }, others.length);
     if (!answer) return;
     const { forAll, typed, ...files } = answer;
@@ -115,7 +110,8 @@ export class Uploader {
   /** A folder of whole cubes is many uploads. The service's `choices` show what kind of file they are. */
   #separate(upload) {
     const kinds = upload.problem.choices?.map(suffix);
-    const wanted = (file) => !/(^|\/)\./.test(file.name) && (!kinds?.length || kinds.includes(suffix(file.name)) || isHeader(file));
+    const wanted = (file) =>
+      !/(^|\/)\./.test(file.name) && (!kinds?.length || kinds.includes(suffix(file.name)) || isHeader(file));
     this.#uploads.splice(this.#uploads.indexOf(upload), 1, ...uploadsOf(upload.file.members.filter(wanted)));
   }
 
@@ -141,42 +137,42 @@ export class Uploader {
       if (cube) reporting(this.onCube)(cube, upload.replaces);
       else if (upload.file.members && upload.problem.field === "variable") this.#separate(upload);
     }
-    this.#progress.hidden = true;
+    this.#zone.hideProgress();
     this.onEnd();
     const mendable = tried.length === 1 && this.#takes(tried[0].problem?.field);
-    if (mendable && this.#refused.checkVisibility() && !document.querySelector("dialog[open]")) this.#ask(tried[0]);
+    if (mendable && this.#zone.inUse) this.#ask(tried[0]);
   });
 
   #send({ file, header, mask, typed }) {
-    const form = new FormData(), left = this.#waiting.length - 1;
+    const form = new FormData();
+    const left = this.#waiting.length - 1;
     for (const [name, part] of Object.entries({ file, header, mask })) if (part) form.append(name, part);
-    const onProgress = (share) => {
-      this.#status.textContent = `${share < 1 ? "Sending" : "Reading"} ${file.name}${left ? `, then ${left} more` : ""}`;
-      if (share < 1) this.#bar.value = share;
-      else this.#bar.removeAttribute("value");
-    };
-    this.#progress.hidden = false;
+    const onProgress = (share) => this.#zone.showProgress(file, share, left);
     onProgress(0);
     const { signal } = (this.#sending = new AbortController());
     return send("cubes", { ...typed, filename: file.name }, header || mask ? form : file, { onProgress, signal });
   }
 
   #listRefused() {
-    const dismiss = (upload) => {
+    const refused = this.#uploads.filter(({ problem }) => problem);
+    this.#zone.showRefused(refused, (upload) => this.#actionsFor(upload));
+  }
+
+  #actionsFor(upload) {
+    const { file, problem } = upload;
+    const tooLarge = problem.status === 413 || !problem.status;
+    const separate = () => {
+      this.#separate(upload);
+      this.#start(false);
+    };
+    const dismiss = () => {
       this.#uploads = this.#uploads.filter((other) => other !== upload);
       this.#listRefused();
     };
-    fill(this.#refused, this.#uploads.filter(({ problem }) => problem).map((upload) => {
-      const { file, problem } = upload;
-      return make("div", { class: "refused", role: "alert" },
-        make("p", {}, make("b", {}, file.name), ": ", problem.message),
-        make("div", {},
-          !isHeader(file) && rowButton("How to read", file.name, () => this.#ask(upload)),
-          file.members && [413, undefined].includes(problem.status) && button("Send each file by itself", () => {
-            this.#separate(upload);
-            this.#start(false);
-          }, { class: "quiet" }),
-          rowButton("Dismiss", file.name, () => dismiss(upload))));
-    }));
+    return [
+      !isHeader(file) && rowButton("How to read", file.name, () => this.#ask(upload)),
+      file.members && tooLarge && button("Send each file by itself", separate, { class: "quiet" }),
+      rowButton("Dismiss", file.name, dismiss),
+    ];
   }
 }

@@ -26,24 +26,38 @@ let view = { picker: null };
 export function showCubes(given, pair = null) {
   const main = given.result ?? given.input;
   const cubes = Object.fromEntries(Object.entries(given).filter(([, cube]) => cube && sameSize(cube, main)));
-  const ids = Object.values(cubes).map(({ id }) => id).join();
+  const ids = Object.values(cubes)
+    .map(({ id }) => id)
+    .join();
   if (ids === view.ids) return;
   const titles = { input: cubes.result ? "Input" : "Picture", result: "Result", error: "Expected error" };
   const roles = main.table ? [] : Object.keys(titles).filter((role) => cubes[role]);
-  const panes = Object.fromEntries(roles.map((role) => [role, new Pane(titles[role], cubes[role], wishes, { heat: role === "error" })]));
+  const panes = Object.fromEntries(
+    roles.map((role) => [role, new Pane(titles[role], cubes[role], wishes, { heat: role === "error" })]),
+  );
   // A cube that names no wavelengths has its bands in the pair's order.
-  const inputCentres = cubes.input?.wavelengths ?? (pair?.low.bands === cubes.input?.shape[2] ? pair?.low.wavelengths : null);
+  const inputCentres =
+    cubes.input?.wavelengths ?? (pair?.low.bands === cubes.input?.shape[2] ? pair?.low.wavelengths : null);
   const order = [...Array(main.shape[2]).keys()];
   if (main.wavelengths) order.sort((a, b) => main.wavelengths[a] - main.wavelengths[b]);
   const centre = main.table ? [0, 0] : main.shape.slice(0, 2).map((size) => size >> 1);
   const sameScene = cubes.input && cubes.input.id === view.cubes?.input?.id;
   const places = sameScene ? {} : { area: between(centre, centre), placed: false, pins: [], viewport: WHOLE };
   const bands = sameScene && order.length === view.order.length ? {} : { rank: order.length >> 1, colour: true };
-  fill($("#panes"), Object.values(panes).map(({ node }) => node));
+  fill(
+    $("#panes"),
+    Object.values(panes).map(({ node }) => node),
+  );
   fill($("#spectrum"));
   $("#viewer").classList.toggle("of-table", Boolean(main.table));
-  const samples = Array.from({ length: main.table ? Math.min(main.shape[0], MOST_LISTED) : 0 }, (_, row) => [row, areaText(main, [row])]);
-  fill($("#more-samples"), main.table && main.shape[0] > MOST_LISTED && `Only the first ${MOST_LISTED} samples are listed.`);
+  const samples = Array.from({ length: main.table ? Math.min(main.shape[0], MOST_LISTED) : 0 }, (_, row) => [
+    row,
+    areaText(main, [row]),
+  ]);
+  fill(
+    $("#more-samples"),
+    main.table && main.shape[0] > MOST_LISTED && `Only the first ${MOST_LISTED} samples are listed.`,
+  );
   fillSelect(controls.sample, samples, "");
   change({ ids, cubes, main, panes, inputCentres, order, sketch: null, hovered: null, ...places, ...bands });
 }
@@ -99,12 +113,16 @@ const showReadouts = coalesced(async () => {
   const { panes, hovered, area } = view;
   const place = hovered ? between(hovered, hovered) : area;
   fill($("#hovered"), hovered && areaText(view.main, place));
-  await Promise.all(Object.entries(panes).map(async ([role, pane]) => {
-    const band = bandOf(role), measured = await measure(pane.cube, place).catch(() => null);
-    const value = measured?.mean[band], where = role === "error" || !view.colour ? "" : `${bandName(pane.cube, band ?? 0)}: `;
-    if (value === undefined) pane.say("");
-    else pane.say(value === null ? "No data" : `${where}${role === "error" ? "±" : ""}${figure(value, 4)}`);
-  }));
+  await Promise.all(
+    Object.entries(panes).map(async ([role, pane]) => {
+      const band = bandOf(role);
+      const measured = await measure(pane.cube, place).catch(() => null);
+      const value = measured?.mean[band];
+      const where = role === "error" || !view.colour ? "" : `${bandName(pane.cube, band ?? 0)}: `;
+      if (value === undefined) pane.say("");
+      else pane.say(value === null ? "No data" : `${where}${role === "error" ? "±" : ""}${figure(value, 4)}`);
+    }),
+  );
 });
 
 function pin() {
@@ -116,8 +134,14 @@ function pin() {
 }
 
 const pinLabel = ({ number, area }) =>
-  make("span", { class: `pin pin-${number}` }, `${number}: ${areaText(view.main, area)}`,
-    rowButton("×", `remove pin ${number}`, () => change({ pins: view.pins.filter((other) => other.number !== number) })));
+  make(
+    "span",
+    { class: `pin pin-${number}` },
+    `${number}: ${areaText(view.main, area)}`,
+    rowButton("×", `remove pin ${number}`, () =>
+      change({ pins: view.pins.filter((other) => other.number !== number) }),
+    ),
+  );
 
 /** What the pictures tell the viewer. */
 const wishes = {
@@ -143,10 +167,14 @@ const wishes = {
   zoom: (factor) => change({ viewport: frame().zoomed(factor) }),
   /** Move the marker, or with `stretch` the far corner of its region. The picture follows it. */
   step(steps, stretch) {
-    const { area } = view, now = frame();
+    const { area } = view;
+    const now = frame();
     const pixel = now.pixel(steps.map((step, axis) => area[axis] + step + (stretch ? area[axis + 2] - 1 : 0)));
     const inView = now.toPane(pixel).every((at, axis) => at >= 0 && at + now.scale <= now.size[axis]);
-    change({ area: between(stretch ? area.slice(0, 2) : pixel, pixel), ...(!inView && { viewport: { zoom: now.zoom, centre: pixel } }) });
+    change({
+      area: between(stretch ? area.slice(0, 2) : pixel, pixel),
+      ...(!inView && { viewport: { zoom: now.zoom, centre: pixel } }),
+    });
   },
 };
 

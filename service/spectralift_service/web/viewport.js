@@ -62,7 +62,9 @@ export class Frame {
 }
 
 /** The area, as top, left, height and width, that has two pixels at its corners. */
-export const between = (a, b) =>
-  [...a.map((at, axis) => Math.min(at, b[axis])), ...a.map((at, axis) => Math.abs(at - b[axis]) + 1)];
+export const between = (a, b) => [
+  ...a.map((at, axis) => Math.min(at, b[axis])),
+  ...a.map((at, axis) => Math.abs(at - b[axis]) + 1),
+];
 
 export const isPixel = ([, , height, width]) => height === 1 && width === 1;

@@ -10,19 +10,24 @@ export const optionName = (name) => capital(name.replaceAll("_", " "));
 /** A message of the service's, with its options named as the page's controls are, and values counted from 1. */
 export function forPeople(detail, code) {
   const labelled = detail
-    .replace(/`?\b([a-z_]{4,})=(\w+)`?/g, (_, name, value) => `“${optionName(name)}” set to ${value}`)
+    .replace(/`?\b([a-z_]{4,})=([-\w]+)`?/g, (_, name, value) => `“${optionName(name)}” set to ${value}`)
     .replace(/`([a-z_]+)`/g, (_, name) => `“${optionName(name)}”`)
     .replaceAll("`", "");
   if (code !== "invalid_parameter") return labelled;
   const place = /(^|; )(?:[a-z_]+\.)*([a-z_]+)(?:\.(\d+))?: (?:(?:Input|String) (?=should)|Value error, )?/g;
-  return labelled.replace(place, (_, before, name, index) => `${before}${optionName(name)}${index ? `, value ${Number(index) + 1}` : ""}: `)
+  return labelled
+    .replace(
+      place,
+      (_, before, name, index) => `${before}${optionName(name)}${index ? `, value ${Number(index) + 1}` : ""}: `,
+    )
     .replaceAll(", unable to parse string as a number", "")
     .replace(/^Value error, ./, (start) => start.at(-1).toUpperCase());
 }
 
 export const counted = (count, noun, plural = `${noun}s`) => `${count} ${count === 1 ? noun : plural}`;
 
-export const when = (time, timeStyle = "short") => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle });
+export const when = (time, timeStyle = "short") =>
+  new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle });
 
 export const withoutSuffix = (filename) => filename.replace(/\.[a-z0-9]{1,5}$/i, "");
 
@@ -46,8 +51,10 @@ export const cubeText = ({ shape: [rows, columns, bands], wavelengths, table }) 
 export function cubeLabels(records) {
   const counts = new Map();
   for (const name of records.map(cubeName)) counts.set(name, (counts.get(name) ?? 0) + 1);
-  return records.map((cube) =>
-    [cube.id, cubeName(cube) + (counts.get(cubeName(cube)) > 1 ? `, ${when(cube.created, "medium")}` : "")]);
+  return records.map((cube) => [
+    cube.id,
+    cubeName(cube) + (counts.get(cubeName(cube)) > 1 ? `, ${when(cube.created, "medium")}` : ""),
+  ]);
 }
 
 export const pairName = ({ name, version, sensor, created }) =>

@@ -9,6 +9,8 @@ from playwright.sync_api import expect
 
 import spectralift
 from spectralift import Client, Pair, read
+from tests.prior import scenes as land
+from tests.servers import until
 from tests.service.scenes import import_pair, seen
 
 
@@ -27,14 +29,17 @@ def test_a_dropped_file_is_reconstructed_as_the_form_says_and_downloaded(tab, pa
     expect(page.locator("#spectrum")).to_be_in_viewport(ratio=1)
 
     expected = spectralift.reconstruct(read("scene.tif"), Pair.load("my-camera.npz"), "block", block_size=4)
-    for format in ("tif", "mat", "h5", "npy", "envi"):
+    for format in ("tif", "cog", "nc", "mat", "npy", "envi"):
         tab.box("Format").select_option(format)
         np.testing.assert_allclose(read(saved := tab.download()), expected, atol=1e-5)
     expect(page.locator("#download-status")).to_have_text("Saved scene-result.zip.")
     assert {Path(name).stem for name in ZipFile(saved).namelist()} == {"scene-result"}
 
-    page.route("**/download?*", lambda call: call.abort())
+    held = []
+    page.route("**/download?*", lambda call: held.append(call))
     tab.button("Download").click()
+    expect(page.locator("#download-status")).to_have_text("Preparing the file…")
+    until(lambda: page.wait_for_timeout(10) or held)[0].abort()
     expect(tab.problem).to_contain_text("scene-result could not be downloaded. The service does not answer")
 
 
@@ -184,7 +189,11 @@ def test_a_new_owner_with_a_photo_is_offered_a_built_in_pair(tab, page, idle):
     tab.open(idle.url, key="barley")
     tab.upload_input("photo.png")
     expect(page.locator("#pair-facts")).to_contain_text("Suggested for this file")
-    assert tab.submit("Reconstruct")["dictionary"] in ("starter", "srgb")
+    assert tab.submit("Reconstruct")["dictionary"] == "starter"
+    tab.box("Pair").select_option("nikon-d5100")
+    tab.upload_input("photo.png")
+    expect(tab.button("Use starter, which fits this file")).to_be_visible()
+    expect(tab.box("Pair")).to_have_value("nikon-d5100")
 
 
 def test_a_sentinel_2_zip_is_a_drop_and_a_click(tab, page, idle, real_data):
@@ -218,6 +227,22 @@ def test_a_white_patch_and_a_charts_corners_are_clicked(tab, page, idle):
     assert tab.submit("Reconstruct")["calibration"] == {"corners": corners}
     tab.upload_input("photo.png")
     expect(tab.box("Calibration")).to_have_value("")
+
+
+def test_a_mistaken_input_fails_with_its_cause_and_is_mended_or_overridden(tab, page, demo):
+    np.save("offset.npy", land.seen(land.land_scene(("vegetation", "vegetation", "bare")), errors=0) + 0.1)
+    tab.open(demo.url)
+    tab.upload_input("offset.npy")
+    tab.box("Pair").select_option("sentinel-2a")
+    tab.submit("Reconstruct")
+    expect(page.locator(".failure")).to_contain_text("“Offset” set to -0.1")
+    tab.button("Set how to read offset.npy").click()
+    expect(page.get_by_role("dialog").get_by_label("Scale")).to_be_focused()
+    page.keyboard.press("Escape")
+    assert tab.submit("Reconstruct anyway")["check_input"] is False
+    expect(page.locator("#outcome-summary")).to_contain_text("Expect an error")
+    tab.upload_input("scene.tif")
+    expect(page.get_by_label("Check the input")).to_be_checked()
 
 
 def test_a_table_of_samples_is_reconstructed_and_saved_as_csv(tab, page, demo):
