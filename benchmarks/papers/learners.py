@@ -31,7 +31,7 @@ def algorithm_1(
 
 
 def by_pursuit(method: str, patches: Floats, snr: float, sparsity: int) -> Pair:
-    return learn(patches, snr, method, sparsity=sparsity, shrinkage=0)
+    return learn(patches, snr, method, sparsity=sparsity, shrinkage=0, every_pixel=True)
 
 
 LEARNERS: dict[str, tuple[Callable[..., Pair], str, tuple[float, ...]]] = {

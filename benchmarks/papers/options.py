@@ -21,7 +21,8 @@ def main() -> None:
         for label, shrinkage in (("0", 0), ("default", None)):
             points = []
             for weight in WEIGHTS:
-                pair = learn(patches, None, method, coherence_weight=weight, shrinkage=shrinkage)
+                printed = {} if method == "tv-admm" else {"every_pixel": True}
+                pair = learn(patches, None, method, coherence_weight=weight, shrinkage=shrinkage, **printed)
                 scores = [mean_psnr(product(coder), pair, scenes.validation, snr) for coder, snr in TESTS]
                 points.append((pair.record.coherence.mean, scores[1]))
                 figures = (f"{value:.2f}" for value in (pair.record.coherence.mean, *scores))

@@ -103,7 +103,8 @@ class Local:
         return pair.record
 
     def _start(self, *arguments: Any, **request: Any) -> Started:
-        return Started(lambda told: self._reconstruct(*arguments, **request | {"on_progress": told}))
+        work = partial(self._reconstruct, *arguments, **request)
+        return Started(lambda on_progress: work(on_progress=on_progress))
 
     def _reconstruct(
         self, pair: Pair, source: Input | Cube, reference: Input | None, outputs: Outputs, **request: Any

@@ -71,8 +71,8 @@ class Batch:
                 f"{len(waiting) - len(failures)} made, {skipped} done before, {len(failures)} failed.",
                 flush=True,
             )
-        for path, error in failures.items():
-            complain(error["detail"], path)
+        for path, failure in failures.items():
+            complain(failure["detail"], path)
         return [outcomes[path] for path in names]
 
     def _name(self, frame: Frame) -> str:

@@ -117,7 +117,7 @@ def reconstruct(
     frames = [
         Frame(
             Input(file, reading, mask),
-            truth and Input(truth, reference_reading),
+            Input(truth, reference_reading) if truth else None,
             Outputs(
                 target(output, file),
                 target(expected_error, file),

@@ -40,7 +40,7 @@ class SunsalTvCoder(Coder[SunsalTvParams]):
         energies = np.nansum(np.square(chains, dtype=np.float64), axis=(1, 2)) / counts.clip(1)
         units = np.where(self.noise, self.noise, _CLEAN_LEVEL * np.sqrt(energies))[:, None, None]
         coder = PatchCoder(
-            chains / np.where(units > 0, units, 1),
+            (chains / np.where(units > 0, units, 1)).astype(np.float32),
             params.sparseness,
             params.smoothness,
             penalty=3.0 if params.smoothness else 0.1,

@@ -29,7 +29,8 @@ def prepare(patches: Floats, low_bands: int, noise: float, params: Core1Params) 
         mapping = low_to_high(signals, low_bands)
 
         def update(atoms: Floats, codes: csr_array, residual: Floats) -> None:
-            update_subsets(atoms, *moments(codes, signals), mapping, *settings)
+            gram, cross = moments(codes, signals)
+            update_subsets(atoms, gram, cross, mapping, *settings)
 
         return pursuit_learner(signals, params.sparsity_for(low_bands), update)
 
@@ -95,10 +96,8 @@ def _solve_subset(atoms: Doubles, shared: Doubles, target: Doubles, others: Doub
     for _ in range(REPEATS if inner else 1):
         # The poster's −ηI goes to the right-hand side: on the left it can make the equation indefinite.
         left = shared + inner * atoms @ atoms.T + DAMPING * identity
-        step = (
-            unit_rows(solve_sylvester(np.linalg.eigh(left), right, target + (inner + DAMPING) * atoms))
-            - atoms
-        )
+        solved = solve_sylvester(np.linalg.eigh(left), right, target + (inner + DAMPING) * atoms)
+        step = unit_rows(solved) - atoms
         # Taken whole, CORE-II's steps diverge when η is large.
         for length in STEP_LENGTHS:
             trial = unit_rows(atoms + length * step)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from spectralift.cubes.cube import Floats
 from spectralift.cubes.validity import Flags
 from spectralift.pair import Side
+from spectralift.rounding import ceil_div
 
 _PIXEL_VALUES, _PATCH_VALUES = 8 << 20, 24 << 20
 """The most values in one sample. Fits hold several copies, which must not grow with the number of bands."""
@@ -51,7 +52,7 @@ class Examples:
         down, across = np.ogrid[:height, :width]
         sizes = self.chosen[tile, top + down, left + across].sum((1, 2))
         most = min(count * side * side, _PATCH_VALUES // (self.high.shape[3] + self.low.shape[3]))
-        order = random.permutation(np.flatnonzero(sizes))[: -(-most // (height * width))]
+        order = random.permutation(np.flatnonzero(sizes))[: ceil_div(most, height * width)]
         index = tile[order], top[order] + down, left[order] + across
         high, low, masked = self.high[index], self.low[index], ~self.chosen[index]
         # A table's sample has no neighbours, so its patch is that sample throughout.

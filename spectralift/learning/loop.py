@@ -47,7 +47,7 @@ class Learner:
 
 def unit_rows(rows: NDArray[Any]) -> NDArray[Any]:
     """Each row at unit length; zero rows stay zero."""
-    return rows / np.maximum(np.sqrt(np.vecdot(rows, rows, keepdims=True)), _TINY)
+    return rows / np.maximum(np.sqrt(np.vecdot(rows, rows))[:, None], _TINY)
 
 
 def valid_pixels(patches: Floats) -> Floats:

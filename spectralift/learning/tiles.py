@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from spectralift.cubes.cube import Cube, Floats
 from spectralift.errors import InvalidInput
 from spectralift.progress import OnProgress, Progress
+from spectralift.rounding import ceil_div
 
 SIDE = 64
 _MOST_VALUES = 64 << 20
@@ -30,9 +31,9 @@ class Tiles:
 
 def read_tiles(sources: Sequence[Source], random: np.random.Generator, on_progress: OnProgress) -> Tiles:
     sizes = np.array([source[0].shape[:2] for source in sources])
-    height, width = (-(-sizes // -(-sizes // SIDE))).max(0).tolist()
+    height, width = ceil_div(sizes, ceil_div(sizes, SIDE)).max(0).tolist()
     bands = sum(cube.shape[2] for cube in sources[0])
-    grids = -(-sizes // (height, width))
+    grids = ceil_div(sizes, np.array([height, width]))
     most = max(1, min(int(grids.prod(1).sum()), _MOST_VALUES // (height * width * bands)))
     # Each source offers its tiles in random order, and the sources take turns.
     offers = np.concatenate(
