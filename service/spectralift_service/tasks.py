@@ -172,7 +172,7 @@ class Preview(FileTask):
     def run(self, stores: Stores) -> None:
         from spectralift.cubes.previews import preview_png
 
-        cube = stores.cubes.open(self.record)
+        cube = stores.cubes.open(self.record, for_display=True)
         self.path.write_bytes(preview_png(cube, self.bands, self.size, self.window, self.limits))
 
 
@@ -183,7 +183,7 @@ class FindPreviewLimits(Task[list[float]]):
     def run(self, stores: Stores) -> list[float]:
         from spectralift.cubes.previews import preview_limits
 
-        return preview_limits(stores.cubes.open(self.record), self.bands)
+        return preview_limits(stores.cubes.open(self.record, for_display=True), self.bands)
 
 
 class PackCodes(FileTask):

@@ -58,8 +58,16 @@ def preview_png(
         raise InvalidInput("Give a low and a high limit, once or for each channel.", "invalid_parameter")
     with np.errstate(over="ignore", invalid="ignore"):
         low, high = np.array(limits, np.float32).reshape(-1, 2).T
-        levels = np.clip(np.nan_to_num((picture - low) / np.where(high > low, high - low, 1)), 0, 1)
-    return _png((255 * (_gamma_encoded(levels) if view.natural else levels) + 0.5).astype(np.uint8), valid)
+        # A row at a time, since NumPy is slow along an axis of three.
+        levels = picture.reshape(len(picture), -1)
+        low, high = (np.resize(limit, levels.shape[1]) for limit in (low, high))
+        levels -= low
+        levels /= np.where(high > low, high - low, 1)
+        np.fmin(np.fmax(levels, np.zeros_like(low), out=levels), np.ones_like(low), out=levels)
+    shades = np.linspace(0, 1, 1 << 16, dtype=np.float32)
+    codes = (255 * (_gamma_encoded(shades) if view.natural else shades) + 0.5).astype(np.uint8)
+    levels *= len(shades) - 1
+    return _png(codes[np.rint(picture, out=picture).astype(np.uint16)], valid)
 
 
 def preview_limits(cube: Cube, bands: Sequence[int | str] | None = None) -> list[float]:
@@ -79,13 +87,18 @@ def _view(cube: Cube, bands: Sequence[int | str] | None) -> _View:
 def _picture(cube: Cube, view: _View, size: int) -> tuple[Floats, NDArray[np.bool_]]:
     """The channels' values, with zero at no-data, and where they are valid."""
     picture = _sample(cube, math.ceil(max(cube.shape[:2]) / size), view.bands, view.weights)
-    valid = np.asarray(np.isfinite(picture).all(axis=2))
+    valid = np.logical_and.reduce([np.isfinite(channel) for channel in picture.transpose(2, 0, 1)])
     picture[~valid] = 0
     return picture, valid
 
 
 def _limits(picture: Floats, valid: NDArray[np.bool_], view: _View, info: CubeInfo) -> list[float]:
-    shown = picture[valid][:: 1 + int(valid.sum()) // 50_000] if valid.any() else picture[0]
+    places = np.flatnonzero(valid)
+    shown = (
+        picture.reshape(-1, picture.shape[2])[places[:: 1 + len(places) // 50_000]]
+        if len(places)
+        else picture[0]
+    )
     if view.natural:
         return [0.0, float(_white(shown, info))] * 3
     low, high = np.percentile(shown, [1, 99], axis=0).astype(np.float32)
@@ -145,6 +158,7 @@ def _srgb_weights(info: CubeInfo, usable: NDArray[np.bool_]) -> tuple[list[int],
 
 def _sample(cube: Cube, step: int, bands: list[int] | None, weights: Floats | None) -> Floats:
     rows, columns, count = cube.shape
+    count = max(count, len(cube.data.basis)) if isinstance(cube.data, Factored) else count
     height = step * max(1, _SAMPLE_BYTES // (4 * count * math.ceil(columns / step)))
     if isinstance(data := cube.data, Factored) and bands and weights is not None:
         # The basis is mixed once, in place of every pixel's spectrum.

@@ -1,6 +1,7 @@
 """Stored cubes. Each is a record and strips of raw little-endian values, (rows, columns, bands).
 
 From format 2 on, a result may be factored: its strips hold packed coefficients, beside one float32 basis.
+A large one also has an overview, so that a preview need not touch all of its strips.
 """
 
 from collections.abc import Iterator
@@ -16,18 +17,23 @@ from spectralift.cubes.cube import ALL, Cube, CubeInfo, Floats, Raster
 from spectralift.cubes.factored import Factored, pack, packed_type
 from spectralift.cubes.rasters import stored_bytes
 from spectralift.models import Model
+from spectralift.rounding import ceil_div
 from spectralift.store.catalog import Catalog
 from spectralift.store.errors import Conflict
 from spectralift.store.objects import Objects
 from spectralift.store.records import CubeRecord, Origin
 
 Layer = Literal["values", "mask"]
+_OVERVIEW_SIDE = 1024
+"""That of a preview, by default."""
 
 
 class Factors(Model):
     count: PositiveInt
     """Coefficients a pixel."""
     nonnegative: bool
+    overview_step: PositiveInt | None = None
+    """The overview holds every so many rows and columns."""
 
 
 class StoredCube(CubeRecord):
@@ -58,6 +64,10 @@ def _basis_key(id: str) -> str:
     return f"data/{id}/basis.raw"
 
 
+def _overview_key(id: str) -> str:
+    return f"data/{id}/overview.raw"
+
+
 def _stored_type(name: str) -> np.dtype[Any]:
     return np.dtype(name).newbyteorder("<")
 
@@ -86,16 +96,39 @@ class _Raster:
         return array if values else array[..., 0]
 
 
+@dataclass(frozen=True)
+class _Sketch:
+    """Packed pixels for display. A sparse window gets the overview's nearest pixels in place of its own."""
+
+    whole: _Raster
+    step: int
+    dtype: np.dtype[Any]
+
+    def __getitem__(self, window: tuple[slice, slice]) -> NDArray[Any]:
+        record, step = self.whole.record, self.step
+        spans = [range(size)[part] for size, part in zip(record.shape, window, strict=False)]
+        if not all(span and span.step >= step for span in spans):
+            return self.whole[window]
+        down, across = (np.arange(span.start, span.stop, span.step) // step for span in spans)
+        shape = (ceil_div(record.shape[0], step), ceil_div(record.shape[1], step), 1)
+        rows = range(down[0], down[-1] + 1)
+        pixels = self.whole.objects.window(_overview_key(record.id), shape, self.dtype, rows, range(shape[1]))
+        return pixels.take(down - down[0], 0).take(across, 1)
+
+
 class Cubes(Catalog[StoredCube]):
     kind = "cube"
     model = StoredCube
 
-    def open(self, record: StoredCube) -> Cube:
-        """A cube that reads only the windows that are asked of it."""
+    def open(self, record: StoredCube, for_display: bool = False) -> Cube:
+        """A cube that reads only the windows that are asked of it, and `for_display` may use its overview."""
         mask = _Raster(self.objects, record, "mask") if record.masked else None
         data: Raster = _Raster(self.objects, record, "values")
         if factors := record.factors:
             basis = np.frombuffer(self.objects.get(_basis_key(record.id)), "<f4").reshape(factors.count, -1)
+            if for_display and factors.overview_step:
+                whole = _Raster(self.objects, record, "values")
+                data = _Sketch(whole, factors.overview_step, packed_type(factors.count))
             data = Factored(data, basis, factors.nonnegative)
         return Cube(data, record.info, mask, record.filename)
 
@@ -133,14 +166,28 @@ class Cubes(Catalog[StoredCube]):
         """Store one strip of a factored cube."""
         self.objects.put_array(_key(id, "values", top), pack(coefficients))
 
-    def put_basis(self, id: str, basis: Floats) -> None:
-        self.objects.put_array(_basis_key(id), np.ascontiguousarray(basis, "<f4"))
+    def put_factors(self, record: StoredCube, basis: Floats, nonnegative: bool) -> StoredCube:
+        """Complete a cube whose strips of coefficients are stored, and give the record to commit."""
+        step = ceil_div(max(record.shape[:2]), _OVERVIEW_SIDE)
+        factors = Factors(count=len(basis), nonnegative=nonnegative, overview_step=step if step > 3 else None)
+        record = record.replace(factors=factors, format_version=2)
+        self.objects.put_array(_basis_key(record.id), np.ascontiguousarray(basis, "<f4"))
+        if factors.overview_step:
+            whole, (rows, columns, _) = _Raster(self.objects, record, "values"), record.shape
+            overview = np.empty((ceil_div(rows, step), ceil_div(columns, step), 1), packed_type(len(basis)))
+            for _, top, bottom in record.strips():
+                first = ceil_div(top, step)
+                overview[first : ceil_div(bottom, step)] = whole[first * step : bottom : step, ::step]
+            self.objects.put_array(_overview_key(record.id), overview)
+        return record
 
     def commit(self, record: StoredCube) -> StoredCube:
         """Publish a cube if all its strips are there. A writer that stalled may have lost some to a sweep."""
         prefix = f"data/{record.id}"
         stored = {f"{prefix}/{name}" for name in self.objects.list(prefix)}
         needed = [key for key, _, _ in record.strips()] + [_basis_key(record.id)] * bool(record.factors)
+        if record.factors and record.factors.overview_step:
+            needed.append(_overview_key(record.id))
         if not stored.issuperset(needed):
             raise Conflict("Part of the cube was lost while it was stored. Send it again.", "incomplete")
         return self.publish(record)

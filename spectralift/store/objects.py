@@ -288,7 +288,15 @@ class Folder(Objects):
     def window(
         self, key: str, shape: Shape, dtype: np.dtype[Any], rows: range, columns: range
     ) -> NDArray[Any]:
-        array = np.frombuffer(self._mapped(key), dtype).reshape(shape)
+        array = np.frombuffer(pages := self._mapped(key), dtype).reshape(shape)
+        line, pixel = array.strides[:2]
+        width = (columns[-1] + 1 - columns.start) * pixel
+        if line > max(2 * width, 16 * mmap.PAGESIZE):
+            # The system would otherwise read ahead through the rest of each row.
+            for start in (row * line + columns.start * pixel for row in rows):
+                pages.madvise(
+                    mmap.MADV_WILLNEED, start - start % mmap.PAGESIZE, width + start % mmap.PAGESIZE
+                )
         return array[rows.start : rows.stop : rows.step, columns.start : columns.stop : columns.step]
 
     def room(self) -> int:

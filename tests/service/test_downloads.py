@@ -5,9 +5,11 @@ import io
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 
 import spectralift
 from spectralift import Client, Pair
+from spectralift.cubes.previews import preview_png
 from tests.service.scenes import refused
 
 RANDOM = np.random.default_rng(0)
@@ -77,3 +79,15 @@ def test_the_client_expands_a_result_into_its_file(service, result, tmp_path):
     with Client(service.url) as client:
         file = client.download(cube, tmp_path / "part.hdr", window=(3, 4, 140, 130), bands=[5, 50])
     close(spectralift.read(file).values(), expected[3:143, 4:134, [5, 50]])
+
+
+def test_a_large_result_is_previewed_from_its_overview(service):
+    low = np.tile(LOW[:9], (1, 30, 1))
+    with Client(service.url) as client:
+        cube = client.wait(client.submit(low, PAIR)).result.cube
+    expected = spectralift.Cube.from_array(spectralift.reconstruct(low, PAIR, bands=[50]))
+    for strip in (service.folder / "store" / "data" / cube).glob("values-*"):
+        strip.unlink()
+    shown = service.http.get(f"/v1/cubes/{cube}/preview.png?band=50").content
+    found, wanted = (np.asarray(Image.open(io.BytesIO(png)), int) for png in (shown, preview_png(expected)))
+    np.testing.assert_allclose(found, wanted, atol=1)

@@ -12,7 +12,7 @@ from spectralift.coding.trust import with_expected_error
 from spectralift.cubes.cube import Cube
 from spectralift.pair import Pair
 from spectralift.progress import Progress
-from spectralift.store.cubes import Factors, StoredCube
+from spectralift.store.cubes import StoredCube
 from spectralift.store.jobs import StoredJob
 from spectralift.store.queue import Task
 from spectralift.store.records import ReconstructionResult
@@ -95,9 +95,8 @@ class Steps:
         }
         report = with_expected_error(summarise(plan, reports), self._input, self._pair, plan)
         if plan.basis:
-            factors = Factors(count=plan.depth, nonnegative=plan.nonnegative)
-            records["cube"] = records["cube"].replace(factors=factors, format_version=2)
-            self._cubes.put_basis(records["cube"].id, expansion(self._pair, plan))
+            basis = expansion(self._pair, plan)
+            records["cube"] = self._cubes.put_factors(records["cube"], basis, plan.nonnegative)
         if work.reference:
             result = self._cubes.open(records["cube"])
             report = report.replace(metrics=score(plan.request, result, self._open(work.reference)))
