@@ -38,6 +38,8 @@ COMMON_BANDS = {
 }
 _SPELLINGS = {name: re.compile(rf"\b(?:{band.spellings})\b") for name, band in COMMON_BANDS.items()}
 _DESIGNATION = re.compile(r"b[0-9]{1,3}a?")
+_RUN_TOGETHER = re.compile(r"(?<=[a-z]{3})(?=[A-Z])|(?<=[A-Za-z]{3})(?=[0-9]{3})")
+"""Where the words of `orthoBlue` and `blue475` meet."""
 
 
 def _words(name: str) -> list[str]:
@@ -46,7 +48,7 @@ def _words(name: str) -> list[str]:
 
 def common_name(name: str) -> str | None:
     """The key in `COMMON_BANDS` of a name such as `Red Edge`, `ortho_NIR` or `Band 2 (blue)`."""
-    text = " ".join(_words(name))
+    text = " ".join(_words(_RUN_TOGETHER.sub(" ", name)))
     return next((key for key, spelling in _SPELLINGS.items() if spelling.search(text)), None)
 
 

@@ -6,9 +6,10 @@ from itertools import islice
 from pathlib import Path
 
 from spectralift.cubes import products
-from spectralift.cubes.formats import envi_files
-from spectralift.cubes.formats.registry import ALL_FORMATS, ENVI_DATA_SUFFIXES, TEXT
+from spectralift.cubes.formats import envi_files, read
+from spectralift.cubes.formats.registry import ALL_FORMATS, ENVI_DATA_SUFFIXES, LIBRARY_SUFFIX, TEXT
 from spectralift.cubes.formats.source import Source
+from spectralift.cubes.formats.tables import further_spectra
 from spectralift.cubes.options import DEFAULT_LIMITS, ReadOptions
 from spectralift.errors import InvalidInput
 
@@ -27,7 +28,9 @@ def cube_files(path: Path) -> list[Path]:
     rasters = [file for file in cubes if file.suffix.lower() not in TEXT.suffixes]
     # Beside whole cubes, a folder of one-band images is more likely their masks or error maps than a cube.
     found = rasters + [each for each in folders if (_is_product(each) if rasters else not is_batch(each))]
-    # Text beside other cubes is notes, labels or wavelengths.
+    # Text beside other cubes is notes, labels or wavelengths. Beside spectral libraries it may be spectra.
+    if found and all(file.suffix.lower() == LIBRARY_SUFFIX for file in found):
+        found += further_spectra(found, cubes, read)
     if found or cubes:
         return sorted(found or cubes)
     raise InvalidInput(f"The folder {path} holds no cube files.", "no_file")

@@ -12,7 +12,7 @@ import numpy as np
 
 from spectralift.cubes.bands import in_nanometres, nanometres_per_unit
 from spectralift.cubes.curves import Curve, gaussians
-from spectralift.cubes.delimited import WAVELENGTH_TITLE, Row, holds_values, number, split_rows
+from spectralift.cubes.delimited import WAVELENGTH_TITLE, Row, holds_values, is_number, number, split_rows
 from spectralift.errors import InvalidInput
 
 MAX_BANDS = 1024
@@ -98,11 +98,7 @@ def _columns(rows: list[Row], labels: dict[int, str]) -> tuple[list[_Column], li
 
 
 def _mistyped(cells: list[str]) -> bool:
-    return len(cells) > 1 and cells[0][:1].isdigit() and any(map(_is_number, cells))
-
-
-def _is_number(cell: str) -> bool:
-    return (value := number(cell)) is not None and bool(np.isfinite(value))
+    return len(cells) > 1 and cells[0][:1].isdigit() and any(map(is_number, cells))
 
 
 def _of_width(row: Row, width: int, ragged: bool) -> Row:
@@ -119,7 +115,7 @@ def _values(body: list[Row], place: int) -> np.ndarray | None:
     wrong = [at for at, value in enumerate(values) if value is None or abs(value) > 1e100]
     if not wrong:
         return np.array(values)
-    if not any(map(_is_number, cells)):
+    if not any(map(is_number, cells)):
         return None
     line, cell = body[wrong[0]][0], cells[wrong[0]]
     raise _fault(f"has {cell[:40]!r} on line {line}, where a number such as 1234.5 belongs")
@@ -206,6 +202,8 @@ def _from_columns(columns: list[_Column], axis: int) -> tuple[np.ndarray, list[C
     bands = [band for band in columns[:axis] if (np.abs(np.diff(band.values)) != 1).any()]
     bands += columns[axis + 1 :]
     curves = [_curve(title or None, wavelengths, values) for title, values, _ in bands]
+    if np.array_equal(wavelengths, np.arange(len(wavelengths)) + 1):
+        raise _fault("has a first column that only counts its rows. " + _LAYOUTS)
     if any(_like_wavelengths(band.values, wavelengths) for band in bands):
         raise _fault("has a second column that looks like wavelengths. " + _LAYOUTS)
     if len(bands) == 1 and _like_widths(bands[0], wavelengths):

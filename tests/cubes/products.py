@@ -87,6 +87,7 @@ def landsat(folder, scene, layers, form="txt"):
         return {f"REFLECTANCE_{term}_BAND_{n}": value for term, value in terms.items() for n in range(1, 10)}
 
     groups = {
+        "PRODUCT_CONTENTS": {"LANDSAT_PRODUCT_ID": scene},
         "IMAGE_ATTRIBUTES": {"SUN_ELEVATION": "30.0"},
         "LEVEL1_RADIOMETRIC_RESCALING": factors("2E-05", "-0.1"),
     }

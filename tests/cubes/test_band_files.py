@@ -195,3 +195,17 @@ def test_a_tars_links_are_not_followed_and_one_cut_short_is_refused(tmp_path, im
     path = packed(tmp_path / "a.tar", {f"B{n}.tif": image(plane(n, 40)) for n in range(3)})
     path.write_bytes(path.read_bytes()[:6000])
     assert refusal(path).code == "damaged_file"
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "orthoNIR orthoBlue orthoRed orthoGreen",
+        "nir842 blue475 red668 green560",
+        "red-hill-nir red-hill-blue red-hill-red red-hill-green",
+        "a_nir a_blue a_red a_green a_ndre a_gndvi",
+    ],
+)
+def test_colours_are_found_in_names_however_they_are_joined(tmp_path, image, names):
+    members = {f"{name}.tif": image(plane(place, 2)) for place, name in enumerate(names.split())}
+    assert stored(packed(tmp_path / "a.zip", members))[0, 0].tolist() == [1000, 3000, 2000, 0]

@@ -12,7 +12,6 @@ import xarray as xr
 from scipy.io import loadmat, savemat
 
 from spectralift import Cube, read, write
-from spectralift.cubes.formats import geolocation
 from tests.cubes.samples import CUBE, UTM, refusal, stored
 
 PLANES = CUBE.transpose(2, 0, 1).astype("i2")
@@ -222,7 +221,7 @@ def test_a_swaths_geolocation_arrays_come_back_from_netcdf(tmp_path):
     }
     xr.DataArray(np.ones((150, 100, 2)), place, ("a", "b", "band"), name="data").to_netcdf(tmp_path / "in.nc")
     cube = read(tmp_path / "in.nc")
-    assert len(cube.info.gcps) == geolocation.MOST_POINTS_A_SIDE**2
+    assert len(cube.info.gcps) == 33**2
     write(cube, tmp_path / "out.nc", window=(20, 30, 100, 50))
     with xr.open_dataarray(tmp_path / "out.nc") as result:
         for ours, theirs in (("longitude", "lon"), ("latitude", "lat")):

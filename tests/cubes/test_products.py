@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 from spectralift import read, train
+from spectralift.cubes.cube import CubeInfo
+from spectralift.cubes.formats.geolocation import following_terrain, to_arrays
 from tests.cubes.products import CLEAR, QUALITY, SCENE_CLASSES, counts, image, landsat, packed, sentinel_2a
 from tests.cubes.samples import gdal_file, refusal
 
@@ -97,7 +99,7 @@ def test_landsat_level_2_takes_its_own_factors_and_masks_clouds_but_not_snow_or_
     ("satellite", "layers", "bands", "fourth"),
     [
         ("LC08", "B1 B2 B3 B4 B8 B9 B10 B11 SZA", "B1 B2 B3 B4 B9", 655),
-        ("LE07", "B1 B2 B3 B4 B6_VCID_1 B6_VCID_2 B7 B8", "B1 B2 B3 B4 B7", 835),
+        ("LE07", "B1 GM_B1 B2 B3 B4 B6_VCID_1 B6_VCID_2 B7 B8", "B1 B2 B3 B4 B7", 835),
         ("LT05", "B1 B2 B3 B4 B6 B7", "B1 B2 B3 B4 B7", 839),
         ("LT04", "B1 B2 B3 B4 B6", "B1 B2 B3 B4", 840),
         ("LM05", "B1 B2 B3 B4", "B1 B2 B3 B4", 950),
@@ -118,6 +120,58 @@ def test_landsat_level_1_is_divided_by_the_suns_sine_and_has_no_thermal_band(
 def test_a_metadata_file_stands_for_its_folder_and_bands_are_chosen_by_wavelength(tmp_path):
     folder = packed(tmp_path / "a", landsat(tmp_path, LEVEL_2, "SR_B1 SR_B4 SR_B5"))
     assert read(folder / f"{LEVEL_2}_MTL.txt", bands="600-900nm").info.band_names == ("B4", "B5")
+
+
+@pytest.mark.parametrize(
+    "renamed",
+    [
+        str.lower,
+        str.upper,
+        lambda name: name.replace(".TIF", "_clip.tif"),
+        lambda name: name.replace("LC09", "field_LC09").replace("MTD_MSIL2A", "product_metadata"),
+        lambda name: name.replace(f"{LEVEL_2}_", "").replace("SR_", ""),
+    ],
+)
+def test_renamed_files_give_the_same_product(tmp_path, renamed):
+    for members in (landsat(tmp_path, LEVEL_2, "SR_B1 SR_B5 ST_B10"), sentinel_2a(tmp_path)):
+        delivered = read(packed(tmp_path / "a.zip", members))
+        cube = read(packed(tmp_path / "b.zip", {renamed(name): data for name, data in members.items()}))
+        assert cube.info == delivered.info
+        np.testing.assert_array_equal(cube.values(), delivered.values())
+
+
+def test_an_archive_around_a_products_archive_is_opened_but_no_third_one(tmp_path):
+    inner = packed(tmp_path / "a.tar", landsat(tmp_path, LEVEL_2, "SR_B1 SR_B5"))
+    outer = packed(tmp_path / "b.zip", {"download/scene.tar": inner.read_bytes()})
+    assert read(outer).info == read(inner).info
+    assert refusal(packed(tmp_path / "c.zip", {"b.zip": outer.read_bytes()})).code == "no_cube"
+
+
+@pytest.mark.parametrize(("kind", "sensor", "last"), [("L", "landsat-8", 865), ("S", "sentinel-2a", 1373)])
+def test_hls_names_its_sensor_and_is_masked_by_fmask(tmp_path, kind, sensor, last):
+    flags = np.array([[64, 96, 80, 0, 128, 192], [66, 68, 72, 74, 255, 255]] * 3, np.uint8)
+    layers = dict.fromkeys(["B02", "B05", "B10"], np.full((6, 6), 2500, np.int16)) | {"Fmask": flags}
+    name = f"HLS.{kind}30.T33UUU.2022205T101559.v2.0.{{}}.tif".format
+    cube = read(packed(tmp_path / "a", {name(key): image(tmp_path, data) for key, data in layers.items()}))
+    assert (cube.info.sensor, cube.info.cloud_share, cube.values()[0, 0, 0]) == (sensor, 0.4, 0.25)
+    assert cube.info.wavelengths[-1] == pytest.approx(last, abs=1)
+    assert np.array_equal(valid(cube), CLEAR)
+
+
+@pytest.mark.parametrize(("name", "layer"), [("SCL", SCENE_CLASSES), ("QA_PIXEL", QUALITY)])
+def test_a_cloud_layer_that_was_exported_with_the_bands_masks_them(tmp_path, name, layer):
+    layers = {"B2": counts(2, 6), "B3": counts(3, 6), name: layer}
+    folder = packed(tmp_path / "a", {f"{key}.tif": image(tmp_path, data) for key, data in layers.items()})
+    np.savez(arrays := tmp_path / "a.npz", **layers)
+
+    def stack(values):
+        return gdal_file(tmp_path / "a.tif", values, lambda file: setattr(file, "descriptions", list(layers)))
+
+    for path in (folder, arrays, stack(values := np.dstack(list(layers.values())))):
+        assert np.array_equal(valid(read(path, bands="B3,B2")), CLEAR)
+        assert valid(read(path, clouds="keep")).all()
+    # A layer that was divided along with the bands no longer holds flags.
+    assert valid(read(stack(values / 10000))).all()
 
 
 def test_landsats_other_layers_can_still_be_chosen(tmp_path):
@@ -185,6 +239,9 @@ def test_enmap_takes_its_bands_from_the_metadata_and_its_clouds_from_three_layer
     assert (info.quantity, info.crs, cube.values()[5, 5, 0]) == ("surface reflectance", "EPSG:32633", 0.25)
     assert valid(cube).sum(axis=1).tolist() == [5, 0, 0, 0, 6, 6]
     assert read(tmp_path / "a.zip", bands=[2, 0]).info.bad_bands == (0,)
+    members = spectrometer(tmp_path, "potsdam", band, "<base><level>L2A</level></base>")
+    renamed = read(packed(tmp_path / "b", members)).info
+    assert (renamed.sensor, renamed.quantity, renamed.scale) == ("enmap", "surface reflectance", 1e-4)
 
 
 def test_desis_takes_its_bands_from_the_metadata_and_masks_shadow_and_cloud(tmp_path):
@@ -263,6 +320,22 @@ def test_emit_takes_its_clouds_from_the_mask_file_and_keeps_its_place(emit):
         assert valid(cube).all(axis=1).tolist() == [False] * 2 + [True] * 14
         assert (cube.info.crs, cube.info.gcps[-1]) == ("EPSG:4326", (15.5, 11.5, 0.11, 0.15, 0))
     assert "No clouds were masked" in read(reflectance).info.decisions[-1]
+
+
+def test_the_mask_of_another_emit_granule_is_not_applied(emit):
+    min(emit.iterdir()).rename(emit / "EMIT_L2A_MASK_001_20230101T000000.nc")
+    assert valid(read(emit)).all()
+
+
+@pytest.mark.parametrize(("relief", "side"), [(0, 33), (2, 65)])
+def test_a_swath_over_hills_gets_more_control_points(relief, side):
+    rows, columns = np.mgrid[:257, :257]
+    shifted = columns + relief * np.sin(rows / 3)
+    fields, decision = following_terrain(10 + shifted / 2000, rows / 2000)
+    longitude, _ = to_arrays(CubeInfo(shape=(257, 257, 1), dtype="uint8", **fields))
+    miss = np.abs((longitude - 10) * 2000 - shifted).max()
+    assert (len(fields["gcps"]), miss < 0.5) == (side**2, True)
+    assert float(decision.split()[-2]) == pytest.approx(miss, abs=0.06)
 
 
 def test_emits_bad_bands_are_not_trained_on(emit):

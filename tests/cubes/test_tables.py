@@ -228,3 +228,46 @@ def test_rows_in_memory_are_a_table_only_when_the_user_says_so():
     assert cut(TABLE, (1, 0, 2, 1)).info.sample_names == NAMES[1:]
     with pytest.raises(InvalidInput, match='layout="table"'):
         Cube.from_array(ROWS)
+
+
+def test_a_folder_with_a_library_and_text_spectra_gives_both(saved, tmp_path):
+    write(TABLE, tmp_path / "a.sli")
+    saved(IN_COLUMNS.replace("grass", "lawn"), "field.txt")
+    saved("name,height,year\ngrass,0.3,2020\nwater,0,2021\n", "classes.csv")
+    assert [file.name for file in cube_files(tmp_path)] == ["a.sli", "field.txt"]
+    assert read(tmp_path).info.sample_names == (*NAMES, "lawn", *NAMES[1:])
+    saved(IN_COLUMNS.replace("550", "560"), "field.txt")
+    assert refusal(tmp_path).code == "band_mismatch"
+
+
+@pytest.mark.parametrize(
+    ("head", "line", "name"),
+    [
+        ("\nText conversion of header file a\n---\n\0\0\0\nWavelength\tleaf.asd\n", "{0}\t{1}", "leaf.asd"),
+        (
+            "ENVI ASCII Plot File [Mon]\nColumn 1: Wavelength\nColumn 2: oak leaf~~1\n",
+            " {0}  {1}",
+            "oak leaf",
+        ),
+        ("Data:\nWvl\tRad. (Ref.)\tRad. (Target)\tReflect. %\n", "{0}\t90.5\t9.5\t{2}", "Reflect. %"),
+    ],
+)
+def test_instruments_exports_give_their_one_spectrum(saved, head, line, name):
+    table = read(saved(head + "\n".join(map(line.format, CENTRES, ROWS[0], 100 * ROWS[0]))))
+    assert (table.info.sample_names, table.info.wavelengths) == ((name,), CENTRES)
+    np.testing.assert_allclose(table.values()[:, 0], ROWS[:1], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "point"), [(",", "."), (", ", "."), (";", ","), ("\t", "."), ("  ", ".")]
+)
+def test_a_long_table_keeps_its_odd_lines_among_the_plain_ones(saved, delimiter, point):
+    values = np.random.default_rng(0).random((4000, 12)).round(6)
+    rows = [[f'"plot{n}"', *row] for n, row in enumerate(values.tolist())]
+    rows[1500][0], rows[2500][7], rows[3500][3] = '"a, b; c"', "NA", -9999
+    values[2500, 6] = values[3500, 2] = np.nan
+    content = text([["name", *range(400, 1000, 50)], *rows], delimiter).replace(".", point)
+    table = read(saved(content))
+    np.testing.assert_array_equal(table, values)
+    assert table.info.sample_names[1499:1501] == ("plot1499", "a, b; c")
+    assert "line 3002" in refusal(saved(content.replace('\n"plot3001"', 'x\n"plot3001"'))).detail

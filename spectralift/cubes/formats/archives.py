@@ -12,7 +12,7 @@ from spectralift.cubes.bands import listed
 from spectralift.cubes.cube import Cube
 from spectralift.cubes.formats import band_files, npy, tables
 from spectralift.cubes.formats.containers import PIECE_BYTES, Files, Member, files_of
-from spectralift.cubes.formats.registry import TEXT
+from spectralift.cubes.formats.registry import LIBRARY_SUFFIX, TEXT
 from spectralift.cubes.formats.source import Source, damaged
 from spectralift.cubes.formats.variables import read_variables
 from spectralift.cubes.labels import natural
@@ -21,17 +21,24 @@ from spectralift.cubes.rasters import Array, scratch
 from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput
 
-_ORDERED_PRODUCT = re.compile(r"(^|/)(ENMAP|DESIS|PRS_|S2[A-D]_)[^/]*\.zip$", re.I)
-"""An order may come as an archive around the product's own zip."""
+_ARCHIVE = re.compile(r"\.(zip|tar|tar\.gz|tgz)$", re.I)
+_ORDERED_PRODUCT = re.compile(r"(^|/)(ENMAP|DESIS|PRS_|S2[A-D]_)[^/]*$", re.I)
 
 
 def read(source: Source) -> Cube:
+    """An order or a download may be an archive around the product's own, which is then opened too."""
     with files_of(source) as files:
-        inner = list(filter(_ORDERED_PRODUCT.search, files.members))
+        inner = list(filter(_ARCHIVE.search, files.members))
+        ordered = list(filter(_ORDERED_PRODUCT.search, inner))
+        inner = ordered or ([] if len(inner) != 1 or files.rasters or _texts(files) else inner)
         if len(inner) != 1:
             return _read(files)
         with files_of(replace(source, path=files.path(inner[0]))) as product:
             return _read(product)
+
+
+def _texts(files: Files) -> list[str]:
+    return [name for name in files.members if name.lower().endswith(TEXT.suffixes)]
 
 
 def _read(files: Files) -> Cube:
@@ -40,7 +47,10 @@ def _read(files: Files) -> Cube:
         return cut(_read_npz(files), bands=source.options.bands)
     if not (wanted := source.options.variable) and (cube := products.from_files(files)):
         return cube
-    names = files.rasters or [name for name in files.members if name.lower().endswith(TEXT.suffixes)]
+    names = files.rasters or _texts(files)
+    only_tables = all(name.lower().endswith(LIBRARY_SUFFIX) for name in files.rasters)
+    if files.rasters and only_tables:
+        names = names + tables.further_spectra(files.rasters, _texts(files), files.open)
     chosen = [name for name in names if wanted in (name, PurePosixPath(name).name, PurePosixPath(name).stem)]
     if len(chosen) == 1:
         return files.open(chosen[0], source.options.replace(variable=None))
@@ -59,7 +69,7 @@ def _read(files: Files) -> Cube:
             field="variable",
             choices=names[:100],
         )
-    if not files.rasters:
+    if only_tables:
         return tables.stacked({name: files.open(name, source.options) for name in sorted(names, key=natural)})
     refuse_raw_capture(files)
     return band_files.read(files)

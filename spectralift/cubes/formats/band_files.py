@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
@@ -16,6 +16,7 @@ from spectralift.cubes.cube import ALL, Cube
 from spectralift.cubes.formats.containers import Files
 from spectralift.cubes.formats.source import Source, describe
 from spectralift.cubes.labels import COMMON_BANDS, common_name, designation, natural
+from spectralift.cubes.products.clouds import without_named_clouds
 from spectralift.cubes.rasters import Array, Lazy, as_range, resampled
 from spectralift.cubes.views import all_of, check_same_ground, cut
 from spectralift.errors import InvalidInput, SpectraliftError
@@ -24,10 +25,10 @@ Layers = dict[str, list[str]]
 """The files under each name. There are several where a band comes at more than one resolution."""
 
 _BAND_NUMBER = re.compile(r"B[0-9]{1,3}A?", re.I)
-_RESOLUTION = re.compile(r"[_-][0-9]{1,3}m$")
+_RESOLUTION = re.compile(r"[_-][0-9]{1,3}m$", re.I)
 _NOT_A_BAND = re.compile(
     r"b?qa[0-9]*|qc|quality|[a-z]*masks?|msk|clouds?|cld|scl|aot|wvp|tci|pvi|snw|udm2?|[sv][az]a|st|pan|panchromatic"
-    r"|lwir|thermal|dsm|dtm|ndvi|rgb|thumb|thumbnail|preview|browse|quicklook|ql|ovr",
+    r"|lwir|thermal|dsm|dtm|g?nd[vwm]i|ndre|evi|[om]?savi|lci|visual|rgb|thumb|thumbnail|preview|browse|quicklook|ql|ovr",
     re.I,
 )
 
@@ -35,8 +36,11 @@ _NOT_A_BAND = re.compile(
 def read(files: Files) -> Cube:
     """Stack the files that are bands on the finest grid among them: as chosen, or by number or wavelength."""
     layers, extras = _layers(files.rasters)
-    if files.source.options.bands:
-        return stack(files, layers, extras)
+    cube = stack(files, layers, extras) if files.source.options.bands else _all_bands(files, layers)
+    return without_named_clouds(cube, extras, lambda name: _finest(files, extras[name]), files.source.options)
+
+
+def _all_bands(files: Files, layers: Layers) -> Cube:
     opened = _opened(files, layers, list(layers))
     names = _without_other_images(opened)
     if not names and len(opened) == 1:
@@ -73,7 +77,7 @@ def are_bands(files: Files) -> bool:
 
 def _opened(files: Files, layers: Layers, names: Sequence[str]) -> dict[str, Cube]:
     files.source.limits.check_shape((1, 1, len(names)))
-    opened = {name: finest(files, layers[name]) for name in dict.fromkeys(names)}
+    opened = {name: _finest(files, layers[name]) for name in dict.fromkeys(names)}
     if len(opened) > 1 and all(cube.shape[2] > 1 for cube in opened.values()):
         return {name: _as_grey(cube) for name, cube in opened.items()}
     return opened
@@ -133,6 +137,10 @@ def _layers(files: list[str]) -> tuple[Layers, Layers]:
             bands.setdefault(_band_name(words[file], start), []).append(file)
         else:
             extras.setdefault("_".join(words[file][shared:] or words[file][-1:]), []).append(file)
+    # In `green-valley-blue`, only what follows the shared part says which band it is.
+    lead = _shared_words([name.split("-")[:-1] for name in bands])
+    short = {name.split("-", lead)[-1]: group for name, group in bands.items()}
+    bands = short if len(set(map(common_name, short))) > len(set(map(common_name, bands))) else bands
     return dict(sorted(bands.items(), key=lambda item: natural(item[0]))), extras
 
 
@@ -152,9 +160,14 @@ def _band_name(words: list[str], shared: int) -> str:
     return "_".join(words[-2:] if len(own) == 1 and own[0].isdigit() else own)
 
 
-def finest(files: Files, group: list[str]) -> Cube:
+def opener(files: Files, layers: Layers, name: str) -> Callable[[], Cube | None]:
+    """What opens a layer, if it is there, when it is needed."""
+    return lambda: _finest(files, layers[name]) if name in layers else None
+
+
+def _finest(files: Files, group: list[str]) -> Cube:
     """Sentinel-2 ships a band at up to three resolutions, and names the file or its folder by them."""
-    metres = {file: int([0, *re.findall(r"[_R-]([0-9]{1,3})m[./]", file)][-1]) for file in group}
+    metres = {file: int([0, *re.findall(r"[_R-]([0-9]{1,3})m[./]", file, re.I)][-1]) for file in group}
     if len(set(metres.values())) < len(group):
         raise _twice(files, group)
     return files.open(min(group, key=metres.__getitem__))

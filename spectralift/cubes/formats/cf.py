@@ -15,7 +15,7 @@ from spectralift.cubes.formats.source import Source, with_flags
 from spectralift.cubes.rasters import Array
 
 _ROLES = {
-    "c": r"(n_?|number_of_)?(bands?|channels?)|c|wavelengths?(_3d)?|wl|wvl|lambda|spectral|variable"
+    "c": r"(n_?|number_of_)?(bands?|channels?)|c|wavelengths?(_3d|_[nu]m)?|wl|wvl|lambda|spectral|variable"
     r"|(sensor_band_central_)?radiation_wavelength|sensor_band_identifier",
     "h": r"y|ydim|lat|latitude|northing|rows?|(number_of_)?lines?|downtrack|alongtrack"
     r"|projection_y_coordinate",

@@ -28,15 +28,28 @@ _AXES = {"bsq": (2, 0, 1), "bil": (0, 2, 1), "bip": (0, 1, 2)}
 
 def header_name(data: str, names: Mapping[str, str]) -> str | None:
     """The header of a data file, `a.img.hdr` or else `a.hdr`, among `names` keyed by their lower case."""
-    stem = data.removesuffix(PurePosixPath(data).suffix)
-    return names.get(f"{data}.hdr".lower()) or names.get(f"{stem}.hdr".lower())
+    plain = data.removesuffix(".gz")
+    stems = (data, plain, plain.removesuffix(PurePosixPath(plain).suffix))
+    return next(filter(None, (names.get(f"{stem}.hdr".lower()) for stem in stems)), None)
 
 
 def data_name(header: str, names: Mapping[str, str]) -> str | None:
     """The data file of a header, among `names` keyed by their lower case."""
     guesses = (
-        header[:-4].lower() + suffix
-        for suffix in ("", *DATA_SUFFIXES, ".bin", ".cube", ".hyspex", ".tif", ".tiff")
+        header[:-4].lower() + suffix + packed
+        for packed in ("", ".gz")
+        for suffix in (
+            "",
+            *DATA_SUFFIXES,
+            ".bin",
+            ".cube",
+            ".hyspex",
+            ".rfl",
+            ".ref",
+            ".rad",
+            ".tif",
+            ".tiff",
+        )
     )
     return next((names[guess] for guess in guesses if guess in names), None)
 

@@ -5,6 +5,7 @@ declares, and can crash the process on a damaged file.
 """
 
 import math
+import re
 import struct
 import zlib
 from collections.abc import Callable, Iterator
@@ -29,7 +30,7 @@ LARGEST_V5 = (2 << 30) - 1024
 _TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 9: "f8", 12: "i8", 13: "u8"}
 _CLASSES = {"f8": 6, "f4": 7, "i1": 8, "u1": 9, "i2": 10, "u2": 11, "i4": 12, "u4": 13, "i8": 14, "u8": 15}
 _MATRIX, _COMPRESSED, _UTF8, _UTF32 = 14, 15, 16, 18
-_STRUCT, _CHAR, _OPAQUE, _COMPLEX = 2, 4, 17, 0x800
+_CELL, _STRUCT, _CHAR, _OPAQUE, _COMPLEX = 1, 2, 4, 17, 0x800
 _HEAD_BYTES, _PIECE_BYTES, _MOST_VARIABLES, _DEEPEST = 1024, 1 << 20, 20_000, 4
 
 
@@ -116,8 +117,21 @@ class _Version5:
                     shape[:1], np.dtype(f"U{shape[1]}"), lambda: self._text(parts[3][0], values(), shape)
                 ),
             )
+        elif kind == _CELL and len(path) <= _DEEPEST and re.search(r"(bands|names?)$", name, re.I):
+            yield name, self._names(whole(), shape, path)
         else:
             yield name, Variable(shape, None, whole)
+
+    def _names(self, content: Array, shape: tuple[int, ...], path: tuple[str, ...]) -> Variable:
+        """A cell array of texts, which is how MATLAB keeps names of different lengths."""
+        bodies = (body for _, _, body in islice(self._elements(content), 3, _MOST_VARIABLES) if len(body))
+        cells = [cell for body in bodies for _, cell in self._matrix(body, path=(*path, ""))]
+        if len(cells) != math.prod(shape) or not all(
+            c.shape == (1,) and c.dtype and not c.real for c in cells
+        ):
+            return Variable(shape, None, lambda: content)
+        names = np.array([cell.load()[0][:200] for cell in cells])
+        return Variable(names.shape, names.dtype, lambda: names)
 
     def _fields(self, content: Array, path: tuple[str, ...]) -> Iterator[tuple[str, Variable]]:
         parts = islice(self._elements(content), 3, None)

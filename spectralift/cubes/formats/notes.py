@@ -16,9 +16,13 @@ from spectralift.cubes.formats.source import Source, bad_bands
 from spectralift.cubes.rasters import Array, native
 
 LARGEST_NOTE = 16 << 20
-_WAVELENGTHS = (
-    *("wavelengths", "wavelength", "wavelength_nm", "wavelengths_nm", "central_wavelength"),
-    *("center_wavelength", "wl", "wvl", "wavelen", "lambda", "band_centers", "band_centres"),
+_WAVELENGTHS = tuple(
+    name + unit
+    for name in (
+        *("wavelengths", "wavelength", "central_wavelength", "center_wavelength", "wavelen", "waves", "wave"),
+        *("wl", "wls", "wvl", "lambda", "band_centers", "band_centres"),
+    )
+    for unit in ("", "_nm", "_um", "_3d")
 )
 _WIDTHS = ("fwhm", "full_width_half_max", "bandwidth")
 _LENGTH_UNIT = re.compile(r"[nuµμ]m|(nano|micro)met(er|re)s?|microns?", re.I)
@@ -100,8 +104,9 @@ class Notes:
             if name in names and math.prod(variable.shape) in sizes and variable.real != text:
                 return variable.load(), variable.text("units")
         for key in self.attributes:
-            if key.lower() in names:
+            if key.lower().replace(" ", "_") in names:
                 value = np.asarray(self.attributes[key])
+                value = value if text else _as_numbers(value)
                 if value.size in sizes and (value.dtype.kind in "iuf") != text:
                     return value, self.variable.text("wavelength_units")
         return None, ""
@@ -133,7 +138,7 @@ class Notes:
     def about_bands(self, bands: int, axis: int | None) -> dict[str, Any]:
         """Fields of `CubeInfo`, but for no-data and the position. `axis` is that of the bands."""
         fields = name_fields(self._band_names(bands, axis)) | self.spectral(bands, axis)
-        if (good := self.find(("good_wavelengths", "bbl"), (bands,))[0]) is not None:
+        if (good := self.find(("good_wavelengths", "bbl", "bad_band_list"), (bands,))[0]) is not None:
             fields["bad_bands"] = bad_bands(good)
         # A variable called `scale_factor` may well be a zoom factor, so only attributes go by that name.
         for key, attribute in (("scale", "scale_factor"), ("offset", "add_offset")):
@@ -141,6 +146,8 @@ class Notes:
             if value is None:
                 value = self.attributes.get(attribute, self.find((f"{self.name}_{key}",), (1, bands))[0])
             fields[key] = None if value is None else as_printed(value).tolist()
+        if fields["scale"] is None and (divisor := self._divisor()) > 1:
+            fields["scale"] = 1 / divisor
         share = self.find(("cube_cloud_share",), (1,))[0]
         return fields | {
             "encoding": "srgb" if self.own_text("encoding") == "srgb" else None,
@@ -150,6 +157,13 @@ class Notes:
             "cloud_share": None if share is None else share.item(),
             "decisions": self.own_text("decisions").splitlines(),
         }
+
+    def _divisor(self) -> float:
+        """What ENVI and NEON divide whole numbers by. CF's `scale_factor`, in lower case, multiplies."""
+        keys = ("reflectance_scale_factor", "reflectance scale factor", "Scale_Factor", "Scale Factor")
+        stated = _as_numbers(np.ravel(next((self.attributes[k] for k in keys if k in self.attributes), 1)))
+        whole = np.dtype(self.variable.dtype).kind in "iu"
+        return float(stated[0]) if whole and stated.size == 1 and stated.dtype.kind in "iuf" else 1.0
 
     def _band_names(self, bands: int, axis: int | None) -> list[str]:
         if (along := self.coordinate(axis)) and np.dtype(along.dtype).kind in "OSUT":
@@ -166,6 +180,16 @@ class Notes:
         if np.isin(numbers, np.arange(len(values)) + 1).all():
             return values[numbers.astype(int) - 1]
         return values if len(values) == bands else None
+
+
+def _as_numbers(value: Array) -> Array:
+    """An attribute that was copied from a text header, such as `{450, 550}`, as numbers if it is some."""
+    if value.dtype.kind not in "OSU":
+        return value
+    try:
+        return np.array(re.sub(r"[][{},]", " ", " ".join(as_texts(value))).split(), float)
+    except ValueError:
+        return value
 
 
 def _are_no_band_numbers(values: Array) -> bool:

@@ -15,6 +15,7 @@ from spectralift.cubes.formats import envi
 from spectralift.cubes.formats.registry import (
     ALL_FORMATS,
     ENVI,
+    ENVI_PLOT_TITLE,
     HDF5,
     HEAD_BYTES,
     TAR,
@@ -27,7 +28,7 @@ from spectralift.cubes.formats.source import Source, damaged, parsing
 from spectralift.cubes.formats.tables import as_table
 from spectralift.cubes.options import DEFAULT_LIMITS, Limits, ReadOptions
 from spectralift.cubes.products import is_metadata
-from spectralift.cubes.products.clouds import with_mask
+from spectralift.cubes.products.clouds import with_mask, without_named_clouds
 from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput
 
@@ -99,7 +100,9 @@ def open_source(source: Source) -> Cube:
     # Bare values may start like any format, so a header that fits them decides.
     if source.header and (format is None or envi.describes_bytes(source)):
         format = ENVI
-    if format is None and is_text(head) and not head.startswith(tuple(_ADVICE)):
+    # A plot that ENVI saved as text starts with the same word as a header.
+    advised = head.startswith(tuple(_ADVICE)) and not head.startswith(ENVI_PLOT_TITLE.encode())
+    if format is None and is_text(head) and not advised:
         format = TEXT
     if format is None:
         raise InvalidInput(_why_unknown(head), "unknown_format", field="header" if head else None)
@@ -114,7 +117,17 @@ def open_source(source: Source) -> Cube:
     if source.options.layout == "table":
         cube = as_table(cube)
         source.limits.check_shape(cube.shape)
-    return cube if format.chooses_bands else cut(cube, bands=source.options.bands)
+    return (
+        cube if format.chooses_bands else cut(_without_own_clouds(cube, source), bands=source.options.bands)
+    )
+
+
+def _without_own_clouds(cube: Cube, source: Source) -> Cube:
+    """A stack that was exported from a product may have the product's cloud layer among its bands."""
+    if cube.shape[2] == 1 or cube.info.table or cube.info.cloud_share is not None:
+        return cube
+    names = cube.info.band_names or ()
+    return without_named_clouds(cube, names, lambda name: cut(cube, bands=[name]), source.options)
 
 
 def _head(path: Path) -> bytes:

@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 HEAD_BYTES = 4096
 """How much of a file's start is enough to tell its format."""
+ASD_TITLE = "Text conversion of header file"
+ENVI_PLOT_TITLE = "ENVI ASCII Plot File"
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,8 @@ class Format:
 
 
 _ENVI_IMAGE_SUFFIXES = (".img", ".dat", ".raw", ".bsq", ".bil", ".bip", ".envi")
-ENVI_DATA_SUFFIXES = (*_ENVI_IMAGE_SUFFIXES, ".sli")
+LIBRARY_SUFFIX = ".sli"
+ENVI_DATA_SUFFIXES = (*_ENVI_IMAGE_SUFFIXES, LIBRARY_SUFFIX)
 ENVI = Format(
     "ENVI",
     (".zip", *_ENVI_IMAGE_SUFFIXES, ".hdr"),
@@ -93,7 +96,7 @@ ALL_FORMATS = (
     Format("TIFF", (".tif", ".tiff"), (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), "images:read_tiff",
            name="tif", writer="geotiff:write", media_type="image/tiff", takes_mask=True),
     ENVI,
-    replace(ENVI, suffixes=(".zip", ".sli"), name="sli", writer="envi:write_library"),
+    replace(ENVI, suffixes=(".zip", LIBRARY_SUFFIX), name="sli", writer="envi:write_library"),
     TEXT,
     Format("PNG", (".png",), (b"\x89PNG\r\n\x1a\n",), "photos:read_png"),
     Format("JPEG", (".jpg", ".jpeg"), (b"\xff\xd8\xff",), "photos:read_jpeg"),
@@ -129,7 +132,8 @@ def identify(head: bytes) -> Format | None:
 
 
 def is_text(head: bytes) -> bool:
-    return bool(head) and not re.search(rb"[\0-\x08\x0e-\x19]", head)
+    """ASD's ViewSpec leaves the zero bytes of an empty comment in the header of its exports."""
+    return bool(head) and (ASD_TITLE.encode() in head[:64] or not re.search(rb"[\0-\x08\x0e-\x19]", head))
 
 
 def load(function: str | None) -> Callable[..., Any]:

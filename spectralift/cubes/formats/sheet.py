@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spectralift.cubes.delimited import WAVELENGTH_TITLE, each_row, number
+from spectralift.cubes.delimited import WAVELENGTH_TITLE, number
+from spectralift.cubes.formats.sheet_lines import Line, read_lines
 from spectralift.cubes.rasters import Array
 from spectralift.errors import InvalidInput
 
@@ -15,51 +16,12 @@ _CORNER = re.compile(r"(sample|spectrum)?[ _.]?(id|name|no\.?|class|label|index)
 _UNIT = re.compile(r"[(\[]?([nμu]m|%|-|[01]-1|a\.?u\.?|reflectance)?[)\]]?", re.I)
 _GROUPED = re.compile(r"(?:^|\0)-?[1-9][0-9]{0,2},[0-9]{3}(?:\0|$)")
 _DOTTED = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
-_FAILED_FORMULA = re.compile(r"#(N/A|[A-Z/0]+[!?])", re.I)
 _SUMMARY = re.compile(
     r"((grand )?totals?|sum|mean|average|avg|median|st(d|dev|d\.? ?dev)|sd|min|max):?", re.I
 )
-_MOST_LABELS = 4
 _MISSING_BELOW = -1e30
 """The USGS library marks deleted values with −1.23e34."""
-
-
-@dataclass(frozen=True, eq=False)
-class _Line:
-    """A row's cells are kept as one string, which takes a sixth of the memory that a list of them does."""
-
-    number: int
-    joined: str
-    values: Array
-    texts: tuple[int, ...]
-    """The places of cells that are neither numbers nor blank."""
-    remark: bool
-    """Whether the line starts with #, which is left out of its first cell."""
-    count: int
-    """How many cells are numbers."""
-
-    @classmethod
-    def of(cls, line: int, cells: list[str]) -> "_Line":
-        remark = cells[0].startswith("#") and not _FAILED_FORMULA.fullmatch(cells[0])
-        cells[0] = cells[0].removeprefix("#").strip() if remark else cells[0]
-        joined = "\0".join(cells)
-        # After a few labels most lines are plain numbers, which numpy converts several times faster.
-        head = [number(cell) for cell in cells[:_MOST_LABELS]]
-        try:
-            rest = np.array(joined.replace(",", ".").split("\0")[_MOST_LABELS:], float)
-        except ValueError:
-            head, rest = list(map(number, cells)), np.empty(0)
-        texts = tuple(place for place, value in enumerate(head) if value is None)
-        values = np.concatenate([np.array(head, float), rest])
-        return cls(line, joined, values, texts, remark, int(np.isfinite(values).sum()))
-
-    def fits(self, width: int) -> bool:
-        """Whether it has that many cells, but for empty ones at its end."""
-        return len(self.values) == width or (len(self.values) > width and not any(self.cells[width:]))
-
-    @property
-    def cells(self) -> list[str]:
-        return self.joined.split("\0")
+_MISSING = -9999
 
 
 @dataclass(frozen=True)
@@ -67,7 +29,7 @@ class Sheet:
     titles: list[str] | None
     numbers: Array
     """(rows, columns), with NaN for blank cells and for text."""
-    lines: list[_Line]
+    lines: list[Line]
     places: list[int]
     """Where each column is in a line. Empty ones are left out."""
     text_counts: Counter[int]
@@ -84,6 +46,8 @@ class Sheet:
 
     def is_numeric(self, column: int) -> bool:
         """A few words among numbers are typing errors. A first column of whole numbers may be mixed names."""
+        if not self.text_counts[self.places[column]]:
+            return True
         numbers = self.numbers[np.isfinite(self.numbers[:, column]), column]
         may_be_names = column == 0 and not (numbers % 1).any()
         return self.text_counts[self.places[column]] <= len(numbers) / (10 if may_be_names else 1)
@@ -91,7 +55,7 @@ class Sheet:
     def texts(self, column: int) -> list[str]:
         place = self.places[column]
         marks = ("#" * (line.remark and not place) for line in self.lines)
-        return [mark + line.cells[place][:200] for mark, line in zip(marks, self.lines, strict=True)]
+        return [mark + line.cell(place)[:200] for mark, line in zip(marks, self.lines, strict=True)]
 
     def values(self, columns: list[int], complete: bool = False) -> Array:
         """The numbers in some columns. A word among them is an error, and with `complete` so is a gap."""
@@ -104,7 +68,7 @@ class Sheet:
                 raise fault(f"has {cell!r} on line {line.number}, where a number such as 1234.5 belongs")
             if complete and np.isnan(row).any():
                 raise fault(f"has no wavelength on line {line.number}")
-        return np.where(values < _MISSING_BELOW, np.nan, values)
+        return np.where((values < _MISSING_BELOW) | (values == _MISSING), np.nan, values)
 
     def titled_by_first_row(self) -> "Sheet":
         first, *rest = self.lines
@@ -118,7 +82,7 @@ class Sheet:
 
 
 def read_sheet(text: str) -> Sheet:
-    lines = [_Line.of(*row) for row in each_row(text, "The table", "invalid_table", remarks=True)]
+    lines = list(read_lines(text))
     widths = Counter(len(line.values) for line in lines if line.count >= max(2, len(line.texts)))
     widths = widths or Counter(len(line.values) for line in lines[1:] if line.count and len(line.values) > 1)
     if not widths:
@@ -135,7 +99,7 @@ def read_sheet(text: str) -> Sheet:
         raise fault("has no row of numbers")
     first, last = lines.index(full[0]), lines.index(full[-1])
 
-    def lacks_values(line: _Line) -> bool:
+    def lacks_values(line: Line) -> bool:
         """Whether a line at the edge is a row with gaps, and no title or footnote."""
         filled = not all(map(_UNIT.fullmatch, line.cells[named:])) and len(line.values) >= width
         return filled and not line.remark and line.texts in ((), (0,) * named)
@@ -173,7 +137,7 @@ def read_sheet(text: str) -> Sheet:
 
 
 def _titles(
-    lines: list[_Line], width: int, lacks_values: Callable[[_Line], bool]
+    lines: list[Line], width: int, lacks_values: Callable[[Line], bool]
 ) -> tuple[list[str] | None, int]:
     """The header among the lines down to the first full row, and the place at which the values start."""
     first, start = lines[-1], len(lines) - 1
@@ -200,13 +164,13 @@ def _titles(
     return (cells + [""] * width)[:width], start
 
 
-def _of_width(line: _Line, width: int) -> _Line:
+def _of_width(line: Line, width: int) -> Line:
     if not line.fits(width):
         raise fault(f"has {len(line.values)} cells on line {line.number}, but {width} on most lines")
     return line
 
 
-def _check_commas(body: list[_Line]) -> None:
+def _check_commas(body: list[Line]) -> None:
     """Refuse 1,234 where it may be a thousand: unless other numbers show that commas are decimal."""
     doubtful = next((line for line in body if "," in line.joined and _GROUPED.search(line.joined)), None)
     if doubtful is None:
@@ -217,12 +181,16 @@ def _check_commas(body: list[_Line]) -> None:
         raise _ambiguous(cell, doubtful, "comma")
 
 
-def _check_points(body: list[_Line], numbers: Array) -> None:
+def _check_points(body: list[Line], numbers: Array) -> None:
     """Refuse 1.234 in a column whose other values are whole and in the hundreds."""
-    whole = (numbers % 1 == 0) & (np.abs(numbers) >= 100)
-    doubtful = whole.any(axis=0) & (numbers % 1 > 0).any(axis=0) & ~(np.abs(numbers) >= 1000).any(axis=0)
+    if not (large := np.abs(numbers) >= 100).any():
+        return
+    whole = (numbers == np.floor(numbers)) & large
+    doubtful = (
+        whole.any(axis=0) & (numbers > np.floor(numbers)).any(axis=0) & ~(np.abs(numbers) >= 1000).any(axis=0)
+    )
     for place in np.flatnonzero(doubtful)[:8]:
-        dotted = [line for line in body if "." in line.cells[place]]
+        dotted = [line for line in body if "." in line.cell(place)]
         if (
             dotted
             and all(_DOTTED.fullmatch(line.cells[place]) for line in dotted)
@@ -231,7 +199,7 @@ def _check_points(body: list[_Line], numbers: Array) -> None:
             raise _ambiguous(dotted[0].cells[place], dotted[0], "point")
 
 
-def _ambiguous(cell: str, line: _Line, mark: str) -> InvalidInput:
+def _ambiguous(cell: str, line: Line, mark: str) -> InvalidInput:
     return fault(
         f"has {cell!r} on line {line.number}, whose {mark} may mark decimals or thousands. "
         "Save numbers with a decimal point and no thousands separator"

@@ -1,8 +1,10 @@
 """Tables of spectra, whatever their file: making one from a picture, joining several, and naming samples."""
 
 import re
-from collections.abc import Iterator, Mapping
-from pathlib import PurePosixPath
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,6 +12,8 @@ from spectralift.cubes.cube import ALL, Cube, CubeInfo
 from spectralift.cubes.formats.source import describe
 from spectralift.cubes.rasters import Array, Lazy, as_range
 from spectralift.errors import InvalidInput
+
+File = TypeVar("File", str, Path)
 
 
 def sample_names(info: CubeInfo) -> Iterator[str]:
@@ -51,6 +55,18 @@ def pixels_as_table(cube: Cube) -> Cube:
     return Cube(Lazy(info.shape, info.dtype, lambda part, _: pixels(part)), info, mask)
 
 
+def further_spectra(
+    libraries: Iterable[File], texts: Iterable[File], read: Callable[[File], Cube]
+) -> list[File]:
+    """The texts beside spectral libraries that are spectra too, and not a library's own classes or notes."""
+    found, described = [], {PurePosixPath(library).stem for library in libraries}
+    for text in texts:
+        with suppress(InvalidInput):
+            if PurePosixPath(text).stem not in described and read(text).info.wavelengths:
+                found.append(text)
+    return found
+
+
 def stacked(tables: Mapping[str, Cube]) -> Cube:
     """One table from several files' tables, in physical values. A lone sample is named after its file."""
     first_file, first = next(iter(tables.items()))
@@ -65,7 +81,7 @@ def stacked(tables: Mapping[str, Cube]) -> Cube:
         ):
             raise InvalidInput(
                 f"{file[:120]} has other bands than {first_file[:120]}, so they do not make one table. "
-                "Give them as separate files.",
+                "Give them as separate files, or choose one with `variable`.",
                 "band_mismatch",
             )
         stem = re.sub(r"\.\w{1,4}$", "", PurePosixPath(file).name)

@@ -9,25 +9,33 @@ import numpy as np
 
 from spectralift.cubes.bands import listed, name_fields, spectral_fields
 from spectralift.cubes.cube import Cube
-from spectralift.cubes.delimited import WAVELENGTH_TITLE, number
+from spectralift.cubes.delimited import number
+from spectralift.cubes.formats.registry import ASD_TITLE, ENVI_PLOT_TITLE
 from spectralift.cubes.formats.sheet import Sheet, fault, read_sheet
 from spectralift.cubes.formats.source import Source, describe
-from spectralift.cubes.formats.tables import sample_names
-from spectralift.cubes.labels import common_name, designation
-from spectralift.cubes.rasters import Array
-from spectralift.errors import InvalidInput, LimitExceeded
-
-_NAME_TITLE = re.compile(
-    r"((sample|spectrum|file|patch|plot)[ _.]?)?(id|name|no\.?|nr\.?|number|#)|sample|", re.I
+from spectralift.cubes.formats.table_layout import (
+    BAND_TITLE,
+    NAME_TITLE,
+    are_band_names,
+    bands_run_down,
+    only_counts,
+    starts_with_titles,
+    titled_wavelengths,
+    wavelength_column,
 )
+from spectralift.cubes.formats.tables import sample_names
+from spectralift.cubes.rasters import Array
+from spectralift.errors import LimitExceeded
+
 _OTHER_TITLE = re.compile(
     r"index|idx|unnamed: 0|[of]id|class|label|row|col(umn)?|lat(itude)?|lon(g|gitude)?|easting|northing|time",
     re.I,
 )
 _WIDTH_TITLE = re.compile(r"fwhm\b.*|band ?width\b.*", re.I)
-_BAND_TITLE = re.compile(r"(band|channel)s?([ _.]?(name|id|no\.?|number))?", re.I)
-_TITLED_WAVELENGTH = re.compile(r"[^\W\d]*[ _.-]?([0-9]{3,5}(?:[.,][0-9]+)?)[ _]?(?:nm)?", re.I)
+_READING_TITLE = re.compile(r"(rad|irr|dn)[a-z. ]*\((ref\.?|target)\)$", re.I)
+"""The two readings from which a field spectrometer works out the reflectance in its last column."""
 _NAME_AND_WAVELENGTH = re.compile(r"(.+) \(([0-9.]+) nm\)")
+_ENVI_COLUMN = re.compile(r"^Column [0-9]+: (.*?)(?:~~[0-9]+)?$", re.M)
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _MOST_LINES, _LONGEST_LINE, _MOST_KEYS = 1_000_000, 1_000_000, 16
 _MOST_NAMED_BANDS = 20
@@ -36,10 +44,12 @@ _WRITE_BYTES = 1 << 20
 
 def read(source: Source) -> Cube:
     source.limits.check_text(source.path.stat().st_size)
-    sheet = read_sheet(_within_limits(source.path.read_text("utf-8-sig", errors="replace")))
-    if sheet.titles is None and _starts_with_titles(sheet, source):
+    sheet = read_sheet(
+        _without_preamble(_within_limits(source.path.read_text("utf-8-sig", errors="replace")))
+    )
+    if sheet.titles is None and starts_with_titles(sheet, source):
         sheet = sheet.titled_by_first_row()
-    if (column := _wavelength_column(sheet, source)) is not None or _bands_run_down(sheet, source):
+    if (column := wavelength_column(sheet, source)) is not None or bands_run_down(sheet, source):
         values, fields = _sample_in_each_column(sheet, column)
     else:
         values, fields = _sample_in_each_row(sheet)
@@ -54,6 +64,16 @@ def read(source: Source) -> Cube:
     return Cube(np.ascontiguousarray(values)[:, None], describe(shape, values.dtype, table=True, **fields))
 
 
+def _without_preamble(text: str) -> str:
+    """ASD's header has zero bytes in it, and a plot that ENVI saved names its columns one to a line."""
+    if ASD_TITLE in text[:64]:
+        return text.replace("\0", "")
+    if text.startswith(ENVI_PLOT_TITLE):
+        titles = (title.replace('"', "") for title in _ENVI_COLUMN.findall(text))
+        return " ".join(f'"{title}"' for title in titles) + _ENVI_COLUMN.sub("", text[text.find("\n") :])
+    return text
+
+
 def _within_limits(text: str) -> str:
     if text.count("\n") > _MOST_LINES or max(map(len, text.split("\n"))) > _LONGEST_LINE:
         raise LimitExceeded(
@@ -61,118 +81,6 @@ def _within_limits(text: str) -> str:
             "Cut it into parts, or save it as an ENVI spectral library or an array."
         )
     return text
-
-
-def _could_be_wavelengths(lines: Array) -> Array:
-    """For each row of numbers, whether it runs through nm or µm in one direction, but for a few overlaps."""
-    steps = np.sign(np.diff(lines, axis=-1))
-    ordered = (np.abs(steps.sum(axis=-1)) >= 0.8 * steps.shape[-1]) & (steps.shape[-1] > 0)
-    low, high = lines.min(axis=-1), lines.max(axis=-1)
-    return ordered & (((low >= 150) & (high <= 30_000)) | ((low >= 0.15) & (high <= 30)))
-
-
-def _evenly_spaced(line: Array) -> bool:
-    steps = np.diff(line)
-    return (
-        len(steps) >= 3 and np.mean(np.abs(steps - np.median(steps)) <= 0.05 * abs(np.median(steps))) >= 0.7
-    )
-
-
-def _leads_with_wavelengths(lines: Array, what: str) -> bool:
-    """Whether the first of several untitled lines of numbers is their wavelengths, and not one of them."""
-    if len(lines) < 2 or not (could := _could_be_wavelengths(lines))[0] or _counts(lines[0]):
-        return False
-    first, others = lines[0], np.nan_to_num(lines[1:])
-    in_nm = first.min() >= 150
-    apart = in_nm and others.max() <= (first.min() / 2 if first.min() >= 300 else 2)
-    if apart or (_evenly_spaced(first) and not _evenly_spaced(others[0])):
-        return True
-    if could[1:].any() or len(first) < 8:
-        return False
-    if len(lines) == 2 and len(first) > 30:
-        return True
-    if in_nm or (others.max() <= 1.2 and first.max() > 1.5):
-        raise _undecided(what)
-    return False
-
-
-def _undecided(line: str) -> InvalidInput:
-    return InvalidInput(
-        f"The table's first {line} may or may not be wavelengths. If it is, put a cell `wavelength` before "
-        "them. If every row is a sample, set `layout` to `table`.",
-        "choose_layout",
-        "layout",
-        ["table"],
-    )
-
-
-def _counts(line: Array) -> bool:
-    return bool(line[0] in (0, 1) and (np.diff(line) == 1).all())
-
-
-def _wavelength_column(sheet: Sheet, source: Source) -> int | None:
-    """The column that holds wavelengths, if there is a sample in each further column."""
-    if sheet.titles is None:
-        if source.options.layout == "table" or not sheet.is_numeric(0):
-            return None
-        return 0 if _leads_with_wavelengths(sheet.numbers.T, "column") else None
-    for place, title in enumerate(sheet.titles):
-        column = sheet.numbers[:, place]
-        if WAVELENGTH_TITLE.search(title) and _title_wavelength(title) is None and sheet.is_numeric(place):
-            others = sheet.titles[place + 1 :]
-            # In the corner, the word may title the rest of its row.
-            if not (place == 0 and _titled_wavelengths(others) and not _could_be_wavelengths(column)):
-                return place
-    first = sheet.numbers[:, 0]
-    numbered = sheet.titles[0] and _NAME_TITLE.fullmatch(sheet.titles[0])
-    if numbered or not sheet.is_numeric(0) or not _could_be_wavelengths(first) or _counts(first):
-        return None
-    if across := list(_titled_wavelengths(sheet.titles[1:]).values()):
-        # Samples may be numbered 1001, 1002 and so on. A spectrometer that steps by 1 nm has many more bands.
-        serial = [len(line) < 100 and bool((np.diff(line) == 1).all()) for line in (first, across)]
-        if serial[0] == serial[1] and not sheet.titles[0] and source.options.layout != "table":
-            raise _undecided("column")
-        return 0 if serial[1] and not serial[0] else None
-    return (
-        0
-        if not _are_band_names(sheet.titles[1:]) and _leads_with_wavelengths(sheet.numbers.T, "column")
-        else None
-    )
-
-
-def _bands_run_down(sheet: Sheet, source: Source) -> bool:
-    """Whether a table with no wavelengths has a band in each row."""
-    if source.options.layout:
-        return source.options.layout == "chw"
-    if sheet.titles and (_titled_wavelengths(sheet.titles[1:]) or _are_band_names(sheet.titles[1:])):
-        return False
-    if sheet.titles and sheet.titles[0] and _NAME_TITLE.fullmatch(sheet.titles[0]):
-        return False
-    if (sheet.titles and _BAND_TITLE.fullmatch(sheet.titles[0])) or _are_band_names(sheet.texts(0)):
-        return True
-    rows, columns = sheet.numbers.shape
-    given = len(source.options.wavelengths or ())
-    return given == rows and given != sum(map(sheet.is_numeric, range(columns))) and not source.options.bands
-
-
-def _are_band_names(names: list[str]) -> bool:
-    """Samples are called `red tile` or `B1` too, but not all of them."""
-    known = [name for name in names if len(name) < 12 and (designation(name) or common_name(name))]
-    return len(known) >= max(2, 0.8 * len(names))
-
-
-def _title_wavelength(title: str) -> float | None:
-    """The number in a title such as `400`, `0.4`, `400 nm`, `X400` or `wl_400.5`."""
-    value = number(match[1] if (match := _TITLED_WAVELENGTH.fullmatch(title)) else title)
-    return value if value and value > 0 else None
-
-
-def _titled_wavelengths(titles: list[str]) -> dict[int, float]:
-    """The wavelength of each column that is titled with one."""
-    found = {place: value for place, title in enumerate(titles) if (value := _title_wavelength(title))}
-    line = np.array(list(found.values()))
-    in_range = len(line) > 1 and (line[:2].min() >= 150 or (line.max() <= 30 and (line % 1).any()))
-    return found if in_range else {}
 
 
 def _sample_in_each_column(sheet: Sheet, wavelengths: int | None) -> tuple[Array, dict[str, Any]]:
@@ -184,8 +92,8 @@ def _sample_in_each_column(sheet: Sheet, wavelengths: int | None) -> tuple[Array
         place
         for place, title in enumerate(titles)
         if place not in aside
-        and not _BAND_TITLE.fullmatch(title)
-        and not (place < (wavelengths or 0) and _counts(sheet.numbers[:, place]))
+        and not BAND_TITLE.fullmatch(title)
+        and not (place < (wavelengths or 0) and only_counts(sheet.numbers[:, place]))
     ]
     if wavelengths is None:
         fields = name_fields(sheet.texts(labels[0])) if labels else {}
@@ -201,9 +109,10 @@ def _sample_in_each_column(sheet: Sheet, wavelengths: int | None) -> tuple[Array
     if any(not np.array_equal(sheet.numbers[:, place], centres) for place in copies):
         raise fault("has several wavelength columns that differ. Save one grid of wavelengths a file")
     samples = sorted(set(samples) - set(copies))
+    samples = [place for place in samples if not _READING_TITLE.search(titles[place])] or samples
     names = [titles[place] for place in samples]
     fields = _bands_at(centres, None if widths is None else sheet.values([widths]), titles[wavelengths])
-    if labels and _are_band_names(sheet.texts(labels[0])):
+    if labels and are_band_names(sheet.texts(labels[0])):
         fields["band_names"] = sheet.texts(labels[0])
     in_percent = names and all(re.search(r"[(\[ ]%[)\]]?$", name) for name in names) and not sheet.has_percent
     return sheet.values(samples).T, fields | {
@@ -249,7 +158,7 @@ def _sample_in_each_row(sheet: Sheet) -> tuple[Array, dict[str, Any]]:
     numeric = [place for place in range(sheet.width) if sheet.is_numeric(place)]
     titles = sheet.titles or []
     fields: dict[str, Any] = {}
-    if centres := _titled_wavelengths(titles):
+    if centres := titled_wavelengths(titles):
         for place in numeric:
             untitled = number(titles[place]) is not None or titles[place].startswith("#")
             if untitled and place not in centres and place and (sheet.numbers[:, place] % 1 > 0).any():
@@ -260,10 +169,10 @@ def _sample_in_each_row(sheet: Sheet) -> tuple[Array, dict[str, Any]]:
         bands = [place for place in numeric if place not in aside]
         fields = _named_bands([titles[place] for place in bands])
     else:
-        bands = numeric[1:] if len(sheet.numbers) > 3 and _counts(sheet.numbers[:, 0]) else numeric
+        bands = numeric[1:] if len(sheet.numbers) > 3 and only_counts(sheet.numbers[:, 0]) else numeric
     rest = sorted(set(range(sheet.width)) - set(bands))
     # A column that is titled as names comes first, then one of text, then one that only counts.
-    naming = [place for place in rest if titles and titles[place] and _NAME_TITLE.fullmatch(titles[place])]
+    naming = [place for place in rest if titles and titles[place] and NAME_TITLE.fullmatch(titles[place])]
     naming = sorted(naming + rest[:1], key=sheet.is_numeric) if naming else sorted(rest, key=sheet.is_numeric)
     if naming:
         fields["sample_names"] = sheet.texts(naming[0])
@@ -272,32 +181,11 @@ def _sample_in_each_row(sheet: Sheet) -> tuple[Array, dict[str, Any]]:
     return sheet.values(bands), fields
 
 
-def _starts_with_titles(sheet: Sheet, source: Source) -> bool:
-    """Whether a first row of numbers is the header: wavelengths, or the columns' own numbers."""
-    numeric = [place for place in range(sheet.width) if sheet.is_numeric(place)]
-    corner, first = sheet.texts(0)[0], sheet.numbers[0, numeric]
-    first = first[~np.isnan(first)]
-    if len(sheet.numbers) < 2 or len(first) < 2:
-        return False
-    if _counts(first) and len(first) > 2 and not _counts(sheet.numbers[1, numeric]):
-        return True
-    if source.options.layout == "table" and number(corner) is not None and corner:
-        return bool(first.min() >= 150 > np.nanmax(sheet.numbers[1:]))
-    if (
-        corner
-        and numeric[0] == 0
-        and _evenly_spaced(sheet.numbers[:, 0])
-        and _could_be_wavelengths(sheet.numbers[:, 0])
-    ):
-        return False
-    return _leads_with_wavelengths(sheet.numbers[:, numeric][:, -len(first) :], "row")
-
-
 def _describes_samples(title: str, place: int, titles: list[str]) -> bool:
     # X and Y are a position, unless Z makes them a colour.
     position = title.lower() in ("x", "y") and "z" not in map(str.lower, titles)
     return position or bool(
-        _OTHER_TITLE.fullmatch(title) or (_NAME_TITLE.fullmatch(title) and (title or not place))
+        _OTHER_TITLE.fullmatch(title) or (NAME_TITLE.fullmatch(title) and (title or not place))
     )
 
 

@@ -164,7 +164,13 @@ def _layout(description: str, shape: tuple[int, ...], source: Source) -> str:
     """Pages are bands, unless tifffile wrote an array: its last two axes make a page, whatever they are."""
     if not description.startswith('{"shape"'):
         return "chw"
-    if axes := json.loads(description).get("axes"):
+    stated = json.loads(description)
+    axes = stated.get("axes", "")
+    sides = [
+        (axis, size) for axis, size in zip(axes or "QRUVW", stated["shape"][:-2], strict=False) if size > 1
+    ]
+    _check_axes(dict(sides), False, source)
+    if axes:
         return {"YX": "hwc", "YC": "hcw", "YE": "hcw"}.get(axes[-3:-1], "chw")
     first, middle, last = shape
     known = len(source.options.wavelengths or ()) if not source.options.bands else 0

@@ -13,6 +13,7 @@ from spectralift.cubes.formats import cf, cf_position
 from spectralift.cubes.formats.notes import Notes, Variable, last_part
 from spectralift.cubes.formats.source import Source, describe
 from spectralift.cubes.labels import COMMON_BANDS, common_name, designation, natural
+from spectralift.cubes.products.clouds import without_named_clouds
 from spectralift.cubes.rasters import Lazy
 from spectralift.errors import InvalidInput
 
@@ -20,6 +21,7 @@ _NUMBERED_BAND = re.compile(r"(?:[a-z]+_)?(?:band|channel|ch)_?[0-9]{1,3}|oa[0-9
 _NAMED_BY_WAVELENGTH = re.compile(
     r"(?:rrs|rho[stw]|r[a-z]*|l[tw]|band|wl)_?([3-9][0-9]{2}|[12][0-9]{3})(?:nm)?"
 )
+_SIDES = (("nrow", "ncol"), ("nrows", "ncols"), ("n_row", "n_col"), ("lines", "columns"))
 _NOT_A_BAND = re.compile(r"(^|_)(qa|quality|mask|flags?|unc|uncertainty|err|error|std|st)(_|$)")
 
 
@@ -77,8 +79,12 @@ def _choose(variables: Mapping[str, Variable], source: Source) -> str:
         )
         detail = f"`variable={wanted[:120]}` {fault}. The file holds: {everything}."
         raise InvalidInput(detail, "unknown_variable", "variable", choices)
-    if len(cubes) == 1:
-        return cubes[0]
+    # A cube's uncertainty or flags may have its shape.
+    if (
+        len(main := [name for name in cubes if len(cubes) == 1 or not _NOT_A_BAND.search(last_part(name))])
+        == 1
+    ):
+        return main[0]
     # A table of one sample has an axis of length 1, like the lists around it.
     tables = matrices or [name for name in ("", "cube") if ranks.get(name) == 2]
     if not cubes and len(tables) == 1 and _table_axes(Notes(variables, tables[0]), source):
@@ -162,9 +168,10 @@ def _axes(notes: Notes, layout: str | None, plane: bool) -> tuple[int, ...]:
 def _with_pixels_unfolded(variables: Mapping[str, Variable]) -> Mapping[str, Variable]:
     """Unmixing data sets keep a scene as bands × pixels, column after column, beside `nRow` and `nCol`."""
     sides = {last_part(name): v for name, v in variables.items() if v.real and np.prod(v.shape) == 1}
-    if not sides.keys() >= {"nrow", "ncol"}:
+    stated = next((pair for pair in _SIDES if sides.keys() >= set(pair)), None)
+    if not stated:
         return variables
-    rows, columns = (int(sides[name].load().item()) for name in ("nrow", "ncol"))
+    rows, columns = (int(sides[name].load().item()) for name in stated)
 
     def unfolded(matrix: Variable) -> Variable:
         if len(matrix.shape) != 2 or not _is_matrix(matrix) or rows * columns not in matrix.shape:
@@ -236,4 +243,8 @@ def _stacked(names: list[str], variables: Mapping[str, Variable], source: Source
         if not band.info.wavelengths and (match := _NAMED_BY_WAVELENGTH.fullmatch(last_part(name))):
             band = replace(band, info=band.info.replace(**spectral_fields([float(match[1])])))
         bands.append(band)
-    return band_files.stacked([_own_name(name) for name in names], bands, source)
+    cube = band_files.stacked([_own_name(name) for name in names], bands, source)
+    others = [name for name, variable in variables.items() if _is_matrix(variable) and name not in names]
+    return without_named_clouds(
+        cube, others, lambda name: _as_cube(Notes(variables, name), source, plane=True), source.options
+    )

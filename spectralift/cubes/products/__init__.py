@@ -5,7 +5,7 @@ None if, on a closer look, the files are not its product. Modules load only when
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -24,23 +24,34 @@ class Product(NamedTuple):
     """A pattern for a file's name in a folder, zip or tar. The module then has `from_files`."""
     dataset: str | None = None
     """A pattern for a dataset's name in an HDF5 file. The module then has `from_hdf5`."""
+    beside: str = ""
+    """A pattern for a second file that must be there too."""
+
+    def marks(self, names: Collection[str]) -> bool:
+        return bool(matching(self.file, names) and matching(self.beside or self.file, names))
 
 
 PRODUCTS = (
     Product("sentinel2", file=r"MTD_MSIL(1C|2A)\.xml$|T\d\d[A-Z]{3}_\d{8}T\d{6}_B\d[\dA](_\d\dm)?\.\w+$"),
-    Product("landsat", file=r"(^|/)L[COTEM]0?[4-9][_\d][^/]*_B\d\.TIFF?$"),
-    Product("enmap", file=r"(^|/)ENMAP[^/]*METADATA\.XML$"),
-    Product("desis", file=r"(^|/)DESIS[^/]*METADATA\.XML$"),
+    Product("landsat", file=r"(^|[/_])L[COTEM]0?[4-9][_\d][^/]*_B\d(_[a-z]+)?\.TIFF?$"),
+    Product("landsat", file=r"(^|[/_])MTL\.(txt|xml|json)$", beside=r"(^|[/_])B\d(_[a-z]+)?\.TIFF?$"),
+    Product("hls", file=r"(^|/)HLS\.[LS]30\.[^/]*\.v2\.\d\.B\d[\dA]\.tif$"),
+    Product("enmap", file=r"METADATA\.XML$", beside=r"SPECTRAL_IMAGE"),
+    Product("desis", file=r"METADATA\.XML$", beside=r"SPECTRAL_IMAGE"),
     Product("prisma", dataset=r"^HDFEOS/SWATHS/PRS_L\w+_HCO/Data Fields/(VNIR|SWIR)_Cube$"),
-    Product("emit", file=r"(^|/)EMIT_L2A_MASK_[^/]*\.nc$", dataset=r"^sensor_band_parameters/"),
+    Product(
+        "emit",
+        file=r"(^|/)EMIT_L(2A_MASK|2A_RFLUNCERT|1B_OBS)_[^/]*\.nc$",
+        dataset=r"^sensor_band_parameters/",
+    ),
     Product("neon", dataset=r"/Reflectance/Reflectance_Data$"),
 )
-_METADATA = r"^MTD_MSIL..\.xml$|_MTL\.(txt|xml|json)$|-METADATA\.XML$"
+_METADATA = r"^MTD_MSIL..\.xml$|^manifest\.safe$|(^|_)MTL\.(txt|xml|json)$|METADATA\.XML$"
 
 
-def is_marked(names: Iterable[str]) -> bool:
+def is_marked(names: Collection[str]) -> bool:
     """Whether some files' names are those of a product."""
-    return any(matching(each.file, names) for each in PRODUCTS)
+    return any(each.marks(names) for each in PRODUCTS)
 
 
 def is_metadata(path: Path) -> bool:
@@ -50,7 +61,7 @@ def is_metadata(path: Path) -> bool:
 
 def from_files(files: "Files") -> Cube | None:
     """The product in a folder, zip or tar, cut to the chosen bands."""
-    readers = (_module(each).from_files for each in PRODUCTS if matching(each.file, files.members))
+    readers = (_module(each).from_files for each in PRODUCTS if each.marks(files.members))
     return next(filter(None, (read(files) for read in readers)), None)
 
 

@@ -4,7 +4,7 @@ Cloud, cirrus and cloud shadow are masked. Snow and water are not.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -17,6 +17,8 @@ from spectralift.cubes.views import masked
 
 _EDGE_SHARE = 0.1
 _SAMPLES_A_SIDE = 1000
+_KEEP = "Read it with clouds=keep to keep them."
+_LAYER_NAME = re.compile(r"(?<![a-z])(scl|qa_pixel)(?![a-z])", re.I)
 
 
 class Legend(NamedTuple):
@@ -26,6 +28,7 @@ class Legend(NamedTuple):
     cloudy: Callable[[Array], Any]
     fill: Callable[[Array], Any] | None = None
     """Where the layer says that there is no sound measurement at all."""
+    fill_value: int = 0
 
 
 QA_PIXEL = Legend(
@@ -33,6 +36,7 @@ QA_PIXEL = Legend(
     # Bits 1 to 4 are dilated cloud, cirrus, cloud and cloud shadow. Bit 0 is fill.
     lambda values: values[..., 0].astype(np.uint16) & 0b11110 != 0,
     lambda values: values[..., 0].astype(np.uint16) & 1 != 0,
+    fill_value=1,
 )
 SCL = Legend(
     "SCL",
@@ -51,33 +55,48 @@ def without_clouds(
     if (opened := layer()) is None:
         decision = f"No clouds were masked, since the product has no {legend.title} layer."
         return replace(cube, info=cube.info.replace(decisions=(*cube.info.decisions, decision)))
-    return _decoded(cube, opened, legend, "Read it with clouds=keep to keep them.")
+    return _decoded(cube, opened, legend, _KEEP)
+
+
+def without_named_clouds(
+    cube: Cube, names: Iterable[str], layer: Callable[[str], Cube], options: ReadOptions
+) -> Cube:
+    """The same for bands that were taken out of a product, if `names` show that SCL or QA_PIXEL came too."""
+    for name in filter(_LAYER_NAME.search, names if options.clouds != "keep" else ()):
+        if (opened := layer(name)).shape[2] == 1 and (legend := _legend_of(opened, cube, name)):
+            return _decoded(cube, _filled(opened, legend), legend, _KEEP)
+    return cube
 
 
 def with_mask(cube: Cube, layer: Cube, name: str = "") -> Cube:
     """Apply a user's mask. Landsat's QA_PIXEL and Sentinel-2's SCL are decoded; in others, 0 is clear."""
-    plain = masked(cube, layer)
+    plain, legend = masked(cube, layer), _legend_of(layer, cube, name)
+    return _decoded(cube, _filled(layer, legend), legend) if legend else plain
+
+
+def _legend_of(layer: Cube, cube: Cube, name: str) -> Legend | None:
+    """QA_PIXEL or SCL, if the layer's values are theirs."""
     step = 1 + max(layer.shape) // _SAMPLES_A_SIDE
     seen = [np.unique(layer.data[rows, ALL][::step, ::step]) for rows in layer.strips()]
     values = np.unique(np.concatenate(seen))
     values = values[np.isfinite(values) & ~layer.info.marks_nodata(values)]
-
-    def decoded(legend: Legend, fill: float) -> Cube:
-        # A layer that was clipped or reprojected has a no-data value of its own.
-        filled = Lazy(
-            layer.shape,
-            np.float32,
-            lambda rows, columns: np.nan_to_num(layer.values(rows, columns), nan=fill),
-        )
-        return _decoded(cube, replace(layer, data=filled), legend)
-
     if _is_qa_pixel(values):
-        return decoded(QA_PIXEL, fill=1)
+        return QA_PIXEL
     if np.isin(values, range(12)).all() and values.max(initial=0) > 1:
         labels = " ".join([name, *(layer.info.band_names or ())])
-        if re.search(r"(?<![a-z])scl(?![a-z])", labels, re.I) or _is_zero_only_at_fill(cube, layer, values):
-            return decoded(SCL, fill=0)
-    return plain
+        if "scl" in _LAYER_NAME.findall(labels.lower()) or _is_zero_only_at_fill(cube, layer, values):
+            return SCL
+    return None
+
+
+def _filled(layer: Cube, legend: Legend) -> Cube:
+    """A layer that was clipped or reprojected has a no-data value of its own, which stands for fill."""
+
+    def fetch(rows: slice, columns: slice) -> Array:
+        stored = layer.data[rows, columns]
+        return np.where(np.isfinite(stored) & ~layer.info.marks_nodata(stored), stored, legend.fill_value)
+
+    return replace(layer, data=Lazy(layer.shape, layer.info.dtype, fetch))
 
 
 def _is_qa_pixel(values: Array) -> bool:

@@ -63,8 +63,9 @@ def is_asked_for(name: str, source: Source) -> bool:
     return f"/{name}".lower().endswith(f"/{(source.options.variable or '').strip('/')}".lower())
 
 
-def swath_position(longitude: Variable | None, latitude: Variable | None, cube: Cube) -> dict[str, Any]:
-    """Control points from each pixel's longitude and latitude."""
+def placed_by_arrays(cube: Cube, longitude: Variable | None, latitude: Variable | None) -> Cube:
+    """The cube with control points from each pixel's longitude and latitude."""
     if longitude is None or latitude is None or not longitude.shape == latitude.shape == cube.shape[:2]:
-        return {}
-    return geolocation.from_arrays(longitude.load(), latitude.load())
+        return cube
+    fields, decision = geolocation.following_terrain(longitude.load(), latitude.load())
+    return described(cube, *filter(None, [decision]), **fields)

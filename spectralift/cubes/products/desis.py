@@ -11,7 +11,9 @@ _QUALITY = Legend("QL_QUALITY-2", lambda values: (values[..., [0, 5, 6]] == 1).a
 """Its first band flags shadow, and its sixth and seventh flag cloud over land and over water."""
 
 
-def from_files(files: Files) -> Cube:
-    cube, options = dlr.spectral_image(files, "desis", _TAGS)[0], files.source.options
+def from_files(files: Files) -> Cube | None:
+    if not (found := dlr.spectral_image(files, "desis", _TAGS)):
+        return None
+    cube, options = found[0], files.source.options
     clear = without_clouds(cube, lambda: dlr.layer(files, "QL_QUALITY-2"), _QUALITY, options)
     return cut(clear, bands=options.bands)

@@ -13,14 +13,19 @@ from spectralift.errors import InvalidInput
 
 def layer(files: Files, name: str) -> Cube | None:
     """The raster whose name ends so, in whichever format was ordered."""
-    found = matching(rf"[-_]{name}(_COG)?\.\w+$", files.rasters)
+    found = matching(rf"(^|[-_/]){name}(_COG)?\.\w+$", files.rasters)
     return files.open(found[0]) if found else None
 
 
-def spectral_image(files: Files, sensor: str, tags: tuple[str, str, str, str]) -> tuple[Cube, Element]:
-    """The calibrated cube, and the metadata. `tags` hold each band's centre, width, gain and offset."""
-    name = only(rf"(^|/){sensor}[^/]*METADATA\.XML$", files) or ""
+def spectral_image(files: Files, sensor: str, tags: tuple[str, str, str, str]) -> tuple[Cube, Element] | None:
+    """The calibrated cube and the metadata, if that has the sensor's `tags`.
+
+    Those hold each band's centre, width, gain and offset.
+    """
+    name = only(r"METADATA\.XML$", files) or ""
     metadata = markup.parse(files.text(name), "The product's metadata")
+    if metadata.find(f".//bandCharacterisation//{tags[1]}") is None:
+        return None
     if (cube := layer(files, "SPECTRAL_IMAGE")) is None:
         raise InvalidInput(
             "The product has no one SPECTRAL_IMAGE. At Level 1B, EnMAP's two spectrometers are not on one "
@@ -36,7 +41,7 @@ def spectral_image(files: Files, sensor: str, tags: tuple[str, str, str, str]) -
             "damaged_file",
         )
     background = markup.numbers(metadata, ".//backgroundValue")
-    surface = "L2A" in name.rpartition("/")[2].upper()
+    surface = "L2A" in f"{name.rpartition('/')[2]} {metadata.findtext('base/level')}".upper()
     usual = {"int16": -32768, "uint16": 0}.get(cube.info.dtype) if cube.info.nodata is None else None
     cube = described(
         cube,

@@ -3,6 +3,7 @@
 The cube stays in the sensor's geometry, placed by control points. Its clouds are in a file of their own.
 """
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,11 +14,11 @@ from spectralift.cubes.formats.containers import Files
 from spectralift.cubes.formats.notes import Variable, as_texts
 from spectralift.cubes.formats.source import Source
 from spectralift.cubes.products.clouds import Legend, without_clouds
-from spectralift.cubes.products.common import described, main_variable, only, swath_position
+from spectralift.cubes.products.common import described, main_variable, only, placed_by_arrays
 from spectralift.cubes.rasters import Array, Lazy
 
 _QUANTITIES = {"reflectance": "surface reflectance", "radiance": "radiance"}
-_CLOUD_FLAGS = ("cloud flag", "cirrus flag", "dilated cloud flag")
+_CLOUD_FLAGS = ("cloud flag", "cirrus flag", "dilated cloud flag", "spectf-cloud flag")
 _MASK = Legend("MASK", lambda values: values[..., 0] != 0)
 
 
@@ -25,7 +26,9 @@ def from_files(files: Files) -> Cube | None:
     name = only(r"EMIT_L2A_RFL_[^/]*\.nc$", files) or only(r"EMIT_L1B_RAD_[^/]*\.nc$", files)
     if name is None:
         return None
-    mask, options = only(r"EMIT_L2A_MASK_[^/]*\.nc$", files), files.source.options
+    # A granule's files share the time at which it was taken.
+    taken = "".join(re.findall(r"_\d{8}T\d{6}", name)[-1:])
+    mask, options = only(rf"EMIT_L2A_MASK[^/]*{taken}[^/]*\.nc$", files), files.source.options
     cube = files.open(name, options.replace(clouds="keep"))
     return without_clouds(cube, lambda: files.open(mask, flat=True) if mask else None, _MASK, options)
 
@@ -36,8 +39,8 @@ def from_hdf5(file: Any, variables: Mapping[str, Variable], source: Source) -> C
     name = next((name for name in _QUANTITIES if name in variables), None)
     if name is None or (cube := main_variable(name, variables, source)) is None:
         return None
-    place = swath_position(variables.get("location/lon"), variables.get("location/lat"), cube)
-    cube = described(cube, sensor="emit", quantity=_QUANTITIES[name], **place)
+    cube = placed_by_arrays(cube, variables.get("location/lon"), variables.get("location/lat"))
+    cube = described(cube, sensor="emit", quantity=_QUANTITIES[name])
     return without_clouds(cube, lambda: None, _MASK, source.options)
 
 

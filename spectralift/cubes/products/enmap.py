@@ -18,8 +18,10 @@ _QUALITY = Legend("QL_QUALITY_CLOUD", lambda values: np.isin(values, (1, 2, 3)).
 """Cloud and shadow are 1. Cirrus is 1, 2 or 3, from thin to thick."""
 
 
-def from_files(files: Files) -> Cube:
-    cube, metadata = dlr.spectral_image(files, "enmap", _TAGS)
+def from_files(files: Files) -> Cube | None:
+    if not (found := dlr.spectral_image(files, "enmap", _TAGS)):
+        return None
+    cube, metadata = found
     means = markup.numbers(metadata, ".//bandStatistics/bandID/mean")[: cube.shape[2]]
     empty = {band for band, mean in enumerate(means) if mean == _NO_MEAN}
     cube = described(cube, bad_bands=sorted(empty.union(cube.info.bad_bands)))

@@ -14,7 +14,7 @@ from spectralift.cubes.formats.notes import Variable
 from spectralift.cubes.formats.source import Source, describe
 from spectralift.cubes.products import matching
 from spectralift.cubes.products.clouds import Legend, without_clouds
-from spectralift.cubes.products.common import described, is_asked_for, swath_position
+from spectralift.cubes.products.common import described, is_asked_for, placed_by_arrays
 from spectralift.cubes.rasters import Array, Lazy
 
 _CLOUD_MASK = Legend("Cloud_Mask", lambda values: values[..., 0] == 1)
@@ -29,11 +29,12 @@ def from_hdf5(file: Any, variables: Mapping[str, Variable], source: Source) -> C
     swath, notes = names[0].partition("/Data Fields")[0], file.attrs
     cube = _joined({name[-9:-5].title(): variables[name] for name in names}, notes, source)
     place = _map_position(notes) if "_L2D_" in swath else {}
-    for ending in ("", "_VNIR"):
-        arrays = (
-            variables.get(f"{swath}/Geolocation Fields/{axis}{ending}") for axis in ("Longitude", "Latitude")
-        )
-        place = place or swath_position(next(arrays), next(arrays), cube)
+    if not place:
+        # Level 1 has a pair of arrays for each spectrometer.
+        fields = f"{swath}/Geolocation Fields"
+        ending = "" if f"{fields}/Longitude" in variables else "_VNIR"
+        arrays = (variables.get(f"{fields}/{axis}{ending}") for axis in ("Longitude", "Latitude"))
+        cube = placed_by_arrays(cube, *arrays)
     surface = "_L2C_" in swath or "_L2D_" in swath
     cube = described(
         cube, sensor="prisma", quantity="surface reflectance" if surface else "radiance", **place

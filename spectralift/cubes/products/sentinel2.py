@@ -1,4 +1,4 @@
-"""Sentinel-2 Level-1C and Level-2A, as ESA's Products Specification Document describes a SAFE."""
+"""Sentinel-2 Level-1C and Level-2A in ESA's SAFE layout."""
 
 import re
 from dataclasses import replace
@@ -21,6 +21,8 @@ from spectralift.cubes.rasters import Array, Lazy
 _BANDS = ("B01", "B02", "B03", "B04", "B05", "B06", "B07", "B08", "B8A", "B09", "B10", "B11", "B12")
 """In the order of the metadata's `band_id`."""
 _LAYER = re.compile(r"(?:^|[/_])(B\d\d|B8A|SCL|AOT|WVP)(?:_\d\dm)?\.(?:jp2|tiff?)$", re.I)
+_MASK = re.compile(r"(^|[/_])MSK_[^/]*$|(^|/)qi/", re.I)
+"""The masks of each band's detectors and quality, which are named after the band."""
 _NO_DATA, _SATURATED = 0, 65535
 _CLASSIFICATION = Legend("cloud mask", lambda values: values[..., :2].any(axis=2))
 """Level-1C's mask has a band for opaque cloud, one for cirrus and one for snow."""
@@ -29,12 +31,12 @@ _CLASSIFICATION = Legend("cloud mask", lambda values: values[..., :2].any(axis=2
 def from_files(files: Files) -> Cube | None:
     layers: dict[str, list[str]] = {}
     for name in sorted(files.members, key=natural):
-        if (match := _LAYER.search(name)) and "MSK_" not in name and "qi/" not in name:
+        if (match := _LAYER.search(name)) and not _MASK.search(name):
             layers.setdefault(match[1].upper(), []).append(name)
     bands = {band: layers.pop(band) for band in _BANDS if band in layers}
     if not bands:
         return None
-    text = only(r"MTD_MSIL(1C|2A)\.xml$", files)
+    text = only(r"MTD_MSIL(1C|2A)\.xml$", files) or only(r"product_metadata\.xml$", files)
     metadata = markup.parse(files.text(text), "The product's metadata") if text else Element("none")
     sensor = _sensor(metadata, files)
     cube = band_files.stack(files, bands, layers, sensor_fields(sensor, list(bands))["wavelengths"])
@@ -43,7 +45,7 @@ def from_files(files: Files) -> Cube | None:
     if set(names) <= set(_BANDS) and holds_counts(cube):
         cube = _calibrated(cube, metadata)
     if "SCL" in layers or not matching(r"MSK_CL(ASSI|OUDS)_B00", files.members):
-        legend, layer = SCL, lambda: band_files.finest(files, layers["SCL"]) if "SCL" in layers else None
+        legend, layer = SCL, band_files.opener(files, layers, "SCL")
     else:
         legend, layer = _CLASSIFICATION, partial(_level_1_clouds, files, cube)
     return without_clouds(cube, layer, legend, files.source.options)
