@@ -58,7 +58,7 @@ def score(pair: Pair, scene: Cube, low: Cube) -> tuple[float, float]:
     """The real and the expected RMSE."""
     work = spectralift.Reconstruction(low, pair)
     onto_scene = interpolation(np.array(pair.record.high.wavelengths), np.array(scene.info.wavelengths))
-    return rmse(np.asarray(work.cube) @ onto_scene, scene), work.report().expected_rmse or np.nan
+    return rmse(work.cube.values() @ onto_scene, scene), work.report().expected_rmse or np.nan
 
 
 def ridge(spectra: np.ndarray, response: Floats, scene: Cube, low: Cube) -> float:

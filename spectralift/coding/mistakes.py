@@ -24,6 +24,8 @@ _ODD = 1.2
 """Below this oddness, no time is spent on trying every swap of two bands."""
 _FEWEST_PIXELS = 16
 """With fewer, one odd material could be taken for a mistake, so twice the evidence is asked for."""
+_TIDIER = 0.5
+"""Another order must cut the bands' disorder to this share."""
 _HINT = 0.3
 """This share of the evidence that a refusal for gamma takes is enough for a warning."""
 
@@ -66,7 +68,7 @@ def check_pixels(pixels: Doubles, pair: Pair, units: float, linear: bool) -> str
     gamma = _gamma(pixels, record)
     hint = 0 if linear else evidence(gamma) / gamma.needed
     # Without a prior, bright and pale scenes look like encoded ones. Only an odd one is refused.
-    if hint > 1 and (record.prior == "land" or odd > _USUAL):
+    if hint > 1 and (record.prior == "land" or (odd > _USUAL and record.held_out == "cubes")):
         suspects.append(gamma)
     shown = [
         (weight, suspect.cause)
@@ -97,18 +99,33 @@ def _orders(pixels: Doubles, record: PairRecord, density: Density, odd: float) -
             [sorted(bands, key=lambda band: sizes.get(names[band], 20))] if names and "B8A" in names else []
         )
     needs = dict.fromkeys(map(tuple, stacks), 5.0)
+    # Only the land prior knows every spectrum that may come. Other pairs need a second witness, and can
+    # then look harder, since most pixels of an indoor scene are too dark to tell anything.
+    land = record.prior == "land"
+    odd = odd if land else 2 * float(np.quantile(density.oddness(pixels), 0.75))
     if odd > _ODD:
         needs = dict.fromkeys(_swaps(tuple(bands)), 7.0) | needs
     if odd > _USUAL:
         # The best of all orders gains something even on correct input.
         needs.setdefault(_likeliest_order(pixels[:: len(pixels) // 16 + 1], density), 5.0 + len(bands) / 2)
     needs.pop(tuple(bands), None)
+    disorder = _disorder(pixels)
     for stack, needed in needs.items():
         cause = (
             f"The cube's bands seem to be in another order. Their values fit {labels.listing(stack)}, "
             f"and the pair takes {labels.listing()}. Reorder them, or give their `band_names`."
         )
-        yield Suspect(cause, pixels[:, np.argsort(stack)], needed)
+        mended = pixels[:, np.argsort(stack)]
+        if land or (list(stack) == bands[::-1] and record.held_out == "cubes"):
+            yield Suspect(cause, mended, needed)
+        elif _disorder(mended) < _TIDIER * disorder:
+            yield Suspect(cause, mended, needed, quantile=0.75)
+
+
+def _disorder(pixels: Doubles) -> float:
+    """How little neighbouring bands vary together. In any scene, bands that are close in wavelength do."""
+    centred = pixels - pixels.mean(0)
+    return float(np.square(np.diff(centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-100))).sum())
 
 
 def _swaps(order: tuple[int, ...]) -> list[tuple[int, ...]]:

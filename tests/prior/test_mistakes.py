@@ -71,3 +71,12 @@ def test_a_pair_with_no_prior_knows_shuffled_bands_and_warns_of_gamma():
     with pytest.raises(InvalidInput, match="another order"):
         reconstruct(low[..., [0, 6, 2, 3, 4, 5, 1, 7]], pair)
     assert "gamma" in Reconstruction(encoded(low), pair).report().summary
+
+
+def test_a_pair_that_knows_few_colours_accepts_others():
+    random, waves = np.random.default_rng(0), np.linspace(0, 1, 31)
+    reds = random.uniform(0.2, 0.8, (40, 40, 1)) * (0.1 + waves ** random.uniform(1, 3, (40, 40, 1)))
+    pair = spectralift.train(reds, reds[..., ::4], atoms=8, iterations=2, patches=10, network_steps=0)
+    assert pair.density
+    for other in (reds[..., ::-1], example_scene(60, 80).values()):
+        assert Reconstruction(other[..., ::4], pair, noise=0).report().unfamiliar > 0.25
