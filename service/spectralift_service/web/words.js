@@ -9,8 +9,9 @@ export const optionName = (name) => capital(name.replaceAll("_", " "));
 
 /** A message of the service's, with its options named as the page's controls are, and values counted from 1. */
 export function forPeople(detail, code) {
+  const quoted = (value) => (/^[a-z]/.test(value) ? `“${value}”` : value);
   const labelled = detail
-    .replace(/`?\b([a-z_]{4,})=([-\w]+)`?/g, (_, name, value) => `“${optionName(name)}” set to ${value}`)
+    .replace(/`?\b([a-z_]{4,})=([-\w]+)`?/g, (_, name, value) => `“${optionName(name)}” set to ${quoted(value)}`)
     .replace(/`([a-z_]+)`/g, (_, name) => `“${optionName(name)}”`)
     .replaceAll("`", "");
   if (code !== "invalid_parameter") return labelled;
