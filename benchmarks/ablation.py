@@ -1,6 +1,6 @@
 """Validate `auto`'s settings on CAVE's training scenes, and print what each of its parts earns.
 
-python -m benchmarks.ablation DATA_FOLDER [--columns Clean RGB] [--steps 16000] [--try knee=4 tint=0.5]
+python -m benchmarks.ablation DATA_FOLDER [--columns Clean RGB] [--steps 16000] [--try knee=4 tile_power=0.5]
 
 Each third of the scenes is scored by a pair that learned from the other two. The test scenes are not read.
 With --try, those changes to `learning/auto/config.py` are scored in place of the table's rows.
@@ -28,11 +28,10 @@ from spectralift.learning.gathering import gather_examples
 from spectralift.pair import Choice, Pair
 from spectralift.progress import ignore_progress
 
-CLEAN, NOISY = ("Clean", "RGB"), ("15 dB",)
+CLEAN, NOISY, DIM = ("Clean", "RGB"), ("15 dB",), ("Dim",)
 RETRAINED: dict[str, tuple[dict[str, Any], tuple[str, ...]]] = {
-    "Jitter of the brightness": ({"exposure_jitter": 0}, CLEAN),
+    "Jitter of the brightness": ({"exposure_jitter": 0}, CLEAN + DIM),
     "A loss that follows each tile's error": ({"knee": 4, "tile_knee": 0, "tile_power": 0}, CLEAN),
-    "Tints for the denoiser": ({"tint": 0}, NOISY),
 }
 """The settings that take a part out of training, and the columns that it bears on."""
 
@@ -115,7 +114,8 @@ def column(data: Path, name: str, steps: int, trials: list[str]) -> dict[str, fl
         runs |= {row: (run, pair) for row, (run, where) in REMOVED.items() if name in where and not trials}
         for row, changes in settings.items():
             runs[row] = spectralift.reconstruct, retrained(pair, material, noisy, steps, **changes)
-        for number, truth in enumerate(held):
+        for number, scene in enumerate(held):
+            truth = scene / 3 if name in DIM else scene
             low = add_noise(see(truth), 15 if noisy else None, number)
             for row, (run, variant) in runs.items():
                 scores.setdefault(row, []).append(psnr(run(low, variant)[::2], truth[::2]))
@@ -125,7 +125,7 @@ def column(data: Path, name: str, steps: int, trials: list[str]) -> dict[str, fl
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--columns", nargs="+", choices=CLEAN + NOISY, default=CLEAN + NOISY)
+    parser.add_argument("--columns", nargs="+", choices=CLEAN + NOISY + DIM, default=CLEAN + NOISY + DIM)
     parser.add_argument("--steps", type=int, default=3000)
     parser.add_argument("--try", dest="trials", nargs="+", default=[], metavar="NAME=VALUE")
     given = parser.parse_args()

@@ -1,25 +1,14 @@
-"""Make the denoiser's examples: tiles in other tints and lights, under many kinds of noise."""
+"""Make the denoiser's examples: tiles in light and shadow, under many kinds of noise."""
 
 import numpy as np
 
 from spectralift.coding.noise import Statistics
 from spectralift.cubes.cube import Floats
-from spectralift.parts.linear import unit_shapes
 
 
-def colour_spread(low: Floats) -> tuple[Floats, Floats]:
-    """Weights that give a spectrum's brightness, and each spectrum's tint at unit brightness."""
-    shapes, gains = unit_shapes(low)
-    grey = shapes.mean(0)
-    return (grey / gains).astype(np.float32), ((shapes - grey) * gains).astype(np.float32)
-
-
-def varied(low: Floats, spread: tuple[Floats, Floats], most: float, random: np.random.Generator) -> Floats:
-    """A tile in another tint, at times in shadow, so that its few materials are not learned by heart."""
-    brightness, deviations = spread
-    tint = random.uniform(0, most) * random.normal(size=4) @ random.choice(deviations, 4)
-    shadow = 10 ** -random.random() if random.random() < 0.25 else 1.0
-    return low @ (shadow * (np.eye(len(tint)) + np.outer(brightness, tint))).astype(np.float32)
+def shaded(low: Floats, random: np.random.Generator) -> Floats:
+    """A tile that is at times in shadow, where noise counts for more."""
+    return low * np.float32(10 ** -random.random()) if random.random() < 0.25 else low
 
 
 def with_noise(

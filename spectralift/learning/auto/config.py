@@ -18,8 +18,6 @@ class AutoConfig:
     """The deviation of a pixel's log brightness: scenes differ in their light."""
     snr_range: tuple[float, float] = (6.0, 33.0)
     """Of the noise that the denoiser learns from, in dB below a cube's energy."""
-    tint: float = 0.75
-    """How far the denoiser's tiles are tinted at most, in units of the training spectra's own spread."""
     most_noise_draws: int = 48
     """How often a small data set is given fresh noise."""
 

@@ -16,7 +16,7 @@ from spectralift.cubes.cube import Floats
 from spectralift.kernels.network import RUN, describe_runs
 from spectralift.kernels.sizes import WIDTH, input_count
 from spectralift.kernels.threads import in_chunks
-from spectralift.learning.auto.augmentation import colour_spread, varied, with_noise
+from spectralift.learning.auto.augmentation import shaded, with_noise
 from spectralift.learning.auto.config import AutoConfig
 from spectralift.learning.examples import Examples
 from spectralift.learning.folds import FOLDS
@@ -104,16 +104,15 @@ def corrector_set(material: Material, random: np.random.Generator) -> TrainingSe
 
 
 def denoiser_set(material: Material, random: np.random.Generator) -> TrainingSet | None:
-    """The pictures among the examples, in other tints, under fresh noise."""
+    """The pictures among the examples, under fresh noise."""
     examples, config = material.examples, material.config
     pictures = ~np.isin(examples.source, list(examples.tables))
     examples = examples.only(examples.chosen & pictures[:, None, None])
     if not examples.chosen.any():
         return None
-    spread = colour_spread(examples.pixels(5000, random)[1])
 
     def draw(index: int, own: np.random.Generator) -> _Draw:
-        clean = varied(examples.low[index], spread, config.tint, own)
+        clean = shaded(examples.low[index], own)
         noisy, statistics = with_noise(clean, material.statistics(index), config.snr_range, own)
         # Denoising is judged by the error that it leaves in the result.
         frame = DenoiserFrame(statistics, material.whitening)
