@@ -4,13 +4,14 @@ With --greedy, how much longer a polite owner's small jobs take while another ow
 """
 
 import argparse
-import threading
+import multiprocessing
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import psutil
@@ -24,6 +25,7 @@ from tests.service.scenes import ENDLESS, import_pair
 TRAINING = {"atoms": 64, "patches": 100, "iterations": 5, "network_steps": 0}
 SENSOR = {"bands": list(range(0, 31, 4))}
 SAMPLES = 5
+_FORK = multiprocessing.get_context("fork")
 
 
 def train(server: Api, high: Floats, name: str | None = None) -> None:
@@ -31,7 +33,7 @@ def train(server: Api, high: Floats, name: str | None = None) -> None:
     server.finish(server.submit("trainings", name=name, **body))
 
 
-def run_job(server: Server, cubes: list[Floats], number: int) -> tuple[str, float]:
+def run_job(server: Api, cubes: list[Floats], number: int) -> tuple[str, float]:
     """Upload, submit, wait and download, as a client does. Raises if the job is lost or its result wrong."""
     random = np.random.default_rng(number)
     side = int(random.choice([32, 64, 128, 256], p=[0.3, 0.4, 0.2, 0.1]))
@@ -72,12 +74,27 @@ def polite_seconds(polite: Api, low: Floats, jobs: int) -> list[float]:
     return times
 
 
+def flood(url: str, cubes: list[Floats], clients: int, done: Any, finished: Any) -> None:
+    """Run small reconstructions from many clients, with no pause, until `done` is set."""
+    greedy = Api(url, "g")
+
+    def client(number: int) -> None:
+        while not done.is_set():
+            run_job(greedy, cubes, 50 * number + 1)
+            number += clients
+            with finished.get_lock():
+                finished.value += 1
+
+    with ThreadPoolExecutor(clients) as threads:
+        list(threads.map(client, range(clients)))
+
+
 def compare_with_greedy(cubes: list[Floats], clients: int, jobs: int) -> None:
     """The greedy owner queues long trainings and heavy reconstructions, and keeps many small jobs going."""
     with TemporaryDirectory() as folder, serve(Path(folder, "data"), API_KEYS="greedy:g,polite:p") as greedy:
-        polite, low, done = Api(greedy.url, "p"), cubes[0][:128, :128, ::4], threading.Event()
+        polite, low, done = Api(greedy.url, "p"), cubes[0][:128, :128, ::4], _FORK.Event()
         for api in (greedy, polite):
-            train(api, cubes[0][::2, ::2], "load")
+            train(api, np.concatenate([cube[::4, ::4] for cube in cubes]), "load")
         polite_seconds(polite, low, 5)
         times = {"Alone": polite_seconds(polite, low, jobs)}
 
@@ -93,21 +110,19 @@ def compare_with_greedy(cubes: list[Floats], clients: int, jobs: int) -> None:
             greedy.submit("trainings", **training)
             greedy.submit("reconstructions", **heavy)
 
-        def flood(client: int) -> int:
-            finished = 0
-            while not done.is_set():
-                run_job(greedy, cubes, 50 * (client + clients * finished) + 1)
-                finished += 1
-            return finished
-
-        with ThreadPoolExecutor(clients) as threads:
-            floods = threads.map(flood, range(clients))
-            try:
-                time.sleep(2)
-                times["Beside the greedy owner"] = polite_seconds(polite, low, jobs)
-            finally:
-                done.set()
-        print(f"The greedy owner finished {sum(floods)} small jobs meanwhile.\n")
+        # The greedy clients get a process of their own, or the polite one would wait for Python's lock.
+        finished = _FORK.Value("i", 0)
+        flooding = _FORK.Process(target=flood, args=(greedy.url, cubes, clients, done, finished))
+        flooding.start()
+        try:
+            time.sleep(2)
+            times["Beside the greedy owner"] = polite_seconds(polite, low, jobs)
+        finally:
+            done.set()
+            flooding.join()
+        if flooding.exitcode:
+            raise SystemExit("A job of the greedy owner failed.")
+        print(f"The greedy owner finished {finished.value} small jobs meanwhile.\n")
     print("| A polite owner's small job | Median, s | 95% | Longest |\n" + "|---" * 4 + "|")
     for condition, seconds in times.items():
         print(

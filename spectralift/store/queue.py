@@ -120,6 +120,12 @@ class TaskQueue:
         id = pipe.execute()[0]
         return queue.fetch_job(id.decode()) if id else None
 
+    def rivals(self, role: Role, queue: Queue) -> int:
+        """If a queue has more tasks, the number of others that were served within the last second."""
+        pipe = self._redis.pipeline(transaction=False).llen(queue.key)
+        more, names = pipe.zrangebyscore(redis_key("turns", role), time.time() - 1, "inf").execute()
+        return sum(name.decode() != queue.name for name in names) if more else 0
+
     def hold(self, task: Task, holder: str) -> bool:
         """Take or renew a lease. False if another holds it, or the task need no longer run."""
         keys = (pending_key(task.job), task.lease)

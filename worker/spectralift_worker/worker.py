@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 _RESCUE_SECONDS = 2
 _WAKE_SECONDS = 0.5
 _NICENESS = 10
+_LONGEST_PAUSE = 0.5
 
 
 class Leasing(BaseWorker):
@@ -86,7 +87,7 @@ class Leasing(BaseWorker):
         if self._tasks.hold(task, self.name) and (record := self._stores.jobs.start(task)):
             tasks.given.set((self._stores, record))
             self._record, self._serving, self._dropped = record, queue, False
-            self._look_behind()
+            self._look_behind(self._serving)
             self._attempt(job, queue)
             self._let_go(task)
         else:
@@ -106,15 +107,15 @@ class Leasing(BaseWorker):
         go_on = not (frozen or self._stop_requested)
         with suppress(RedisError):  # the task goes on while the queue server restarts
             self._keep_up()
-            self._look_behind()
+            self._look_behind(self._serving)
             go_on = go_on and self._tasks.hold(task, self.name)
         self._dropped = not go_on
         return go_on
 
-    def _look_behind(self) -> None:
+    def _look_behind(self, serving: Queue) -> None:
         """Ask the parent for a spare process if tasks wait that no process of this worker is serving."""
         for queue in self._tasks.in_turn(self.role):
-            if queue != self._serving:
+            if queue != serving:
                 with self._turnstile.entering(queue.name) as unserved:
                     self._slot.in_the_way |= unserved
 
@@ -172,6 +173,17 @@ class SmallTasks(Leasing, SimpleWorker):
     """
 
     role, spare_seconds = "small", 300
+
+    def execute_job(self, job: Job, queue: Queue) -> None:
+        """Then let other active owners have their turns.
+
+        Without the pause, a flood of small jobs and their requests would keep every core busy.
+        """
+        started = time.monotonic()
+        super().execute_job(job, queue)
+        if rivals := self._tasks.rivals(self.role, queue):
+            self._look_behind(queue)
+            time.sleep(min(_LONGEST_PAUSE, rivals * (time.monotonic() - started)))
 
     def _attempt(self, job: Job, queue: Queue) -> None:
         done = threading.Event()
