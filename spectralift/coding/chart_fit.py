@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,10 +18,12 @@ _RIDGES = (1e-8, 1e-5, 1e-4, 1e-3, 1e-2, 1e3)
 _CLEARLY = 0.8
 """A black level, or a light other than the pair's, must cut the residual to this share."""
 _MOST_LEFT_OUT = 3
+_EXPONENTS = np.geomspace(1 / 2.8, 2.8, 61).round(2).tolist()
 
 
 @dataclass(frozen=True)
 class ChartFit:
+    exponent: float
     matrix: Doubles
     offset: Doubles
     residual: float
@@ -37,6 +40,8 @@ def fit_chart(patches: Doubles, pair: Pair, response: Doubles) -> ChartFit:
     spectra = chart_spectra(wavelengths)
     way = min(ORDERS, key=lambda way: _fit(patches[ORDERS[way]], spectra[0] @ response).residual)
     patches = patches[ORDERS[way]]
+    exponent = _exponent(patches, spectra[0] @ response)
+    patches = raised(patches, exponent)
     kept = _trusted_patches(patches, spectra[0] @ response)
     # The light that best explains the chart tells how the patches' errors carry over to other spectra.
     # A response that was only fitted to the pair's atoms is too rough to tell lights apart.
@@ -53,7 +58,23 @@ def fit_chart(patches: Doubles, pair: Pair, response: Doubles) -> ChartFit:
     linear = pair.linear.matrix.astype(np.float64)
     relit = np.linalg.pinv(linear @ responses[light]) @ linear @ response if light else np.eye(len(linear))
     left_out = (np.setdiff1d(range(PATCHES), kept) + 1).tolist()
-    return ChartFit(fit.matrix @ relit, fit.offset @ relit, fit.residual, way, left_out, light)
+    return ChartFit(exponent, fit.matrix @ relit, fit.offset @ relit, fit.residual, way, left_out, light)
+
+
+def raised(values: NDArray[Any], exponent: float) -> NDArray[Any]:
+    """The values to a power. Those that noise has made negative stay so."""
+    return np.sign(values) * np.abs(values) ** exponent
+
+
+def _exponent(values: Doubles, target: Doubles) -> float:
+    """The power that makes the values linear in light, as when a file's gamma is not the one it states."""
+
+    def residual(exponent: float, kept: NDArray[np.intp]) -> float:
+        return _fit(raised(values[kept], exponent), target[kept]).residual
+
+    kept = _trusted_patches(values, target)
+    best = min(_EXPONENTS, key=lambda exponent: residual(exponent, kept))
+    return best if residual(best, kept) < _CLEARLY**2 * residual(1, kept) else 1.0
 
 
 def _under_lights(response: Doubles, wavelengths: Doubles) -> dict[str | None, Doubles]:

@@ -6,12 +6,13 @@ takes up how the camera differs from the pair's sensor.
 
 import numpy as np
 
-from spectralift.coding.chart_fit import Doubles, fit_chart
+from spectralift.coding.chart_fit import Doubles, fit_chart, raised
 from spectralift.coding.options import Calibration
 from spectralift.coding.report import CalibrationReport
 from spectralift.cubes.charts import LONGEST_NM, ORDERS, check_corners, read_chart
 from spectralift.cubes.cube import Cube, CubeInfo
 from spectralift.cubes.mixing import mixed
+from spectralift.cubes.rasters import Lazy
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
 from spectralift.pair import Pair, PairRecord
@@ -21,8 +22,9 @@ _WORST_RESIDUAL = 0.25
 
 
 class Correction(Model):
-    """`values @ matrix + offset`, on the input's bands that the pair uses."""
+    """`values ** exponent @ matrix + offset`, on the input's bands that the pair uses."""
 
+    exponent: float = 1.0
     matrix: tuple[tuple[float, ...], ...]
     offset: tuple[float, ...]
     report: CalibrationReport | None = None
@@ -33,10 +35,15 @@ class Correction(Model):
         matrix, offset = np.zeros((cube.shape[2],) * 2, np.float32), np.zeros(cube.shape[2])
         matrix[np.ix_(bands, bands)], offset[list(bands)] = self.matrix, self.offset
         labels = {name: getattr(cube.info, name) for name in ("wavelengths", "fwhm", "band_names")}
+        if self.exponent != 1:
+            given, info = cube, cube.info.with_bands(cube.shape[2], "float32")
+            cube = Cube(
+                Lazy(info.shape, np.float32, lambda *at: raised(given.values(*at), self.exponent)), info
+            )
         return mixed(cube, matrix, offset=tuple(offset.tolist()), **labels)
 
     def noise(self, deviations: tuple[float, ...]) -> tuple[float, ...]:
-        """What becomes of the noise in the input's bands."""
+        """What becomes of the noise in the input's bands, leaving any exponent aside."""
         return tuple(np.sqrt(np.square(deviations) @ np.square(self.matrix)).tolist())
 
 
@@ -106,6 +113,8 @@ def _from_chart(chart: Doubles, bands: tuple[int, ...], pair: Pair, response: Do
     decisions = [f"The bands were calibrated on a ColorChecker, with a residual of {fit.residual:.1%}."]
     if fit.way != "upright":
         decisions.append(f"The chart was {fit.way}.")
+    if fit.exponent != 1:
+        decisions.append(f"The values were not linear in light, and were raised to the power {fit.exponent}.")
     if fit.illuminant:
         decisions.append(f"Its colours are best explained by the illuminant {fit.illuminant}.")
     if fit.left_out:
@@ -114,7 +123,11 @@ def _from_chart(chart: Doubles, bands: tuple[int, ...], pair: Pair, response: Do
     upright = chart[ORDERS[fit.way]].tolist()
     report = CalibrationReport(residual=fit.residual, illuminant=fit.illuminant, chart=upright)
     return Correction(
-        matrix=fit.matrix.tolist(), offset=fit.offset.tolist(), report=report, decisions=decisions
+        exponent=fit.exponent,
+        matrix=fit.matrix.tolist(),
+        offset=fit.offset.tolist(),
+        report=report,
+        decisions=decisions,
     )
 
 

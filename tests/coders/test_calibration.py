@@ -81,6 +81,13 @@ def test_with_a_chart_a_camera_of_unknown_response_borrows_the_pair(pair, truth)
     assert rmse(result, truth) < 1.3 * rmse(reconstruct(truth @ response(name="nikon-d5100"), pair), truth)
 
 
+@pytest.mark.parametrize("gamma", [1 / 2.2, 2.2])
+def test_a_chart_finds_a_gamma_that_the_file_does_not_state(pair, truth, gamma):
+    shot, chart = truth @ camera("D65"), CHART @ camera("D65")
+    expected = reconstruct(shot, pair, calibration={"chart": chart})
+    assert rmse(reconstruct(shot**gamma, pair, calibration={"chart": chart**gamma}), expected) < 5e-3
+
+
 @pytest.mark.parametrize("turns", range(4))
 def test_a_chart_is_found_by_its_corners_whichever_way_up_it_is(pair, turns):
     picture, (rows, columns) = picture_of(CHART @ camera("A")), CORNERS.T
@@ -128,7 +135,7 @@ def test_the_charts_in_two_real_photos_come_out_alike(real_data):
         )
         found.append(spectralift.read_chart(result, corners))
     assert rmse(*found) < 0.02
-    assert min(rmse(found[0][::way], CHART) for way in (1, -1)) < 0.08
+    assert min(rmse(found[0][::way], CHART) for way in (1, -1)) < 0.06
 
 
 def test_an_illuminant_is_a_name_a_temperature_or_a_table():
