@@ -5,11 +5,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import spams
 
 import spectralift
-from benchmarks.papers.protocol import SNRS, learn, mean_psnr, product
+from benchmarks.cave import add_noise, tiled
+from benchmarks.papers.protocol import SNRS, deviation, learn, mean_psnr, product
 from benchmarks.papers.training import our_atoms
 from benchmarks.speed.workload import Row, Workload
+from spectralift.kernels.threads import thread_count
 from spectralift.pair import Pair
 
 
@@ -23,6 +26,37 @@ def _method(method: str, noisy: bool, work: Workload, **params: Any) -> Iterator
     task = partial(spectralift.reconstruct, work.noisy if noisy else work.clean, work.pair, method, **params)
     task()
     yield work.against_omp(", ".join([method, *params.values(), "20 dB" if noisy else "clean"]), task)
+
+
+def _unit_atoms(pair: Pair) -> np.ndarray:
+    return np.asfortranarray(pair.low_atoms / np.linalg.norm(pair.low_atoms, axis=0))
+
+
+def lasso(work: Workload) -> Iterator[Row]:
+    """On every tenth row, since the peer is slow. Both get the same λ."""
+    cube, noise, atoms = work.noisy[::10].copy(), deviation(work.clean, 20), _unit_atoms(work.pair)
+    task = partial(spectralift.reconstruct, cube, work.pair, "lasso", noise=noise)
+    task()
+    signals = cube.reshape(-1, len(atoms)).T
+    peer = work.best(lambda: spams.lasso(signals, D=atoms, lambda1=noise, numThreads=thread_count()))
+    seconds = work.best(task)
+    yield Row("lasso, 20 dB, 100,000 pixels", seconds, f"{peer / seconds:.1f}× as fast as spams.lasso")
+
+
+def many_bands(work: Workload) -> Iterator[Row]:
+    """Denoising an EnMAP scene, with 1,024 of its own spectra as the atoms of both sides."""
+    scene = np.nan_to_num(spectralift.read(work.data / "remote/enmap_potsdam.h5").values())
+    spectra = scene[scene.any(axis=2)][:, scene.any(axis=(0, 1))]
+    chosen = spectra[np.random.default_rng(0).choice(len(spectra), 1024, replace=False)].T
+    pair, cube = Pair.from_atoms(chosen, chosen), add_noise(tiled([spectra[None]], 10, 10_000), 30)
+    task = partial(spectralift.reconstruct, cube, pair, "omp", noise=0)
+    task()
+    signals, atoms = cube.reshape(-1, len(chosen)).T, _unit_atoms(pair)
+    peer = work.best(lambda: spams.omp(signals, atoms, L=6, eps=0, lambda1=0, numThreads=thread_count()))
+    seconds = work.best(task)
+    yield Row(
+        f"omp, {len(chosen)} bands, 100,000 pixels", seconds, f"{peer / seconds:.1f}× as fast as spams.omp"
+    )
 
 
 def algorithm_1(work: Workload) -> Iterator[Row]:
@@ -59,6 +93,9 @@ ROWS: dict[str, Callable[[Workload], Iterator[Row]]] = {
     # On clean input μ is 0, and block-tv would be timed without its ADMM.
     "block-tv": partial(_method, "block-tv", True),
     "adaptive": partial(_method, "block-tv", True, block_size="adaptive"),
+    "lasso": lasso,
+    "sunsal-tv": partial(_method, "sunsal-tv", True),
+    "many-bands": many_bands,
     "linear": partial(_method, "linear", False),
     "auto-clean": partial(_method, "auto", False),
     "auto-noisy": partial(_method, "auto", True),
