@@ -22,6 +22,12 @@ from spectralift.models import Model
 MatchBy = Literal["meaning", "position"]
 _SPECTROMETER_STEP_NM = 25
 _BROAD_NM = 40
+_USUAL_STACKS = {
+    "landsat-7": "1 2 3 4 5 7",
+    "landsat-8": "2 3 4 5 6 7|1 2 3 4 5 6 7( 9)? 10 11",
+    "sentinel-2a": "2 3 4 8( 11 12)?|(1 )?2 3 4 5 6 7 8( 9)? 11 12",
+}
+"""The numbers of the bands that people stack from each sensor."""
 _IN_RESPONSE = 0.15
 """The share of its peak down to which a built-in band's response counts."""
 
@@ -95,7 +101,8 @@ def bands_present(info: CubeInfo, wanted: BandLabels) -> tuple[int, ...]:
     # Bands that are only counted, B1 to B7, are not the first seven of a sensor that has more.
     if BandLabels.of(info).silent and not info.sensor:
         return ()
-    pairs = _Sides(info, wanted, "The cube", "the pair").pairs()
+    sides = _Sides(info, wanted, "The cube", "the pair")
+    pairs = {} if sides.other_family else sides.pairs()
     return tuple(band for band, own in sorted(pairs.items()) if own not in info.bad_bands)
 
 
@@ -128,13 +135,18 @@ class _Sides:
             ]
         return BandMatch(bands=bands, decisions=tuple(decisions))
 
+    @property
+    def other_family(self) -> bool:
+        ours, theirs = self.found.sensor, self.wanted.sensor
+        return ours in BUILT_IN and theirs in BUILT_IN and BUILT_IN[ours].family != BUILT_IN[theirs].family
+
     def check_sensors(self) -> list[str]:
         ours, theirs = self.found.sensor, self.wanted.sensor
         if ours not in BUILT_IN or theirs not in BUILT_IN or ours == theirs:
             return []
         named = ours if self.info.sensor else BUILT_IN[ours].family
         fact = f"{self.cube} is from {named}, and {self.owner} is for {theirs}"
-        if BUILT_IN[ours].family == BUILT_IN[theirs].family:
+        if not self.other_family:
             return [f"{fact}, whose bands are nearly the same."] if self.info.sensor else []
         raise InvalidInput(
             f"{fact}, whose bands measure other things. Its bands are "
@@ -202,18 +214,30 @@ def _with_sensor_known(side: BandLabels, other: BandLabels) -> BandLabels:
     """A sensor's name gives its bands' wavelengths, and some bands' names give away their sensor."""
     keys = [band_key(name) for name in side.names or ()]
     if keys and not side.sensor and not side.wavelengths:
-        if "b8a" in keys:
-            return replace(side, sensor="sentinel-2a")
-        if all(re.search(r"(?<![a-z])sr_b", name, re.I) for name in side.names or ()):
-            # Landsat's surface reflectance has a B6 only since Landsat 8. Fewer names fit any Landsat.
-            older = keys == ["b1", "b2", "b3", "b4", "b5", "b7"]
-            if older or "b6" in keys or not (other.sensor or "").startswith("landsat"):
-                return replace(side, sensor="landsat-7" if older else "landsat-8")
+        return replace(side, sensor=_sensor_by_names(side.names or (), other))
     if side.sensor in BUILT_IN and keys and not side.wavelengths:
         centres = {band_key(curve.name or ""): curve.centre for curve in built_in_curves(side.sensor)}
         if centres.keys() >= set(keys):
             return replace(side, wavelengths=tuple(centres[key] for key in keys))
     return side
+
+
+def _sensor_by_names(names: Sequence[str], other: BandLabels) -> str | None:
+    """B5 is near infrared on Landsat 8 and red edge on Sentinel-2, so a bare number must not decide."""
+    bands = [name for name in names if designation(name)]
+    numbers = " ".join(sorted((band_key(name)[1:] for name in bands), key=natural))
+    layers = {name.casefold() for name in names}
+    if "8a" in numbers or (bands and "scl" in layers):
+        return "sentinel-2a"
+    usual = next((sensor for sensor, stack in _USUAL_STACKS.items() if re.fullmatch(stack, numbers)), None)
+    if bands and ("qa_pixel" in layers or all(re.search(r"(?<![a-z])sr_b", name, re.I) for name in bands)):
+        # Landsat's surface reflectance has a B6 only since Landsat 8. Fewer names fit any Landsat.
+        newer = "6" in numbers.split() and any("sr_b6" in name for name in layers)
+        if usual != "landsat-7" and (newer or not (other.sensor or "").startswith("landsat")):
+            return "landsat-8"
+        return usual if usual != "sentinel-2a" else None
+    # Someone who made a pair for just these bands may have picked them from any sensor.
+    return None if set(map(band_key, other.names or ())) == set(map(band_key, names)) else usual
 
 
 def _by_wavelength(found: BandLabels, wanted: BandLabels) -> dict[int, int]:

@@ -9,7 +9,7 @@ from spectralift.cubes import products
 from spectralift.cubes.formats import envi_files, read
 from spectralift.cubes.formats.registry import ALL_FORMATS, ENVI_DATA_SUFFIXES, LIBRARY_SUFFIX, TEXT
 from spectralift.cubes.formats.source import Source
-from spectralift.cubes.formats.tables import further_spectra
+from spectralift.cubes.formats.tables import further_spectra, is_notes
 from spectralift.cubes.options import DEFAULT_LIMITS, ReadOptions
 from spectralift.errors import InvalidInput
 
@@ -31,8 +31,8 @@ def cube_files(path: Path) -> list[Path]:
     # Text beside other cubes is notes, labels or wavelengths. Beside spectral libraries it may be spectra.
     if found and all(file.suffix.lower() == LIBRARY_SUFFIX for file in found):
         found += further_spectra(found, cubes, read)
-    if found or cubes:
-        return sorted(found or cubes)
+    if found := found or [file for file in cubes if not is_notes(file.name)]:
+        return sorted(found)
     raise InvalidInput(f"The folder {path} holds no cube files.", "no_file")
 
 

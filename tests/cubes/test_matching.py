@@ -183,3 +183,26 @@ def test_a_reconstruction_takes_position_only_when_asked(camera):
     with pytest.raises(InvalidInput, match="one, two, three"):
         reconstruct(mislabelled, pair)
     np.testing.assert_allclose(reconstruct(mislabelled, pair, match="position"), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("names", "right", "wrong"),
+    [
+        ("B2,B3,B4,B5,B6,B7", "landsat-9", "sentinel-2a"),
+        ("B1,B2,B3,B4,B5,B7", "landsat-5", "landsat-8"),
+        ("SR_B2,SR_B3,SR_B4,SR_B5,ST_B10,QA_PIXEL", "landsat-8", "sentinel-2a"),
+        ("SR_B1,SR_B2,SR_B3,SR_B4,SR_B5,SR_B6,SR_B7,QA_PIXEL", "landsat-8", "landsat-7"),
+        ("B01,B02,B03,B04,B05,B06,B07,B08,B09,B11,B12", "sentinel-2b", "landsat-8"),
+        ("B2,B3,B4,B5,B6,B7,SCL", "sentinel-2a", "landsat-8"),
+    ],
+)
+def test_a_stacks_numbers_are_not_taken_for_another_sensors(names, right, wrong):
+    assert len(bands_present(cube(names), sensor(right))) >= 4
+    assert bands_present(cube(names), sensor(wrong)) == ()
+    with pytest.raises(InvalidInput, match=f"is from .* is for {wrong}"):
+        match_bands(cube(names), sensor(wrong))
+
+
+def test_a_pair_for_just_a_stacks_numbers_takes_it():
+    names = "B2,B3,B4,B5,B6,B7"
+    assert match_bands(cube(names), sensor("sentinel-2a", names.split(","))).bands == tuple(range(6))

@@ -38,7 +38,9 @@ def read(source: Source) -> Cube:
 
 
 def _texts(files: Files) -> list[str]:
-    return [name for name in files.members if name.lower().endswith(TEXT.suffixes)]
+    return [
+        name for name in files.members if name.lower().endswith(TEXT.suffixes) and not tables.is_notes(name)
+    ]
 
 
 def _read(files: Files) -> Cube:

@@ -16,7 +16,8 @@ from spectralift.errors import InvalidInput
 
 DATA_TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
 LARGEST = 4 << 20
-_POSITION = ("map info", "coordinate system string", "projection info", "geo points", "rpc info")
+_WKT = "coordinate system string"
+_POSITION = ("map info", _WKT, "projection info", "geo points", "rpc info")
 _RPC_KEYS = (
     *(f"{axis}_{term}" for term in ("OFF", "SCALE") for axis in ("LINE", "SAMP", "LAT", "LONG", "HEIGHT")),
     *(f"{axis}_{part}_COEFF" for axis in ("LINE", "SAMP") for part in ("NUM", "DEN")),
@@ -124,6 +125,9 @@ class Header:
             for key in _POSITION
             if key in self.fields
         }
+        if "map info" in place and re.search(r"Foot_US|US survey", place.get(_WKT, ""), re.I):
+            # GDAL would put the international foot in place of the CRS's own.
+            place["map info"] = re.sub(r", ?units ?= ?feet", "", place["map info"], flags=re.I)
         pixel = {"samples": 1, "lines": 1, "bands": 1, "data type": 2}
         with tempfile.TemporaryDirectory() as folder, gdal.confined(GDAL_DISABLE_READDIR_ON_OPEN="NO"):
             Path(folder, "pixel.hdr").write_text(_text(pixel | place), "utf-8")
@@ -206,6 +210,9 @@ def _grid_fields(info: CubeInfo) -> dict[str, str]:
         raise InvalidInput(
             "ENVI cannot hold this cube's sheared or mirrored map grid. Write GeoTIFF instead."
         )
+    if info.crs and "TOWGS84" in info.crs:
+        # GDAL writes Esri's form of WKT, which has no place for a datum's shift.
+        written.fields[_WKT] = info.crs
     return {key: "{" + written.fields[key] + "}" for key in _POSITION if key in written.fields}
 
 

@@ -13,6 +13,8 @@ from spectralift.cubes.products.clouds import SCL, without_clouds
 from spectralift.cubes.products.common import described, holds_counts, sensor_fields
 from spectralift.cubes.views import cut
 
+_SPECIAL_VALUES = {"NODATA": 0, "SATURATED": 65535}
+
 
 def applied(cube: Cube, dataset: Any, source: Source) -> Cube:
     """Reflectance is (count + offset) / quantification value. Layers that are no bands are left out."""
@@ -40,12 +42,9 @@ def applied(cube: Cube, dataset: Any, source: Source) -> Cube:
             offset=[float(tags[band].get(key, 0)) / unit for band in bands],
             quantity="surface reflectance" if surface else "top-of-atmosphere reflectance",
         )
-        marks = [
-            float(shared[key]) for key in ("SPECIAL_VALUE_NODATA", "SPECIAL_VALUE_SATURATED") if key in shared
-        ]
-        if marks:
-            cube = described(cube, nodata=marks[0]) if cube.info.nodata is None else cube
-            cube = with_flags(cube, lambda counts: np.isin(counts, marks), source)
+        marks = [float(shared.get(f"SPECIAL_VALUE_{kind}", usual)) for kind, usual in _SPECIAL_VALUES.items()]
+        cube = described(cube, nodata=marks[0]) if cube.info.nodata is None else cube
+        cube = with_flags(cube, lambda counts: np.isin(counts, marks), source)
     if "SCL" not in names:
         return cube
     return without_clouds(cube, lambda: cut(whole, bands=[names.index("SCL")]), SCL, source.options)

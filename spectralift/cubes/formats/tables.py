@@ -14,6 +14,12 @@ from spectralift.cubes.rasters import Array, Lazy, as_range
 from spectralift.errors import InvalidInput
 
 File = TypeVar("File", str, Path)
+_NOTES = re.compile(r"read_?me|licen[cs]e|notes?$|metadata$", re.I)
+
+
+def is_notes(name: str) -> bool:
+    """Whether a text among spectra is named as one about them."""
+    return bool(_NOTES.match(PurePosixPath(name).stem))
 
 
 def sample_names(info: CubeInfo) -> Iterator[str]:

@@ -18,6 +18,9 @@ from spectralift.cubes.labels import band_key
 from spectralift.cubes.products import matching
 from spectralift.errors import InvalidInput
 
+_LARGEST_REFLECTANCE = 100
+"""Even in percent."""
+
 
 def described(cube: Cube, *decisions: str, **fields: Any) -> Cube:
     """The cube with what its product states. None stands for not stated."""
@@ -47,8 +50,15 @@ def sensor_fields(sensor: str, names: Sequence[str]) -> dict[str, Any]:
 
 
 def holds_counts(cube: Cube) -> bool:
-    """Whether the band files are as delivered, and not converted or given a scale by another program."""
-    return np.dtype(cube.info.dtype).kind in "iu" and (cube.info.scale, cube.info.offset) == (1, 0)
+    """Whether the values are as delivered, if only as floats, and not converted or given a scale since."""
+    if (cube.info.scale, cube.info.offset) != (1, 0):
+        return False
+    if np.dtype(cube.info.dtype).kind in "iu":
+        return True
+    rows = {cube.shape[0] * ninth // 9 for ninth in range(1, 9)}
+    sample = np.concatenate([cube.values(slice(row, row + 1)) for row in sorted(rows)])
+    sample = sample[np.isfinite(sample) & (sample > 0)]
+    return bool(sample.size and sample.max() > _LARGEST_REFLECTANCE and not (sample % 1).any())
 
 
 def main_variable(name: str, variables: Mapping[str, Variable], source: Source) -> Cube | None:
