@@ -7,6 +7,7 @@ from spectralift.cubes.cube import Floats
 
 _FAR = 30
 """Times what 99% of a cube's pixels stay below. Highlights reach about 10."""
+_SAMPLED_PIXELS, _SOUND_SHARE = 2000, 0.8
 
 
 def find_outliers(
@@ -33,4 +34,13 @@ def _stray(tiles: list[Floats], valid: NDArray[np.bool_]) -> tuple[NDArray[np.bo
         return np.zeros_like(valid), 0.0
     level = float(np.quantile(size[usual], 0.99, method="lower"))
     # Fill has one value in every band, and is negative or brighter than the scene.
-    return valid & ((size > _FAR * level) | (flat & ((most < -level / 10) | (most > 2 * level)))), level
+    stray = (size > _FAR * level) | (flat & ((most < -level / 10) | (most > 2 * level)))
+    return valid & stray, _brightness(tiles, usual) or level
+
+
+def _brightness(tiles: list[Floats], usual: NDArray[np.bool_]) -> float:
+    """The level of bright pixels, but for their highest bands: field spectra spike where vapour absorbs."""
+    step = 1 + int(usual.sum()) // _SAMPLED_PIXELS
+    pixels = np.concatenate([tile[own][::step] for tile, own in zip(tiles, usual, strict=True)])
+    high = np.quantile(np.nan_to_num(np.abs(pixels)), _SOUND_SHARE, axis=1, method="higher")
+    return float(np.quantile(high, 0.99, method="lower"))

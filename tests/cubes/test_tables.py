@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from spectral.io import envi
 
-from spectralift import Cube, InvalidInput, read, write
+from spectralift import Cube, InvalidInput, read, train, write
 from spectralift.cubes.formats.tables import stacked
 from spectralift.cubes.paths import cube_files
 from spectralift.cubes.views import cut
@@ -271,3 +271,16 @@ def test_a_long_table_keeps_its_odd_lines_among_the_plain_ones(saved, delimiter,
     np.testing.assert_array_equal(table, values)
     assert table.info.sample_names[1499:1501] == ("plot1499", "a, b; c")
     assert "line 3002" in refusal(saved(content.replace('\n"plot3001"', 'x\n"plot3001"'))).detail
+
+
+def test_spikes_in_field_spectra_do_not_pass_for_other_units():
+    grid, random = np.arange(400.0, 2400, 20), np.random.default_rng(0)
+    clean = [
+        0.1 + 0.4 * random.random((count, 1)) + 0.1 * random.random((count, 100)) for count in (40, 1, 1, 1)
+    ]
+    for spectrum in clean[1:]:
+        spectrum[:, 70:75] = 80
+    tables = [Cube.from_array(rows, layout="table", wavelengths=grid) for rows in (*clean, 10000 * clean[0])]
+    pair = train(tables, sensor="srgb", atoms=8, network_steps=0, patches=20, iterations=1)
+    (scaled,) = [decision for decision in pair.record.decisions if "divided by" in decision]
+    assert "divided by 10000," in scaled
