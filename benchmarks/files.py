@@ -116,7 +116,8 @@ def against_script(folder: Path, pair: spectralift.Pair, repeats: int) -> None:
         best = dict.fromkeys(commands, np.inf)
         for _ in range(repeats):
             for name, command in commands.items():
-                best[name] = min(best[name], seconds(partial(run, *command)))
+                best[name] = min(best[name], taken := seconds(partial(run, *command)))
+                print(f"{name}: {taken:.2f} s", file=sys.stderr)
                 middle = spectralift.read(result).values(slice(900, 901), ALL)
                 assert middle.shape == (1, SIZE[1], pair.record.high.bands), name
                 assert 0.01 < np.nanmean(middle) / (10000 if name == "The script, int16" else 1) < 1, name

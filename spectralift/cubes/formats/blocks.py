@@ -4,6 +4,7 @@ Every byte's place is known before any value is read. So threads can make blocks
 of the file can be sent without making the rest.
 """
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -81,7 +82,7 @@ class Blocks:
 
     def save(self, path: Path, header: bytes) -> None:
         """Write the file. Reading, making blocks and writing them overlap."""
-        with path.open("wb") as file, one_blas_thread():
+        with path.open("w+b") as file, one_blas_thread():
             file.write(header)
             # Writing into space that is already claimed is faster.
             reserve(file, len(header) + self.size)
@@ -173,6 +174,10 @@ class Blocks:
         def save_block(index: int, _: int) -> None:
             at = start + self._offset(*strip.corners[index])
             for piece in self._pieces(strip, *strip.corners[index]):
+                if turn.locked() and hasattr(os, "pread"):
+                    # One thread writes at a time, and much of a write goes to finding memory for its pages.
+                    # A read of the empty space finds that memory meanwhile.
+                    os.pread(file.fileno(), len(piece), at)
                 with turn:
                     file.seek(at)
                     at += file.write(piece)
