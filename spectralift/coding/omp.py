@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from spectralift.coding.coder import PixelCoder
 from spectralift.cubes.cube import Floats
-from spectralift.kernels.pursuit import SPAN, Indices, pursue_signals, tile_atoms
+from spectralift.kernels.pursuit import PANEL, SPAN, Indices, pursue_signals, tile_atoms
 from spectralift.kernels.simd import LANES, aligned, read_only
 from spectralift.kernels.threads import in_chunks
 from spectralift.methods.coders import OmpParams
@@ -25,24 +25,22 @@ class Pursuit:
     def __init__(self, atoms: NDArray[Any], many_signals: bool = True) -> None:
         bands, count = atoms.shape
         by_gram = many_signals and bands >= _GRAM_BANDS and count <= _GRAM_ATOMS
+        width = round_up(count, SPAN) if by_gram else 0
+        self._tiles, self._panels = tile_atoms(atoms), aligned(width // PANEL * bands, PANEL)
         # An odd number of vectors a row: at a power of two, every row would fall in the same cache set.
-        width = round_up(count, SPAN) + LANES if by_gram else 0
-        self._tiles, self._columns, self._gram = (
-            tile_atoms(atoms),
-            aligned(bands, width),
-            aligned(count, width),
-        )
+        self._gram = aligned(width, width + LANES)
         if by_gram:
-            self._columns[:, :count] = atoms
-            np.matmul(self._columns[:, :count].T, self._columns, out=self._gram)
+            padded = np.pad(atoms.astype(np.float32), ((0, 0), (0, width - count)))
+            self._panels[:] = np.vstack(np.hsplit(padded, width // PANEL))
+            np.matmul(padded.T, padded, out=self._gram[:, :width])
 
     def __call__(self, signals: Floats, sparsity: int, tolerance: ArrayLike) -> tuple[Indices, Floats]:
         """`pursue` on the calling thread."""
         count, bands = signals.shape
         indices, weights = np.empty((count, sparsity), np.int32), np.empty((count, sparsity), np.float32)
         space = aligned(sparsity + 1, bands + sparsity, LANES)
-        atoms, tolerances = (self._tiles, self._columns, self._gram), np.full(count, tolerance, np.float32)
-        correlations = aligned(LANES, self._gram.shape[1])
+        atoms, tolerances = (self._tiles, self._panels, self._gram), np.full(count, tolerance, np.float32)
+        correlations = aligned(len(self._gram) // PANEL * LANES, PANEL)
         pursue_signals(
             read_only(signals), *atoms, tolerances, indices, weights, space[1:], space[0], correlations
         )

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectralift.kernels.compile import inline, kernel
-from spectralift.kernels.dense import transposed_product
+from spectralift.kernels.dense import PLAIN, multiply
 from spectralift.kernels.simd import (
     AVX512,
     LANES,
@@ -40,7 +40,9 @@ _ROUNDING = 1e-6
 """A residual or correlation below this share of the signal's norm is rounding error."""
 _DEPENDENT = 1e-4
 """An atom whose distance from the span of the chosen ones is below this adds nothing that float32 holds."""
-SPAN = 4 * LANES
+PANEL = 2 * LANES
+"""D and Dᵀy are kept in panels of this many atoms, one below the other, so that each is read in one run."""
+SPAN = 2 * PANEL
 """The Gram matrix is read this many atoms at a time, so its rows are padded to a multiple of it or more."""
 _CANCELLED = 3e-5
 """A correlation from the Gram matrix is a difference. Below this share of its terms it is not trusted."""
@@ -128,9 +130,9 @@ def _best_atom_by_gram(
     for signal in range(len(earlier)):
         best = best_start = start = splat(0)
         for first in range(0, pitch // SPAN * SPAN, SPAN):
-            at = signal * pitch + first
+            at = first * LANES + signal * PANEL
             a, b = load(correlations, at), load(correlations, at + LANES)
-            c, d = load(correlations, at + 2 * LANES), load(correlations, at + 3 * LANES)
+            c, d = load(correlations, at + PANEL * LANES), load(correlations, at + PANEL * LANES + LANES)
             for slot in range(step):
                 at = max(take(earlier, signal * earlier.shape[1] + slot), 0) * pitch + first
                 weight = spread(residual, tail + slot * LANES + signal)
@@ -181,7 +183,7 @@ def extend_basis(basis: Floats, step: int, tiles: Floats, chosen: Floats, penalt
 def pursue_signals(
     signals: Floats,
     tiles: Floats,
-    columns: Floats,
+    panels: Floats,
     gram: Floats,
     tolerances: Floats,
     indices: Indices,
@@ -193,8 +195,9 @@ def pursue_signals(
     """Code `signals` (N, bands) into `indices` and `weights` (N, sparsity), with -1 and 0 in unused slots.
 
     A signal stops once its residual's norm is within its tolerance. A non-finite one gets NaN weights.
-    `columns` (bands, atoms) and `gram` are D and DᵀD with padded rows, or empty to search on the residual.
-    `basis`, `residual` (bands + sparsity, LANES) and `correlations` (LANES, atoms) are working space.
+    `panels` (count · bands, PANEL) and `gram` are D and DᵀD, or empty to search on the residual.
+    `basis`, `residual` (bands + sparsity, LANES) and `correlations` (count · LANES, PANEL) are working
+    space.
     """
     count, bands = signals.shape
     sparsity, length = basis.shape[:2]
@@ -220,8 +223,10 @@ def pursue_signals(
         rounding = norm * _ROUNDING
         enough = maximum(load(chosen, 0) / peak, rounding)
 
-        if gram.size:
-            transposed_product(residual, columns, correlations)
+        for panel in range(len(panels) // bands):
+            multiply(
+                residual, 1, LANES, LANES, bands, panels, panel * bands, correlations, panel * LANES, PLAIN
+            )
         active = norm > enough
         for step in range(sparsity):
             picked = splat(-1)
