@@ -1,6 +1,6 @@
 """Every setting of the prior. `python -m benchmarks.land --validate` shows what each earns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,6 @@ class PriorConfig:
     gain_error: float = 0.022
     offset_error: float = 0.003
     """In reflectance."""
-    camera_errors: tuple[float, float] = (0.01, 0.0005)
-    """Both of those for a colour camera."""
 
     # The mixture.
     components: int = 24
@@ -49,6 +47,12 @@ class PriorConfig:
     """From so many bands on, the local maps do as well as networks, and no corrector is trained."""
     extra_rows: int = 12
     """The rows that the basis has beyond one for each of the sensor's bands."""
+
+    def for_colour(self) -> "PriorConfig":
+        """A colour camera looks through no atmosphere, at pigments that its small library lacks."""
+        return replace(
+            self, vapour=0, haze=0, ripple=0.12, gain_error=0.01, offset_error=0.0005, components=32
+        )
 
 
 DEFAULT_PRIOR = PriorConfig()

@@ -57,11 +57,11 @@ def prior_pair(sensor: Sensor, seed: int = 0, config: PriorConfig = DEFAULT_PRIO
     random, land = np.random.default_rng(seed), high.bands > len(VISIBLE)
     spectra = prior_spectra(high, config.spectra, config, random)
     atoms = random.choice(spectra, _ATOMS).T
-    # A camera's light varies over the picture, and no atmosphere has to be corrected.
-    variation = config if land else replace(config, vapour=0, haze=0)
-    spectra = as_measured(spectra, WAVELENGTHS[: high.bands], variation, random)
-    errors = (config.gain_error, config.offset_error) if land else config.camera_errors
-    gaussians = prior_gaussians(spectra, seen.matrix, *errors, config.components)
+    config = config if land else config.for_colour()
+    spectra = as_measured(spectra, WAVELENGTHS[: high.bands], config, random)
+    gaussians = prior_gaussians(
+        spectra, seen.matrix, config.gain_error, config.offset_error, config.components
+    )
     mixture = mixture_of([gaussians], seen.matrix, min(low.bands + config.extra_rows, _MOST_ROWS))
     bare = Pair.from_atoms(atoms, seen.matrix.T @ atoms)
     return replace(bare, mixture=mixture, linear=mixture.linear_map(seen.matrix)).with_record(

@@ -44,11 +44,13 @@ def _canopies(plants: Floats, config: PriorConfig, random: np.random.Generator) 
 
 def colour_spectra(count: int, config: PriorConfig, random: np.random.Generator) -> Floats:
     """(count, VISIBLE) of what a camera sees: paints, dyes, skin and land, from deep shade to full light."""
-    first, second = (random.choice(colour_library(), count) for _ in range(2))
+    # A thinner or thicker coat of a pigment gives a power of its reflectance.
+    coats = np.exp(random.normal(0, 0.3, (2, count, 1)))
+    first, second = random.choice(colour_library().clip(1e-3, 1), (2, count)) ** coats
     spectra = first + random.beta(0.2, 0.2, (count, 1)) * (second - first)
-    spectra[: count // 8] = land_spectra(count // 8, config, random)[:, : len(VISIBLE)]
-    spectra += random.exponential(0.02, (count, 1))  # gloss, which has the colour of the light
-    return (spectra * np.minimum(log_uniform(0.15, 2, count, random), 1.1)).astype(np.float32)
+    spectra[: count // 3] = land_spectra(count // 3, config, random)[:, : len(VISIBLE)]
+    spectra += random.exponential(0.03, (count, 1))  # gloss, which has the colour of the light
+    return (spectra * log_uniform(0.08, 1.1, count, random)).astype(np.float32)
 
 
 def as_measured(
