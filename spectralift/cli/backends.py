@@ -1,6 +1,7 @@
 """Where the work is done: in this process, or by a service. Both give the same files and reports."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -11,8 +12,9 @@ from spectralift.cli.journal import stamp
 from spectralift.cli.options import Values
 from spectralift.coding.code_files import write_codes
 from spectralift.cubes.cube import Cube
+from spectralift.cubes.evaluation import default_peak
 from spectralift.cubes.paths import holds_pair
-from spectralift.errors import InvalidInput
+from spectralift.errors import InvalidInput, SpectraliftError
 from spectralift.pair import Pair, PairRecord
 from spectralift.prior.pairs import built_in_pair, sensor_of
 from spectralift.progress import OnProgress
@@ -184,6 +186,15 @@ class Remote:
         if isinstance(source, Cube):
             return self.client.upload(source, on_progress=on_progress)
         return self.client.upload(source.path, mask=source.mask, on_progress=on_progress, **source.options)
+
+
+def common_peak(truths: Iterable[Input]) -> float:
+    """One peak for a folder, so that its scores can be compared. A bad file fails later, in its turn."""
+    peaks = [1.0]
+    for truth in truths:
+        with suppress(SpectraliftError):
+            peaks.append(default_peak(truth.open()))
+    return max(peaks)
 
 
 def _allow_open_files(count: int) -> None:

@@ -1,7 +1,5 @@
 """`spectralift evaluate`."""
 
-from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 from typing import Annotated
@@ -10,7 +8,7 @@ import numpy as np
 import typer
 
 import spectralift
-from spectralift.cli.backends import Input, Outputs, backend_for
+from spectralift.cli.backends import Input, Outputs, backend_for, common_peak
 from spectralift.cli.console import print_json, print_rows, progress_bar
 from spectralift.cli.options import (
     METHOD_PARAMS,
@@ -25,7 +23,6 @@ from spectralift.cli.options import (
 from spectralift.cli.sensor_options import SENSOR, required_sensor
 from spectralift.cli.words import METRICS, figure
 from spectralift.cubes.cube import Cube
-from spectralift.cubes.evaluation import default_peak
 from spectralift.cubes.metrics import Metrics
 from spectralift.cubes.paths import cube_files, partners
 from spectralift.cubes.simulation import simulate, with_white_noise
@@ -107,15 +104,6 @@ def evaluate(
         except SpectraliftError as error:
             raise SpectraliftError(f"{given.path}: {error.detail}", error.code) from None
     _print_scores(scores, as_json)
-
-
-def common_peak(truths: Iterable[Input]) -> float:
-    """One peak for a folder, so that its scores can be compared. A bad file fails later, in its turn."""
-    peaks = [1.0]
-    for truth in truths:
-        with suppress(SpectraliftError):
-            peaks.append(default_peak(truth.open()))
-    return max(peaks)
 
 
 def _noisy(cube: Cube, snr: float) -> Cube:

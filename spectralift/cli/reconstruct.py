@@ -5,11 +5,10 @@ from typing import Annotated
 
 import typer
 
-from spectralift.cli.backends import Input, Outputs, Started, backend_for
+from spectralift.cli.backends import Input, Outputs, Started, backend_for, common_peak
 from spectralift.cli.batch import Batch, Frame
 from spectralift.cli.calibration import CALIBRATION, calibration_from
 from spectralift.cli.console import print_facts, print_json, progress_bar
-from spectralift.cli.evaluate import common_peak
 from spectralift.cli.journal import Journal
 from spectralift.cli.options import (
     METHOD_PARAMS,

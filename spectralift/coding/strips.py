@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spectralift.coding.auto import run_auto
 from spectralift.coding.factors import missing_bands, needs_spectra, spectra_matrix
 from spectralift.coding.linear import run_linear
 from spectralift.coding.options import OutputName
@@ -93,8 +94,6 @@ def _directly(cube: Cube, pair: Pair, plan: Plan, rows: range, columns: range, o
     if plan.request.method == "linear":
         run_linear(cube, pair, plan, rows, out, columns, matrix)
         return {}
-    from spectralift.coding.auto import run_auto  # `linear` starts half a second sooner without numba.
-
     errors = np.empty(out.shape[:2], np.float32) if plan.request.options.expected_error else None
     run_auto(cube, pair, plan, rows, out, errors, columns, matrix)
     return {} if errors is None else {"expected_error": errors[..., None]}
@@ -128,8 +127,6 @@ def _error_beside_auto(
     cube: Cube, pair: Pair, plan: Plan, rows: range, columns: range, spectra: Floats
 ) -> Floats:
     """The truth is expected around `auto`'s result, so another method adds its distance from that."""
-    from spectralift.coding.auto import run_auto
-
     best, errors = np.empty_like(spectra), np.empty(spectra.shape[:2], np.float32)
     run_auto(cube, pair, plan, rows, best, errors, columns)
     best -= spectra

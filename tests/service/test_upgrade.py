@@ -1,4 +1,4 @@
-"""Jobs that release 0.1 left unfinished."""
+"""What earlier releases stored or left unfinished."""
 
 import shutil
 from pathlib import Path
@@ -26,3 +26,17 @@ def test_waiting_and_half_done_jobs_of_format_version_1_are_finished(tmp_path):
         np.testing.assert_allclose(whole, reconstruct(low, pair, "linear"), atol=1e-4)
         assert server.http.get("/v1/me").json()["jobs"]["used"] == 0
         until(lambda: not leftovers(server), 20)
+
+
+def test_a_store_of_format_version_2_opens(tmp_path):
+    """Never write this folder anew. It has a pair, and results as float32 and as 16-bit coefficients."""
+    sample = Path(__file__).with_name("format-2")
+    shutil.copytree(sample / "store", tmp_path / "data" / "store")
+    expected = np.load(sample / "results.npz")
+    with serve(tmp_path / "data", WORKERS=0) as server:
+        for cube, spectra in expected.items():
+            np.testing.assert_allclose(server.download(cube), spectra, atol=1e-4 * np.nanmax(spectra))
+        (upload,) = set(server.ids("cubes")) - set(expected)
+        low, pair = server.download(upload), download_pair(server, "camera@1")
+    for method, spectra in zip(("auto", "linear"), expected.values(), strict=False):
+        np.testing.assert_allclose(reconstruct(low, pair, method), spectra, atol=1e-4)
