@@ -99,7 +99,7 @@ def _weights(residuals: Doubles) -> Doubles:
 
 def _solved(inputs: Doubles, targets: Doubles, weights: Doubles) -> Doubles:
     weighted = inputs.T * weights
-    return np.linalg.lstsq(weighted @ inputs, weighted @ targets, rcond=1e-10)[0]
+    return np.asarray(np.linalg.lstsq(weighted @ inputs, weighted @ targets, rcond=1e-10)[0], np.float64)
 
 
 def _robust_start(inputs: Doubles, low: Doubles) -> Doubles:
