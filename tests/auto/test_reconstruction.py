@@ -170,7 +170,7 @@ def test_a_bare_pair_still_denoises_and_maps():
         (CLEAN, {"method": "omp", "sparsty": 2}, "sparsty"),
         (CLEAN, {"noise": float("nan")}, "noise"),
         (CLEAN, {"noise": [0.1, 0.2]}, "noise has 2 values"),
-        (CLEAN, {"reference": TRUTH[:10]}, "sizes must be equal"),
+        (CLEAN, {"reference": TRUTH[:10]}, "same pixels"),
     ],
 )
 def test_a_wrong_request_is_refused_with_its_cause(low, params, message):
