@@ -43,7 +43,8 @@ def test_most_of_the_noise_is_removed_and_reported(deviation):
 
 def test_noise_that_the_user_gives_overrides_the_estimate():
     low = INPUTS["noisy"]
-    np.testing.assert_allclose(seen(reconstruct(low, trained(), noise=0)), low, atol=1e-5)
+    # Nothing is removed, but a pair of non-negative spectra raises values below zero to zero.
+    np.testing.assert_allclose(seen(reconstruct(low, trained(), noise=0)), low.clip(0), atol=1e-5)
     assert Reconstruction(CLEAN, trained(), noise=0.5).report().noise == pytest.approx([0.5] * 5)
 
 
