@@ -102,14 +102,15 @@ def _orders(pixels: Doubles, record: PairRecord, density: Density, odd: float) -
     # Only the land prior knows every spectrum that may come. Other pairs need a second witness, and can
     # then look harder, since most pixels of an indoor scene are too dark to tell anything.
     land = record.prior == "land"
-    odd = odd if land else 2 * float(np.quantile(density.oddness(pixels), 0.75))
+    if not land:
+        untidy = _disorder(pixels, _swaps(tuple(bands))).min() < 0.8
+        odd = 2 * float(np.quantile(density.oddness(pixels), 0.75)) if untidy else 0
     if odd > _ODD:
         needs = dict.fromkeys(_swaps(tuple(bands)), 7.0) | needs
     if odd > _USUAL:
         # The best of all orders gains something even on correct input.
         needs.setdefault(_likeliest_order(pixels[:: len(pixels) // 16 + 1], density), 5.0 + len(bands) / 2)
     needs.pop(tuple(bands), None)
-    disorder = _disorder(pixels)
     for stack, needed in needs.items():
         cause = (
             f"The cube's bands seem to be in another order. Their values fit {labels.listing(stack)}, "
@@ -118,14 +119,19 @@ def _orders(pixels: Doubles, record: PairRecord, density: Density, odd: float) -
         mended = pixels[:, np.argsort(stack)]
         if land or (list(stack) == bands[::-1] and record.held_out == "cubes"):
             yield Suspect(cause, mended, needed)
-        elif _disorder(mended) < _TIDIER * disorder:
+        elif _disorder(pixels, [stack])[0] < _TIDIER:
             yield Suspect(cause, mended, needed, quantile=0.75)
 
 
-def _disorder(pixels: Doubles) -> float:
-    """How little neighbouring bands vary together. In any scene, bands that are close in wavelength do."""
+def _disorder(pixels: Doubles, stacks: list[tuple[int, ...]]) -> Doubles:
+    """How little neighbouring bands vary together once each order is undone, as a share of what it is now.
+
+    In any scene, bands that are close in wavelength do vary together.
+    """
     centred = pixels - pixels.mean(0)
-    return float(np.square(np.diff(centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-100))).sum())
+    centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-100)
+    apart, mended = 1 + 1e-9 - centred.T @ centred, np.argsort(stacks)
+    return apart[mended[:, :-1], mended[:, 1:]].sum(1) / apart.diagonal(1).sum()
 
 
 def _swaps(order: tuple[int, ...]) -> list[tuple[int, ...]]:
