@@ -15,7 +15,9 @@ from spectralift.cubes.formats.registry import FORMATS
 from tests.servers import Server, npy, serve
 
 SHAPES = ((61, 67), (1201, 997))
-READS = {f"Download as {name}": f"/data?format={name}" for name in FORMATS} | {
+TABLE_FORMATS = ("csv", "sli")
+"""These are meant for some thousands of spectra, and not for a large picture."""
+READS = {f"Download as {name}": f"/data?format={name}" for name in FORMATS if name not in TABLE_FORMATS} | {
     "Download a 50×50 window as tif": "/data?format=tif&window=5,5,50,50",
     "Download as tif in int16": "/data?format=tif&dtype=int16",
     "True-colour preview": "/preview.png",
