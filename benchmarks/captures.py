@@ -64,7 +64,7 @@ def lights(data: Path, validation: bool) -> None:
         lit = (lit / lit.sum(0)[1]).astype(np.float32)
         own, white = spectralift.train(cubes, sensor=sensor | {"illuminant": light}), {"white": lit.sum(0)}
         ways = (flat, None), (flat, white), (flat, {"chart": chart @ lit}), (own, white)
-        row(light, *(mean_psnr(p, truths, lit, calibration=given, check_input=False) for p, given in ways))
+        row(light, *(mean_psnr(p, truths, lit, calibration=given) for p, given in ways))
 
 
 def halved(cube: Floats) -> Floats:
