@@ -22,13 +22,6 @@ def labels_of(side: Side, sensor: str | None = None) -> BandLabels:
     return BandLabels(side.bands, side.wavelengths, side.fwhm, side.band_names, sensor, unused)
 
 
-def pick_bands(
-    info: CubeInfo, side: Side, cube: str = "The cube", owner: str = "the pair"
-) -> tuple[int, ...]:
-    """The cube's band for each of the side's. `cube` and `owner` name the two in messages."""
-    return match_bands(info, labels_of(side), cube, owner).bands
-
-
 def bands_to_use(info: CubeInfo, record: PairRecord, by: MatchBy) -> tuple[tuple[int, ...] | None, list[str]]:
     """The few bands to go on with, if a cube lacks some that the pair's prior can spare; and a decision."""
     wanted = labels_of(record.low, record.sensor)
