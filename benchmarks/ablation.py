@@ -22,10 +22,10 @@ from spectralift.kernels.threads import one_blas_thread
 from spectralift.learning.auto.config import DEFAULT
 from spectralift.learning.auto.stages import train_corrector, train_denoiser
 from spectralift.learning.auto.training_set import Material
-from spectralift.learning.cleaning import survey
-from spectralift.learning.folds import assign_folds
-from spectralift.learning.gathering import gather_examples
-from spectralift.pair import Choice, Pair
+from spectralift.learning.examples.cleaning import survey
+from spectralift.learning.examples.folds import assign_folds
+from spectralift.learning.examples.gathering import gather_examples
+from spectralift.pairs.pair import Choice, Pair
 from spectralift.progress import ignore_progress
 
 CLEAN, NOISY, DIM = ("Clean", "RGB"), ("15 dB",), ("Dim",)

@@ -16,11 +16,11 @@ from scipy import ndimage
 import spectralift
 from benchmarks.cave import camera, psnr, scenes
 from spectralift import Cube, Pair
-from spectralift.cubes.charts import chart_spectra
 from spectralift.cubes.cube import Floats
-from spectralift.cubes.grids import Overlap, grids_of
-from spectralift.cubes.lights import light_at
 from spectralift.cubes.views import cut
+from spectralift.geo.grids import Overlap, grids_of
+from spectralift.sensors.charts import chart_spectra
+from spectralift.sensors.lights import light_at
 
 WAVELENGTHS = np.arange(400.0, 701, 10)
 LIGHTS = ("A", "D65", "FL11", "LED-B3")

@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 
 from spectralift.cubes.cube import Floats
-from spectralift.cubes.simulation import with_white_noise
+from spectralift.sensors.simulation import with_white_noise
 
 
 def scenes(folder: Path) -> dict[str, Floats]:

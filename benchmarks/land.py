@@ -17,12 +17,12 @@ import numpy as np
 
 import spectralift
 from spectralift.cubes.cube import Cube, Floats
-from spectralift.cubes.sensors import Sensor, sensor_response
-from spectralift.pair import Pair
+from spectralift.pairs.pair import Pair
 from spectralift.prior.config import DEFAULT_PRIOR
 from spectralift.prior.libraries import WAVELENGTHS, land_library
 from spectralift.prior.pairs import prior_pair
 from spectralift.prior.spectra import interpolation
+from spectralift.sensors.sensor import Sensor, sensor_response
 
 SENSOR = "sentinel-2a"
 CHANGES = {

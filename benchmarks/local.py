@@ -12,7 +12,7 @@ import numpy as np
 import spectralift
 from benchmarks.cave import add_noise, camera, psnr, scenes
 from spectralift.cubes.cube import Floats
-from spectralift.pair import Pair
+from spectralift.pairs.pair import Pair
 
 FAR = np.s_[256:]
 """The rows that are scored. Changes stay within the first 160."""

@@ -16,7 +16,7 @@ import numpy as np
 import spectralift
 from benchmarks.land import inputs, reflectance, validation_scenes
 from spectralift.cubes.cube import Cube, Floats
-from spectralift.cubes.sensors import Sensor
+from spectralift.sensors.sensor import Sensor
 
 SENSORS = ("sentinel-2a", "landsat-8", "micasense-rededge")
 MISTAKES: dict[str, Callable[[Floats], Floats]] = {

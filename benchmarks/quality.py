@@ -15,7 +15,7 @@ import spectralift
 from benchmarks.cave import add_noise, camera, scenes
 from spectralift.cubes.cube import Floats
 from spectralift.methods import SCORED
-from spectralift.pair import Pair
+from spectralift.pairs.pair import Pair
 
 SNRS = (None, 20, 15, 10)
 Column = tuple[Pair, list[Floats]]

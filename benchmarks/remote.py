@@ -17,7 +17,7 @@ from sklearn.linear_model import RidgeCV
 import spectralift
 from benchmarks.captures import PARIS_SHIFT
 from spectralift.cubes.cube import Cube, Floats
-from spectralift.cubes.sensors import Sensor, sensor_response
+from spectralift.sensors.sensor import Sensor, sensor_response
 
 
 def cases(data: Path) -> Iterator[tuple[str, Cube, Floats, Sensor | None]]:

@@ -11,7 +11,7 @@ from time import perf_counter
 from typing import Any
 
 from benchmarks.cave import scenes, tiled
-from spectralift.cubes.formats.registry import FORMATS
+from spectralift.formats.registry import FORMATS
 from tests.servers import Server, npy, serve
 
 SHAPES = ((61, 67), (1201, 997))

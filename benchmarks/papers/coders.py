@@ -27,7 +27,7 @@ from benchmarks.papers.protocol import (
 )
 from benchmarks.papers.report import plot_psnr, publish, table
 from spectralift.cubes.cube import Floats
-from spectralift.pair import Pair
+from spectralift.pairs.pair import Pair
 
 CODERS: dict[str, tuple[Callable[..., Coder], str, tuple[float, ...]]] = {
     "block-tv": (lambda weight: product("block-tv", smoothness=weight), "μ", (0.5, 1, 2, 4)),

@@ -16,11 +16,11 @@ from matplotlib.figure import Figure
 from benchmarks.papers import incoherent
 from benchmarks.papers.report import publish, table
 from spectralift.cubes.cube import Floats
-from spectralift.learning.dictionaries import learn_dictionary
-from spectralift.learning.loop import alternate
-from spectralift.learning.pursuit import Update, encode, pursuit_learner
+from spectralift.learning.dictionaries.learn import learn_dictionary
+from spectralift.learning.dictionaries.loop import alternate
+from spectralift.learning.dictionaries.pursuit import Update, encode, pursuit_learner
 from spectralift.methods.learners import TrainingParams
-from spectralift.pair import coherence
+from spectralift.pairs.pair import coherence
 from spectralift.progress import ignore_progress
 
 TRAINING = ("astronaut", "brick", "camera", "grass", "rocket")

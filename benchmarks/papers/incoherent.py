@@ -10,9 +10,9 @@ from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
 from spectralift.cubes.cube import Floats
-from spectralift.learning.ksvd import ksvd_update
-from spectralift.learning.loop import DAMPING, unit_rows
-from spectralift.learning.pursuit import Update, moments
+from spectralift.learning.dictionaries.ksvd import ksvd_update
+from spectralift.learning.dictionaries.loop import DAMPING, unit_rows
+from spectralift.learning.dictionaries.pursuit import Update, moments
 
 _SWEEPS = 20
 

@@ -21,7 +21,7 @@ from benchmarks.papers.protocol import (
 )
 from benchmarks.papers.report import plot_psnr, publish, table
 from spectralift.cubes.cube import Floats
-from spectralift.pair import Pair
+from spectralift.pairs.pair import Pair
 
 
 def algorithm_1(

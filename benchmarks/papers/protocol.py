@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from benchmarks import cave
-from spectralift.coding.reconstruction import reconstruct
 from spectralift.cubes.cube import Floats
-from spectralift.learning.dictionaries import learn_pair
+from spectralift.learning.dictionaries.learn import learn_pair
 from spectralift.methods import LEARNERS
-from spectralift.pair import Pair
+from spectralift.pairs.pair import Pair
+from spectralift.reconstruction.in_process import reconstruct
 
 SIDE = 10
 SNRS = (20, 15, 10)

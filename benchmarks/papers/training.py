@@ -12,9 +12,9 @@ from benchmarks.papers.protocol import SNRS, Scenes, arguments, few_bands, mean_
 from benchmarks.papers.report import plot_psnr, publish, table
 from spectralift.cubes.cube import Floats
 from spectralift.kernels.threads import thread_count
-from spectralift.learning.dictionaries import learn_pair
+from spectralift.learning.dictionaries.learn import learn_pair
 from spectralift.methods.learners import TvAdmmParams
-from spectralift.pair import Pair
+from spectralift.pairs.pair import Pair
 
 Atoms = tuple[Floats, Floats]
 

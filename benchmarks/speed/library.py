@@ -13,7 +13,7 @@ from benchmarks.papers.protocol import SNRS, deviation, learn, mean_psnr, produc
 from benchmarks.papers.training import our_atoms
 from benchmarks.speed.workload import Row, Workload
 from spectralift.kernels.threads import thread_count
-from spectralift.pair import Pair
+from spectralift.pairs.pair import Pair
 
 
 def peers(work: Workload) -> Iterator[Row]:

@@ -14,7 +14,7 @@ from benchmarks.cave import add_noise, tiled
 from benchmarks.papers.protocol import few_bands
 from benchmarks.speed.workload import SIDE, Workload
 from spectralift.kernels.threads import thread_count
-from spectralift.pair import Pair
+from spectralift.pairs.pair import Pair
 
 METHODS = {
     "omp": ("omp", False),

@@ -16,7 +16,7 @@ from benchmarks.papers.protocol import few_bands, random_patches
 from benchmarks.papers.training import Atoms, spams_atoms
 from spectralift.cubes.cube import Floats
 from spectralift.kernels.threads import thread_count
-from spectralift.pair import Pair
+from spectralift.pairs.pair import Pair
 
 SIDE, SPARSITY = 1000, 6
 

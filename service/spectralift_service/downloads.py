@@ -15,10 +15,10 @@ from starlette.types import Receive, Scope, Send
 
 from spectralift.cubes.cube import Cube, CubeInfo
 from spectralift.cubes.factored import Factored, packed_type
-from spectralift.cubes.formats.blocks import Blocks
-from spectralift.cubes.formats.registry import FORMATS
 from spectralift.cubes.options import ExportOptions
 from spectralift.cubes.rasters import Lazy, npy_header
+from spectralift.formats.blocks import Blocks
+from spectralift.formats.registry import FORMATS
 from spectralift.store.cubes import StoredCube
 from spectralift_service.bodies import scratch
 from spectralift_service.context import Parts

@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from functools import cache
 
-from spectralift.coding.bands import as_seen, match_input
 from spectralift.cubes.cube import Cube
-from spectralift.cubes.sensors import Sensor
-from spectralift.cubes.simulation import simulate
 from spectralift.cubes.views import cut
 from spectralift.examples import Starter
 from spectralift.prior.pairs import STARTER
+from spectralift.sensors.sensor import Sensor
+from spectralift.sensors.simulation import simulate
 from spectralift.store.cubes import StoredCube
 from spectralift.store.stores import Stores
+from spectralift.survey.bands import as_seen, match_input
 from spectralift_service.built_in import FindPair
 from spectralift_service.filenames import without_suffix
 from spectralift_service.tasks import Task

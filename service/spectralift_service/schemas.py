@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, model_validator
 from pydantic_core import PydanticCustomError
 
-from spectralift.coding.options import Options
-from spectralift.cubes.formats.registry import FormatName
 from spectralift.cubes.options import ExportOptions, ReadOptions
-from spectralift.cubes.sensors import Sensor
+from spectralift.formats.registry import FormatName
 from spectralift.methods import CoderName, LearnerName
 from spectralift.models import Model
+from spectralift.reconstruction.options import Options
+from spectralift.sensors.sensor import Sensor
 
 MOST_TRAINING_CUBES = 2000
 _ID = "0658e0b4a1c3f27d9e41b6a05c88f1d2"

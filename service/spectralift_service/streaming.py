@@ -10,7 +10,7 @@ from starlette.datastructures import Headers
 from starlette.responses import Response, StreamingResponse
 from threadpoolctl import threadpool_limits
 
-from spectralift.cubes.formats.blocks import Blocks
+from spectralift.formats.blocks import Blocks
 
 
 async def send_blocks(header: bytes, blocks: Blocks, request: Headers, headers: dict[str, str]) -> Response:

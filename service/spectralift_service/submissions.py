@@ -2,11 +2,11 @@
 
 import logging
 
-from spectralift.coding.options import OutputName
-from spectralift.coding.request import check_request
 from spectralift.errors import LimitExceeded
 from spectralift.learning.request import check_training
 from spectralift.models import Model
+from spectralift.reconstruction.options import OutputName
+from spectralift.reconstruction.request import check_request
 from spectralift.serving import logs
 from spectralift.store.jobs import StoredJob
 from spectralift.store.records import CubeRecord, DictionaryRecord, new_id

@@ -14,18 +14,18 @@ from typing import Any, ClassVar, Generic, TypeVar, get_type_hints
 import numpy as np
 from pydantic import TypeAdapter
 
-from spectralift.coding.code_files import write_codes
-from spectralift.cubes.areas import in_pixels, window_of
-from spectralift.cubes.formats import read, write
-from spectralift.cubes.formats.blocks import Blocks
-from spectralift.cubes.formats.registry import FORMATS, FormatName
-from spectralift.cubes.formats.writing import checked_format, converted, fitting_scale
+from spectralift.analysis.regions import StatisticsOptions, statistics
 from spectralift.cubes.options import Area, ExportOptions, Limits, ReadOptions
-from spectralift.cubes.regions import StatisticsOptions, statistics
 from spectralift.cubes.views import cut
 from spectralift.errors import LimitExceeded
+from spectralift.files import read, write
+from spectralift.files.writing import checked_format, converted, fitting_scale
+from spectralift.formats.blocks import Blocks
+from spectralift.formats.registry import FORMATS, FormatName
+from spectralift.geo.areas import in_pixels, window_of
 from spectralift.models import Model
-from spectralift.pair import Pair
+from spectralift.pairs.pair import Pair
+from spectralift.reconstruction.code_files import write_codes
 from spectralift.store.cubes import StoredCube
 from spectralift.store.disk import require_room
 from spectralift.store.records import DictionaryRecord
@@ -122,7 +122,7 @@ class BeginStream(Task[ExportOptions]):
     path: Path = Path()
 
     def run(self, stores: Stores) -> ExportOptions:
-        from spectralift.cubes.formats import geotiff
+        from spectralift.formats import geotiff
 
         options = in_pixels(self.options, self.record)
         checked_format(self.format, options)
@@ -170,7 +170,7 @@ class Preview(FileTask):
     limits: tuple[float, ...] | None
 
     def run(self, stores: Stores) -> None:
-        from spectralift.cubes.previews import preview_png
+        from spectralift.analysis.previews import preview_png
 
         cube = stores.cubes.open(self.record, for_display=True)
         self.path.write_bytes(preview_png(cube, self.bands, self.size, self.window, self.limits))
@@ -181,7 +181,7 @@ class FindPreviewLimits(Task[list[float]]):
     bands: tuple[int, ...] | None
 
     def run(self, stores: Stores) -> list[float]:
-        from spectralift.cubes.previews import preview_limits
+        from spectralift.analysis.previews import preview_limits
 
         return preview_limits(stores.cubes.open(self.record, for_display=True), self.bands)
 

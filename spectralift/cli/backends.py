@@ -8,21 +8,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import spectralift
+from spectralift.analysis.evaluation import default_peak
 from spectralift.cli.journal import stamp
 from spectralift.cli.options import Values
-from spectralift.coding.code_files import write_codes
 from spectralift.cubes.cube import Cube
-from spectralift.cubes.evaluation import default_peak
-from spectralift.cubes.paths import holds_pair
 from spectralift.errors import InvalidInput, SpectraliftError
-from spectralift.pair import Pair, PairRecord
+from spectralift.files.paths import holds_pair
+from spectralift.pairs.pair import Pair, PairRecord
 from spectralift.prior.pairs import built_in_pair, sensor_of
 from spectralift.progress import OnProgress
+from spectralift.reconstruction.code_files import write_codes
 from spectralift.store.records import CubeRecord, DictionaryRecord, JobRecord, ReconstructionResult
 
 if TYPE_CHECKING:
     from spectralift.client import Client
-    from spectralift.coding.report import Report
+    from spectralift.reconstruction.report import Report
 
 _JOBS_IN_FLIGHT = 4
 

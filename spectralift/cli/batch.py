@@ -12,10 +12,10 @@ from spectralift.cli.backends import Input, Outputs, Started
 from spectralift.cli.console import complain, plain, progress_bar
 from spectralift.cli.journal import Journal, digest, stamp
 from spectralift.cli.words import figure
-from spectralift.coding.report import Report
-from spectralift.cubes.paths import prepare_targets
 from spectralift.errors import InvalidInput, SpectraliftError
+from spectralift.files.paths import prepare_targets
 from spectralift.progress import OnProgress
+from spectralift.reconstruction.report import Report
 
 Outcome = dict[str, Any]
 

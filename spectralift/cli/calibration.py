@@ -7,9 +7,9 @@ import numpy as np
 import spectralift
 from spectralift.cli.backends import Input
 from spectralift.cli.options import Group, Values
-from spectralift.coding.options import Calibration
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
+from spectralift.reconstruction.options import Calibration
 
 
 class _CalibrationOptions(Model):

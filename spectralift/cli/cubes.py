@@ -11,11 +11,11 @@ from spectralift.cli.console import print_facts, print_json, print_rows
 from spectralift.cli.options import READING, WRITING, AsJson, Overwrite, Url, Values, with_options
 from spectralift.cli.sensor_options import SENSOR, required_sensor
 from spectralift.cli.words import cube_facts, print_pair
-from spectralift.cubes import simulation
 from spectralift.cubes.cube import CubeInfo
-from spectralift.cubes.paths import holds_pair, prepare_targets
-from spectralift.cubes.sensors import built_in_sensors
-from spectralift.pair import Pair, PairRecord
+from spectralift.files.paths import holds_pair, prepare_targets
+from spectralift.pairs.pair import Pair, PairRecord
+from spectralift.sensors import simulation
+from spectralift.sensors.sensor import built_in_sensors
 from spectralift.store.errors import NotFound
 
 

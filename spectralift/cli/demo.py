@@ -12,7 +12,7 @@ from spectralift.cli.console import print_facts, print_json, progress_bar
 from spectralift.cli.options import AsJson, Overwrite
 from spectralift.cli.serve import DataDir
 from spectralift.cli.words import figure
-from spectralift.cubes.paths import prepare_targets
+from spectralift.files.paths import prepare_targets
 from spectralift.store.records import JobRecord, ReconstructionResult
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from spectralift.cli.backends import connect
 from spectralift.cli.console import print_json, print_rows
 from spectralift.cli.options import AsJson, Overwrite, ServiceUrl, Url, pass_down
 from spectralift.cli.words import pair_name, print_pair, side_text
-from spectralift.cubes.paths import holds_pair, prepare_targets
-from spectralift.pair import Pair, PairRecord
+from spectralift.files.paths import holds_pair, prepare_targets
+from spectralift.pairs.pair import Pair, PairRecord
 from spectralift.store.index import Label, Query, searchable
 from spectralift.store.records import name_from_file
 

@@ -8,6 +8,7 @@ import numpy as np
 import typer
 
 import spectralift
+from spectralift.analysis.metrics import Metrics
 from spectralift.cli.backends import Input, Outputs, backend_for, common_peak
 from spectralift.cli.console import print_json, print_rows, progress_bar
 from spectralift.cli.options import (
@@ -23,11 +24,10 @@ from spectralift.cli.options import (
 from spectralift.cli.sensor_options import SENSOR, required_sensor
 from spectralift.cli.words import METRICS, figure
 from spectralift.cubes.cube import Cube
-from spectralift.cubes.metrics import Metrics
-from spectralift.cubes.paths import cube_files, partners
-from spectralift.cubes.simulation import simulate, with_white_noise
 from spectralift.errors import SpectraliftError
+from spectralift.files.paths import cube_files, partners
 from spectralift.methods import CODERS
+from spectralift.sensors.simulation import simulate, with_white_noise
 
 
 @with_options(sensor=SENSOR, params=METHOD_PARAMS, reading=READING, reference_reading=REFERENCE)

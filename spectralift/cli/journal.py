@@ -10,7 +10,7 @@ from typing import Any
 from platformdirs import user_cache_path
 from pydantic_core import to_json
 
-from spectralift.cubes.formats import envi_files
+from spectralift.files import envi_files
 
 
 def stamp(path: Path | None) -> list[int] | None:

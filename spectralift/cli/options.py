@@ -9,10 +9,10 @@ from typing import Annotated, Any
 
 import typer
 
-from spectralift.coding.options import Options
 from spectralift.cubes.options import ExportOptions, ReadOptions
 from spectralift.methods import CODERS
 from spectralift.models import Model
+from spectralift.reconstruction.options import Options
 
 Values = dict[str, Any]
 """The fields of a model that the user gave. The model's owner validates them."""

@@ -24,13 +24,13 @@ from spectralift.cli.options import (
     with_options,
 )
 from spectralift.cli.words import report_facts
-from spectralift.coding.options import Options
-from spectralift.cubes.formats import format_of
-from spectralift.cubes.formats.registry import FORMATS, TEXT, FormatName
 from spectralift.cubes.options import ExportOptions
-from spectralift.cubes.paths import cube_files, is_batch, partners, prepare_targets
+from spectralift.files import format_of
+from spectralift.files.paths import cube_files, is_batch, partners, prepare_targets
+from spectralift.formats.registry import FORMATS, TEXT, FormatName
 from spectralift.methods import CODERS
 from spectralift.progress import OnProgress
+from spectralift.reconstruction.options import Options
 
 
 @with_options(

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from spectralift.cli.options import Group, Values
 from spectralift.cubes.options import Bands, Wavelengths
-from spectralift.cubes.sensors import Sensor
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
+from spectralift.sensors.sensor import Sensor
 
 
 class _SensorOptions(Model):

@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 
 import spectralift
+from spectralift.analysis.regions import StatisticsOptions
 from spectralift.cli.backends import connect
 from spectralift.cli.options import READING, AsJson, Group, Overwrite, Url, Values, with_options
-from spectralift.cubes.formats.reading import read_layer
-from spectralift.cubes.paths import prepare_targets
-from spectralift.cubes.regions import StatisticsOptions
-from spectralift.cubes.staging import staged
+from spectralift.files.paths import prepare_targets
+from spectralift.files.reading import read_layer
+from spectralift.staging import staged
 
 _WHERE = Group("What to describe", StatisticsOptions, {"bands": "--output-bands"}, without=("polygon",))
 

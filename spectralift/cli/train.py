@@ -11,7 +11,7 @@ from spectralift.cli.options import READING, AsJson, Group, Overwrite, Url, Valu
 from spectralift.cli.sensor_options import SENSOR, required_sensor, sensor_from
 from spectralift.cli.words import print_pair
 from spectralift.cubes.options import ReadOptions
-from spectralift.cubes.paths import cube_files, partners, prepare_targets
+from spectralift.files.paths import cube_files, partners, prepare_targets
 from spectralift.methods import LEARNERS
 
 

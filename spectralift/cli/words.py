@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from spectralift.analysis.metrics import Metrics
 from spectralift.cli.console import print_facts, print_rows
-from spectralift.coding.report import Report
 from spectralift.cubes.cube import CubeInfo
-from spectralift.cubes.metrics import Metrics
-from spectralift.pair import PairRecord, Side
+from spectralift.pairs.pair import PairRecord, Side
+from spectralift.reconstruction.report import Report
 from spectralift.store.records import DictionaryRecord
 
 METRICS = {

@@ -13,16 +13,16 @@ from numpy.typing import ArrayLike
 from spectralift.client.resources import AnySensor, FilePath, Resources, id_of, sensor_fields
 from spectralift.client.streams import save_file
 from spectralift.client.transport import ServiceError
-from spectralift.coding.options import Options
 from spectralift.cubes.cube import Cube, Floats, one_or_several
-from spectralift.cubes.formats import format_of
-from spectralift.cubes.paths import prepare_targets
-from spectralift.cubes.staging import staged
 from spectralift.errors import InvalidInput
+from spectralift.files import format_of
+from spectralift.files.paths import prepare_targets
 from spectralift.methods import CODERS, LEARNERS
-from spectralift.pair import Pair
+from spectralift.pairs.pair import Pair
 from spectralift.prior.pairs import sensor_of
 from spectralift.progress import OnProgress, ignore_progress
+from spectralift.reconstruction.options import Options
+from spectralift.staging import staged
 from spectralift.store.records import (
     CubeRecord,
     DictionaryRecord,

@@ -12,20 +12,20 @@ from urllib.parse import quote
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from spectralift.analysis.regions import Statistics, StatisticsOptions
 from spectralift.client.factors import open_factored
 from spectralift.client.streams import Body, read_array, save_file
 from spectralift.client.transport import ServiceError, Transport
 from spectralift.cubes.cube import Cube, as_cube
-from spectralift.cubes.formats import envi_files, format_of, read, write
 from spectralift.cubes.options import ExportOptions, ReadOptions
-from spectralift.cubes.paths import is_envi_pair, prepare_targets
-from spectralift.cubes.regions import Statistics, StatisticsOptions
-from spectralift.cubes.sensors import Sensor
 from spectralift.errors import InvalidInput
 from spectralift.examples import Starter
+from spectralift.files import envi_files, format_of, read, write
+from spectralift.files.paths import is_envi_pair, prepare_targets
 from spectralift.models import Model
-from spectralift.pair import Pair
+from spectralift.pairs.pair import Pair
 from spectralift.progress import OnProgress, ignore_progress
+from spectralift.sensors.sensor import Sensor
 from spectralift.store.records import CubeRecord, DictionaryRecord, Identity, JobRecord, Record
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -74,7 +74,7 @@ class Resources:
                 body, beside = envi_files(Path(source)) if header is None else (Path(source), None)
                 header, filename = header or beside, filename or body.absolute().name
                 if body.is_dir():
-                    from spectralift.cubes.formats.containers import pack
+                    from spectralift.products.containers import pack
 
                     folder, body = body, Path(stack.enter_context(TemporaryDirectory()), "cube.tar")
                     pack(folder, body)

@@ -1,1 +1,1 @@
-"""Cubes: their type, file formats, sensors, metrics and previews."""
+"""The Cube type: its rasters, its bands, lazy views of it, and what a reader is told."""

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from spectralift.cubes.factored import Factored
+from spectralift.cubes.srgb import linear_light
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
 
@@ -62,6 +63,14 @@ class CubeInfo(Model):
     """The sensor that took it, by its built-in name, where that is known."""
     quantity: Quantity | None = None
     """What the physical values are, where that is known."""
+    stated: tuple[Literal["scale", "offset"], ...] = ()
+    """Which of the two the file or the user gave, so that a scale of 1 or an offset of 0 is believed too."""
+    pixel_sizes: tuple[PositiveInt, ...] | None = None
+    """The side of each band's own pixels, in the cube's. A larger pixel's value is repeated over it."""
+    pixel_corner: tuple[int, int] = (0, 0)
+    """A row and a column, which may lie outside the cube, at which a pixel of every band starts."""
+    provenance: dict[str, str] | None = None
+    """For an estimate: what made it, and from what. Files keep it in their own tags."""
     bad_bands: tuple[NonNegativeInt, ...] = ()
     """The indices of the bands that are flagged as bad. They are stored, but no job uses them."""
     cloud_share: float | None = Field(None, ge=0, le=1)
@@ -71,7 +80,7 @@ class CubeInfo(Model):
 
     @model_validator(mode="after")
     def _one_value_a_band(self) -> Self:
-        for field in ("wavelengths", "fwhm", "band_names", "scale", "offset"):
+        for field in ("wavelengths", "fwhm", "band_names", "scale", "offset", "pixel_sizes"):
             values = getattr(self, field)
             if isinstance(values, tuple) and len(values) != self.shape[2]:
                 raise ValueError(f"{field} has {len(values)} values, but the cube has {self.shape[2]} bands")
@@ -130,8 +139,10 @@ class Cube:
         if layout is not None and layout not in LAYOUTS:
             raise InvalidInput(f"layout is one of {', '.join(LAYOUTS)}.", "invalid_parameter")
         plain = {name: v.tolist() if isinstance(v, np.ndarray) else v for name, v in known.items()}
+        if stated := [name for name in ("scale", "offset") if name in known]:
+            plain["stated"] = stated
         if type(array).__module__.startswith("xarray."):
-            from spectralift.cubes.formats.xarrays import from_xarray
+            from spectralift.formats.xarrays import from_xarray
 
             labelled = from_xarray(array, layout)
             return cls(labelled.data, labelled.info.replace(**plain), labelled.mask)
@@ -185,7 +196,7 @@ class Cube:
             else:
                 values = np.ascontiguousarray(stored, dtype=np.float32)
             if info.encoding == "srgb":
-                values = _linear_light(values)
+                values = linear_light(values)
             if info.nodata is not None:
                 values = np.where(info.marks_nodata(stored), np.float32(np.nan), values)
         if info.bad_bands:
@@ -203,7 +214,7 @@ class Cube:
 
     def to_xarray(self) -> Any:
         """The physical values as an `xarray.DataArray`, bands first, with labels and rioxarray's position."""
-        from spectralift.cubes.formats.xarrays import to_xarray
+        from spectralift.formats.xarrays import to_xarray
 
         return to_xarray(self)
 
@@ -226,8 +237,3 @@ def one_or_several(cubes: Any) -> list[Any]:
 def _terse(per_band: NDArray[Any]) -> Floats:
     """One number if all are the same, which NumPy applies several times as fast."""
     return (per_band[0] if (per_band == per_band[0]).all() else per_band).astype(np.float32)
-
-
-def _linear_light(encoded: Floats) -> Floats:
-    """Undo the sRGB transfer curve (IEC 61966-2-1) on values from 0 to 1."""
-    return np.where(encoded <= 0.04045, encoded / 12.92, ((encoded + 0.055) / 1.055) ** 2.4)

@@ -59,6 +59,8 @@ def _windowed(cube: Cube, top: int, left: int, height: int, width: int) -> Cube:
 def _place_from(info: CubeInfo, top: int, left: int) -> dict[str, Any]:
     """The position on the ground, for rows and columns that are counted from (top, left)."""
     place: dict[str, Any] = {}
+    if info.pixel_sizes:
+        place["pixel_corner"] = (info.pixel_corner[0] - top, info.pixel_corner[1] - left)
     if info.transform:
         a, b, c, d, e, f = info.transform
         place["transform"] = (a, b, c + a * left + b * top, d, e, f + d * left + e * top)
@@ -73,7 +75,7 @@ def _place_from(info: CubeInfo, top: int, left: int) -> dict[str, Any]:
 def _with_bands(cube: Cube, bands: list[int]) -> Cube:
     per_band = {
         field: tuple(values[band] for band in bands)
-        for field in ("wavelengths", "fwhm", "band_names", "scale", "offset")
+        for field in ("wavelengths", "fwhm", "band_names", "scale", "offset", "pixel_sizes")
         if isinstance(values := getattr(cube.info, field), tuple)
     }
     bad = set(cube.info.bad_bands)

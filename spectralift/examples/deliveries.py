@@ -8,13 +8,13 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import numpy as np
 
 import spectralift
-from spectralift.cubes.charts import COLUMNS, ROWS, chart_spectra
 from spectralift.cubes.cube import Cube
-from spectralift.cubes.lights import light_at
-from spectralift.cubes.simulation import simulate
 from spectralift.prior.config import DEFAULT_PRIOR
 from spectralift.prior.libraries import WAVELENGTHS
 from spectralift.prior.spectra import land_spectra
+from spectralift.sensors.charts import COLUMNS, ROWS, chart_spectra
+from spectralift.sensors.lights import light_at
+from spectralift.sensors.simulation import simulate
 
 _FIELDS, _FIELD_SIDE = 8, 15
 _UNIT, _OFFSET = 10_000, -1000

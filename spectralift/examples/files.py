@@ -5,17 +5,17 @@ from pathlib import Path
 import numpy as np
 
 import spectralift
+from spectralift.analysis.previews import preview_png
 from spectralift.cubes.cube import Cube
-from spectralift.cubes.paths import prepare_targets
-from spectralift.cubes.previews import preview_png
-from spectralift.cubes.sensors import Sensor
-from spectralift.cubes.simulation import simulate
 from spectralift.examples.deliveries import under_tungsten, with_chart, write_sentinel_2
 from spectralift.examples.reflectances import WAVELENGTHS
 from spectralift.examples.scene import example_scene, training_scene
 from spectralift.examples.starter import photo_of
+from spectralift.files.paths import prepare_targets
 from spectralift.prior.pairs import STARTER, built_in_pair
 from spectralift.progress import OnProgress, ignore_progress
+from spectralift.sensors.sensor import Sensor
+from spectralift.sensors.simulation import simulate
 
 FILES = {
     **{f"train/{name}.tif": "a scene to train on: 31 bands, 400 to 700 nm" for name in "abc"},

@@ -3,8 +3,8 @@
 from functools import cache
 
 from spectralift.cubes.cube import Floats
-from spectralift.cubes.curves import colour_science
 from spectralift.prior.libraries import VISIBLE, on_visible_bands
+from spectralift.sensors.curves import colour_science
 
 WAVELENGTHS = tuple(VISIBLE.tolist())
 

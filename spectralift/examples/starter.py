@@ -3,9 +3,9 @@
 import numpy as np
 
 from spectralift.cubes.cube import Cube
-from spectralift.cubes.curves import colour_science
-from spectralift.cubes.sensors import Sensor
-from spectralift.cubes.simulation import simulate
+from spectralift.sensors.curves import colour_science
+from spectralift.sensors.sensor import Sensor
+from spectralift.sensors.simulation import simulate
 
 
 def photo_of(scene: Cube) -> Cube:

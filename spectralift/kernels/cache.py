@@ -1,11 +1,12 @@
 """Where compiled kernels are kept between runs.
 
 Numba's own cache watches only the file that defines a kernel, so it would serve old code after an edit to a
-function that the kernel calls. This one is keyed on every file of this folder and on the compiler's version.
+function that the kernel calls. This one is keyed on the files of this folder that a kernel imports too.
 """
 
 import hashlib
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Callable
@@ -28,10 +29,14 @@ def _digest(value: object) -> str:
 
 
 # Read on import, so that it describes the code that this process runs even if the files change later.
-_KEY = _digest(
-    [(path.name, path.read_bytes()) for path in sorted(Path(__file__).parent.rglob("*.py"))]
-    + [numba.__version__, llvmlite.__version__, np.__version__, sys.implementation.cache_tag]
-)
+_SOURCES = {path.stem: path.read_text("utf-8") for path in Path(__file__).parent.glob("*.py")}
+_KEY = _digest([numba.__version__, llvmlite.__version__, np.__version__, sys.implementation.cache_tag])
+
+
+@cache
+def _source_key(module: str) -> str:
+    imported = re.findall(r"^from spectralift\.kernels\.(\w+) import", _SOURCES[module], re.M)
+    return _digest([_SOURCES[module], *map(_source_key, imported)])
 
 
 def _private_temporary_folder() -> Path:
@@ -65,7 +70,8 @@ class KernelCache(NullCache):
     """One kernel's compiled forms. Each has files of its own, so processes can compile side by side."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
+        module = function.__module__.rpartition(".")[2]
+        self._name = f"{module}.{function.__name__}-{_source_key(module)}"
 
     def _files(self, signature: Any, codegen: Any) -> IndexDataCacheFile:
         form = _digest((signature, codegen.magic_tuple()))  # The second names the CPU and its features.

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from spectralift.cubes.cube import Floats
 from spectralift.learning.auto.config import AutoConfig
-from spectralift.learning.examples import Examples
-from spectralift.learning.folds import cross_errors
-from spectralift.parts.dark import DarkLevel
-from spectralift.parts.linear import band_gains, fit_linear
+from spectralift.learning.examples.examples import Examples
+from spectralift.learning.examples.folds import cross_errors
+from spectralift.pairs.dark import DarkLevel
+from spectralift.pairs.linear import band_gains, fit_linear
 
 _RIDGE, _GAUGE_RIDGE = 1e-7, 1e-5
 

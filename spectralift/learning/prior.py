@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from spectralift.coding.basis import learned_rows
+from spectralift.coders.basis import learned_rows
 from spectralift.cubes.cube import Floats
-from spectralift.cubes.sensors import Sensor
-from spectralift.learning.dictionaries import learn_pair
+from spectralift.learning.dictionaries.learn import learn_pair
 from spectralift.methods.learners import TrainingParams
-from spectralift.pair import Pair, Side, coherence
-from spectralift.parts.dictionaries import Dictionaries
+from spectralift.pairs.dictionaries import Dictionaries
+from spectralift.pairs.pair import Pair, Side, coherence
 from spectralift.prior.config import DEFAULT_PRIOR, PriorConfig
 from spectralift.prior.examples import LandPrior, fit_land_prior
 from spectralift.prior.pairs import prior_pair, prior_spectra
 from spectralift.progress import OnProgress
+from spectralift.sensors.sensor import Sensor
 
 
 def train_on_prior(sensor: Sensor, method: str, params: TrainingParams, on_progress: OnProgress) -> Pair:

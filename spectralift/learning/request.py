@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from spectralift.cubes.sensors import Sensor, sensor_response
 from spectralift.errors import InvalidInput
-from spectralift.learning.layout import Described, few_band_layout, many_band_layout
+from spectralift.learning.examples.layout import Described, few_band_layout, many_band_layout
 from spectralift.methods import LEARNERS
 from spectralift.methods.coders import checked_sparsity
 from spectralift.methods.learners import TrainingParams
 from spectralift.prior.pairs import prior_bands
+from spectralift.sensors.sensor import Sensor, sensor_response
 
 
 def check_training(

@@ -7,33 +7,33 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spectralift.coding.noise import Statistics
 from spectralift.cubes.cube import Cube, Floats, as_cube, one_or_several
-from spectralift.cubes.sensors import Sensor
 from spectralift.errors import InvalidInput
 from spectralift.kernels.threads import one_blas_thread
 from spectralift.learning.auto.config import DEFAULT, AutoConfig
 from spectralift.learning.auto.stages import train_corrector, train_denoiser
 from spectralift.learning.auto.training_set import Material
-from spectralift.learning.cleaning import denoised, find_noise, survey
 from spectralift.learning.dark import fit_dark, without_dark
-from spectralift.learning.dictionaries import learn_pair
-from spectralift.learning.examples import Examples, Findings
-from spectralift.learning.folds import assign_folds
-from spectralift.learning.gathering import gather_examples
+from spectralift.learning.dictionaries.learn import learn_pair
+from spectralift.learning.examples.cleaning import denoised, find_noise, survey
+from spectralift.learning.examples.examples import Examples, Findings
+from spectralift.learning.examples.folds import assign_folds
+from spectralift.learning.examples.gathering import gather_examples
 from spectralift.learning.prior import choose_prior, train_on_prior, with_prior
 from spectralift.learning.request import check_training
 from spectralift.learning.validation import choose_ridge, validated
 from spectralift.methods.learners import TrainingParams
-from spectralift.pair import CLEAN_BELOW, Pair, PairRecord, Side, coherence
-from spectralift.parts.calibration import fit_linear_error
-from spectralift.parts.dictionaries import Dictionaries
-from spectralift.parts.familiarity import fit_familiarity
-from spectralift.parts.linear import fit_linear
+from spectralift.pairs.calibration import fit_linear_error
+from spectralift.pairs.dictionaries import Dictionaries
+from spectralift.pairs.familiarity import fit_familiarity
+from spectralift.pairs.linear import fit_linear
+from spectralift.pairs.pair import CLEAN_BELOW, Pair, PairRecord, Side, coherence
 from spectralift.prior.config import DEFAULT_PRIOR, PriorConfig
 from spectralift.prior.fitting import fit_density
 from spectralift.progress import OnProgress, Progress, ignore_progress
 from spectralift.rounding import ceil_div
+from spectralift.sensors.sensor import Sensor
+from spectralift.survey.noise import Statistics
 
 _LINEAR_VALUES = 4 << 20
 """Of the many-band side, that a linear map is fitted to."""

@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from spectralift.coding.cells import evenly
-from spectralift.coding.reconstruction import reconstruct
+from spectralift.analysis.metrics import ErrorSums
 from spectralift.cubes.cube import Cube, Floats
-from spectralift.cubes.metrics import ErrorSums
-from spectralift.cubes.simulation import with_white_noise
 from spectralift.learning.auto.config import AutoConfig
-from spectralift.learning.examples import Examples
-from spectralift.learning.folds import cross_errors
+from spectralift.learning.examples.examples import Examples
+from spectralift.learning.examples.folds import cross_errors
 from spectralift.methods import SCORED
-from spectralift.pair import Pair, Score
-from spectralift.parts.linear import fit_linear
+from spectralift.pairs.linear import fit_linear
+from spectralift.pairs.pair import Pair, Score
+from spectralift.reconstruction.in_process import reconstruct
+from spectralift.sensors.simulation import with_white_noise
+from spectralift.survey.cells import evenly
 
 SNRS = (None, 20.0, 10.0)
 _MOST_VALUES = 3 << 20

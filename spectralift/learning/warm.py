@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from spectralift.coding.reconstruction import Reconstruction, reconstruct
-from spectralift.cubes.sensors import Sensor
 from spectralift.learning.training import train
 from spectralift.methods import CODERS
 from spectralift.prior.config import PriorConfig
 from spectralift.prior.pairs import prior_pair
+from spectralift.reconstruction.in_process import Reconstruction, reconstruct
+from spectralift.sensors.sensor import Sensor
 
 
 def warm_up() -> None:

@@ -21,28 +21,38 @@ from spectralift.methods.table import Method, Methods
 CODERS = Methods[Params](
     "method",
     {
-        "auto": Method("coding.auto", Params, "A linear map with a learned correction. The most accurate."),
-        "block": Method("coding.block", BlockParams, "The pixels of a block share a few atoms."),
-        "block-tv": Method("coding.block_tv", BlockTvParams, "Like block, and smooths noise within a block."),
-        "omp": Method("coding.omp", OmpParams, "Orthogonal matching pursuit on each pixel."),
-        "lasso": Method("coding.lasso", LassoParams, "The lasso on each pixel. Can give abundances."),
-        "sunsal-tv": Method("coding.sunsal_tv", SunsalTvParams, "The lasso with total variation. Slow."),
-        "linear": Method("coding.linear", Params, "One matrix for every pixel. The fastest."),
+        "auto": Method("coders.auto", Params, "A linear map with a learned correction. The most accurate."),
+        "block": Method("coders.block", BlockParams, "The pixels of a block share a few atoms."),
+        "block-tv": Method("coders.block_tv", BlockTvParams, "Like block, and smooths noise within a block."),
+        "omp": Method("coders.omp", OmpParams, "Orthogonal matching pursuit on each pixel."),
+        "lasso": Method("coders.lasso", LassoParams, "The lasso on each pixel. Can give abundances."),
+        "sunsal-tv": Method("coders.sunsal_tv", SunsalTvParams, "The lasso with total variation. Slow."),
+        "linear": Method("coders.linear", Params, "One matrix for every pixel. The fastest."),
     },
 )
-"""The ways to reconstruct. A sparse coder's `prepare(pair, params, noise)` gives a `coding.coder.Coder`."""
+"""The ways to reconstruct. A sparse coder's `prepare(pair, params, noise)` gives a `coders.coder.Coder`."""
 
 LEARNERS = Methods[TrainingParams](
     "training method",
     {
-        "tv-admm": Method("learning.tv_admm", TvAdmmParams, "Learns from patches, under total variation."),
-        "core-1": Method("learning.core", Core1Params, "Keeps each subset of atoms apart from the others."),
-        "core-2": Method("learning.core", Core2Params, "Like core-1, and keeps a subset's own atoms apart."),
-        "ksvd": Method("learning.ksvd", PursuitParams, "K-SVD on the few and the many bands together."),
-        "two-stage": Method("learning.two_stage", PursuitParams, "K-SVD on the few bands, then a fit."),
+        "tv-admm": Method(
+            "learning.dictionaries.tv_admm", TvAdmmParams, "Learns from patches, under total variation."
+        ),
+        "core-1": Method(
+            "learning.dictionaries.core", Core1Params, "Keeps each subset of atoms apart from the others."
+        ),
+        "core-2": Method(
+            "learning.dictionaries.core", Core2Params, "Like core-1, and keeps a subset's own atoms apart."
+        ),
+        "ksvd": Method(
+            "learning.dictionaries.ksvd", PursuitParams, "K-SVD on the few and the many bands together."
+        ),
+        "two-stage": Method(
+            "learning.dictionaries.two_stage", PursuitParams, "K-SVD on the few bands, then a fit."
+        ),
     },
 )
-"""The ways to learn atoms. `prepare(patches, low_bands, noise, params)` gives a `learning.loop.Learner`."""
+"""The ways to learn atoms. `prepare(patches, low_bands, noise, params)` gives a `learning.dictionaries.loop.Learner`."""
 
 SCORED = ("auto", "block", "block-tv", "omp", "linear")
 """The coders that are fast enough for every training to score them."""

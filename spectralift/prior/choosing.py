@@ -3,10 +3,10 @@
 import numpy as np
 
 from spectralift.cubes.cube import CubeInfo
-from spectralift.cubes.curves import BUILT_IN
-from spectralift.cubes.matching import BandLabels, bands_present
-from spectralift.cubes.sensors import built_in_sensors
 from spectralift.prior.pairs import STARTER
+from spectralift.sensors.curves import BUILT_IN
+from spectralift.sensors.matching import BandLabels, bands_present
+from spectralift.sensors.sensor import built_in_sensors
 
 
 def likely_sensors(info: CubeInfo) -> list[str]:

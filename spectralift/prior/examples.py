@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from spectralift.cubes.cube import Floats
-from spectralift.parts.mixture import Mixture
-from spectralift.parts.part import Doubles
+from spectralift.pairs.mixture import Mixture
+from spectralift.pairs.part import Doubles
 from spectralift.prior.config import PriorConfig
 from spectralift.prior.fitting import MOST_BANDS, Gaussians, example_gaussians, mixture_of, prior_gaussians
 from spectralift.prior.libraries import WAVELENGTHS

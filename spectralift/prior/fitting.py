@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectralift.cubes.cube import Floats
-from spectralift.parts.density import Density
-from spectralift.parts.mixture import Mixture
-from spectralift.parts.part import Doubles
+from spectralift.pairs.density import Density
+from spectralift.pairs.mixture import Mixture
+from spectralift.pairs.part import Doubles
 from spectralift.prior.config import PriorConfig
 
 MOST_BANDS = 24

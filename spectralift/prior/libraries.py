@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from spectralift.cubes.cube import Floats
-from spectralift.cubes.curves import colour_science
+from spectralift.sensors.curves import colour_science
 
 WAVELENGTHS = np.r_[400:1351:10, 1460:1791:10, 1960:2451:10].astype(np.float64)
 """earthlib's bands in nm. The gaps are where water vapour hides the ground."""

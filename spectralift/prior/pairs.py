@@ -11,14 +11,14 @@ from platformdirs import user_cache_path
 from threadpoolctl import threadpool_limits
 
 from spectralift.cubes.cube import Floats
-from spectralift.cubes.curves import built_in_name
-from spectralift.cubes.sensors import Response, Sensor, sensor_response
 from spectralift.errors import InvalidInput
-from spectralift.pair import Pair, Side
+from spectralift.pairs.pair import Pair, Side
 from spectralift.prior.config import DEFAULT_PRIOR, PriorConfig
 from spectralift.prior.fitting import mixture_of, prior_gaussians
 from spectralift.prior.libraries import VISIBLE, WAVELENGTHS
 from spectralift.prior.spectra import as_measured, colour_spectra, land_spectra
+from spectralift.sensors.curves import built_in_name
+from spectralift.sensors.sensor import Response, Sensor, sensor_response
 
 STARTER = "starter"
 """Another name for the pair of `srgb`."""

@@ -8,11 +8,11 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import ConfigDict, Field
 
-from spectralift.coding.report import Report
 from spectralift.cubes.cube import CubeInfo
 from spectralift.models import Model
-from spectralift.pair import PairRecord
+from spectralift.pairs.pair import PairRecord
 from spectralift.progress import Progress
+from spectralift.reconstruction.report import Report
 
 FORMAT_VERSION = 2
 """The latest. A record says 2 only if release 0.1 could not read it."""

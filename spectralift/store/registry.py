@@ -6,7 +6,7 @@ from contextlib import suppress
 from hashlib import sha256
 from io import BytesIO
 
-from spectralift.pair import Pair, PairRecord
+from spectralift.pairs.pair import Pair, PairRecord
 from spectralift.store.catalog import Catalog
 from spectralift.store.errors import NotFound
 from spectralift.store.records import DictionaryRecord, Origin

@@ -5,13 +5,13 @@ from typing import Any
 
 from pydantic import model_validator
 
-from spectralift.coding.factors import is_worth_factoring, likely_count
-from spectralift.coding.options import OutputName
-from spectralift.coding.request import Request
 from spectralift.cubes.factored import packed_type
 from spectralift.cubes.rasters import stored_bytes
-from spectralift.cubes.sensors import Sensor
 from spectralift.models import Model
+from spectralift.reconstruction.factors import is_worth_factoring, likely_count
+from spectralift.reconstruction.options import OutputName
+from spectralift.reconstruction.request import Request
+from spectralift.sensors.sensor import Sensor
 
 
 class TrainingWork(Model):

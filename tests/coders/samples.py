@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.linear_model import orthogonal_mp
 
 from spectralift.methods import CODERS
-from spectralift.pair import Pair
+from spectralift.pairs.pair import Pair
 
 
 def unit(atoms):

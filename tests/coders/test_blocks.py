@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from spectralift.pair import Pair
+from spectralift.pairs.pair import Pair
 from tests.coders.samples import coder, patchwork, random_pair, run, support_of_mean
 
 

@@ -5,7 +5,7 @@ from scipy.optimize import nnls
 from sklearn.linear_model import Lasso
 
 import spectralift
-from spectralift.pair import Pair
+from spectralift.pairs.pair import Pair
 from tests.coders.samples import random_pair, unit
 
 

@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import orthogonal_mp
 
-from spectralift.coding.omp import Pursuit, pursue
-from spectralift.pair import Pair
+from spectralift.coders.omp import Pursuit, pursue
+from spectralift.pairs.pair import Pair
 from tests.coders.samples import coder, random_pair, run, unit
 
 

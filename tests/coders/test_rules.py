@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import spectralift
 from spectralift.kernels import blocks, expansion, pursuit
-from spectralift.pair import Pair
+from spectralift.pairs.pair import Pair
 from tests.coders.samples import patchwork, random_pair, run
 
 SETTINGS = [

@@ -9,8 +9,8 @@ from threadpoolctl import threadpool_limits
 
 from spectralift import Cube, CubeInfo, InvalidInput, read, write
 from spectralift.cubes.factored import Factored, pack, unpack
-from spectralift.cubes.formats import blocks, geotiff
-from spectralift.cubes.formats.blocks import Blocks
+from spectralift.formats import blocks, geotiff
+from spectralift.formats.blocks import Blocks
 
 RANDOM = np.random.default_rng(0)
 COEFFICIENTS = (RANDOM.normal(size=(150, 141, 20)) * 0.7 ** np.arange(20)).astype(np.float32)

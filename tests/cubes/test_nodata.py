@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from spectralift import Cube, read, write
-from tests.cubes.samples import CUBE, gdal_file
+from tests.formats.samples import CUBE, gdal_file
 
 
 @pytest.mark.parametrize("fill", [np.finfo(np.float32).min, -3.40282e38])

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from spectralift import read
 from spectralift.cubes import rasters
-from spectralift.cubes.formats import cut
-from tests.cubes.samples import gdal_file
+from spectralift.files import cut
+from tests.formats.samples import gdal_file
 
 VALUES = np.random.default_rng(0).integers(0, 4000, (100, 70, 3), np.uint16)
 

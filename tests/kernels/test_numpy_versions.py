@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from spectralift.coding.block_tv import BlockTvCoder
-from spectralift.coding.patch_coder import PatchCoder
+from spectralift.coders.block_tv import BlockTvCoder
+from spectralift.coders.patch_coder import PatchCoder
 from spectralift.kernels.atom_updates import update_atoms
 from spectralift.kernels.block_tv_numpy import block_steps
 from spectralift.kernels.patch_codes_numpy import admm_steps, updated_atoms
-from spectralift.learning.core import update_subsets
-from spectralift.learning.core_numpy import core_pass
-from spectralift.learning.pursuit import encode, moments
+from spectralift.learning.dictionaries.core import update_subsets
+from spectralift.learning.dictionaries.core_numpy import core_pass
+from spectralift.learning.dictionaries.pursuit import encode, moments
 from tests.coders.samples import patchwork, random_pair, run, unit
 
 

@@ -2,8 +2,8 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from spectralift.coding.patch_coder import PatchCoder, snake
-from spectralift.learning.loop import unit_rows
+from spectralift.coders.patch_coder import PatchCoder, snake
+from spectralift.learning.dictionaries.loop import unit_rows
 from spectralift.rounding import ceil_div
 
 

@@ -6,11 +6,11 @@ from scipy.sparse import csr_array
 
 from benchmarks.papers import incoherent
 from spectralift.kernels.atom_updates import update_atoms
-from spectralift.learning.core import solve_sylvester, update_subsets
-from spectralift.learning.ksvd import ksvd_update
-from spectralift.learning.loop import unit_rows
-from spectralift.learning.pursuit import encode, moments
-from spectralift.pair import coherence
+from spectralift.learning.dictionaries.core import solve_sylvester, update_subsets
+from spectralift.learning.dictionaries.ksvd import ksvd_update
+from spectralift.learning.dictionaries.loop import unit_rows
+from spectralift.learning.dictionaries.pursuit import encode, moments
+from spectralift.pairs.pair import coherence
 
 NO_HIGH_SIDE = np.zeros((10, 0), np.float32)
 

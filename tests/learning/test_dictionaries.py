@@ -7,12 +7,12 @@ import skimage
 import spectralift
 from benchmarks.papers import protocol
 from spectralift.errors import InvalidInput
-from spectralift.learning.dictionaries import learn_dictionary, learn_pair
-from spectralift.learning.loop import Learner, Round, alternate, unit_rows
-from spectralift.learning.pursuit import encode
+from spectralift.learning.dictionaries.learn import learn_dictionary, learn_pair
+from spectralift.learning.dictionaries.loop import Learner, Round, alternate, unit_rows
+from spectralift.learning.dictionaries.pursuit import encode
 from spectralift.methods import LEARNERS
 from spectralift.methods.learners import TrainingParams
-from spectralift.pair import coherence
+from spectralift.pairs.pair import coherence
 from spectralift.progress import ignore_progress
 
 every_method = pytest.mark.parametrize("method", LEARNERS)

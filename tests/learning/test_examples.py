@@ -6,10 +6,10 @@ from rasterio.warp import transform as project
 from scipy import ndimage
 
 from spectralift import Cube, InvalidInput
-from spectralift.cubes.sensors import Sensor
 from spectralift.examples.scene import training_scene
-from spectralift.learning.gathering import gather_examples
+from spectralift.learning.examples.gathering import gather_examples
 from spectralift.progress import ignore_progress
+from spectralift.sensors.sensor import Sensor
 
 SCENES = [np.asarray(training_scene(seed, 96, 96)) for seed in range(5)]
 WAVELENGTHS = np.arange(400.0, 701, 10)

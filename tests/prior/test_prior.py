@@ -11,11 +11,11 @@ from scipy.stats import multivariate_t
 
 import spectralift
 from spectralift import Cube, InvalidInput, Pair, Reconstruction, reconstruct
-from spectralift.cubes.sensors import Sensor, built_in_sensors
 from spectralift.prior import pairs
 from spectralift.prior.libraries import WAVELENGTHS
 from spectralift.prior.pairs import built_in_pair, prior_bands
 from spectralift.prior.physics import cloud, snow, water
+from spectralift.sensors.sensor import Sensor, built_in_sensors
 from tests.prior.scenes import SENTINEL, land_scene, rmse, seen
 
 QUICK = {"atoms": 16, "iterations": 2, "patches": 20}

@@ -9,7 +9,7 @@ from PIL import Image
 
 import spectralift
 from spectralift import Client, Pair
-from spectralift.cubes.previews import preview_png
+from spectralift.analysis.previews import preview_png
 from tests.service.scenes import refused
 
 RANDOM = np.random.default_rng(0)

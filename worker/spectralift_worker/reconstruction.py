@@ -4,14 +4,13 @@ import json
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
-from spectralift.coding.bands import as_seen
-from spectralift.coding.plan import Plan, make_plan
-from spectralift.coding.report import StripReport
-from spectralift.coding.strips import expansion, run_strip, score, summarise
-from spectralift.coding.trust import with_expected_error
 from spectralift.cubes.cube import Cube
-from spectralift.pair import Pair
+from spectralift.pairs.pair import Pair
 from spectralift.progress import Progress
+from spectralift.reconstruction.plan import Plan, make_plan
+from spectralift.reconstruction.report import StripReport
+from spectralift.reconstruction.strips import expansion, run_strip, score, summarise
+from spectralift.reconstruction.trust import with_expected_error
 from spectralift.store.cubes import StoredCube
 from spectralift.store.jobs import StoredJob
 from spectralift.store.queue import Task
@@ -19,6 +18,7 @@ from spectralift.store.records import ReconstructionResult
 from spectralift.store.registry import Registry
 from spectralift.store.stores import Stores
 from spectralift.store.work import ReconstructionWork
+from spectralift.survey.bands import as_seen
 
 
 @lru_cache(4)

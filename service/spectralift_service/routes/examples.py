@@ -6,9 +6,9 @@ from fastapi import APIRouter, Request, Response
 from pydantic import model_validator
 from starlette.concurrency import run_in_threadpool
 
-from spectralift.cubes.sensors import Sensor
 from spectralift.examples import Starter
 from spectralift.models import Model
+from spectralift.sensors.sensor import Sensor
 from spectralift.store.errors import QueueFull, StorageFull
 from spectralift.store.records import CubeRecord
 from spectralift_service.bodies import read_json

@@ -5,10 +5,10 @@ from contextlib import suppress
 from fastapi import APIRouter
 from redis import RedisError
 
-from spectralift.cubes.formats.registry import FORMATS
 from spectralift.cubes.options import ReadOptions
-from spectralift.cubes.sensors import BuiltInSensor, built_in_sensors
+from spectralift.formats.registry import FORMATS
 from spectralift.methods import CODERS, LEARNERS
+from spectralift.sensors.sensor import BuiltInSensor, built_in_sensors
 from spectralift.store.errors import Unavailable
 from spectralift.store.records import Identity, Page
 from spectralift_service.context import Context, Owner

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from spectralift.cubes.regions import Statistics, StatisticsOptions
+from spectralift.analysis.regions import Statistics, StatisticsOptions
 from spectralift_service.bodies import read_json
 from spectralift_service.context import Context, Owner, Parts
 from spectralift_service.filenames import attachment, without_suffix

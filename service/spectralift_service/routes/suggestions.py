@@ -7,14 +7,14 @@ from fastapi import APIRouter, Request
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
-from spectralift.coding.bands import match_input
-from spectralift.cubes.curves import Curve, cell_widths
-from spectralift.cubes.response_table import parse_table
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
 from spectralift.prior.choosing import likely_sensors
+from spectralift.sensors.curves import Curve, cell_widths
+from spectralift.sensors.response_table import parse_table
 from spectralift.store.index import AssetQuery
 from spectralift.store.records import DictionaryRecord, Page
+from spectralift.survey.bands import match_input
 from spectralift_service.bodies import read_json
 from spectralift_service.context import Context, Owner
 from spectralift_service.openapi import json_body, takes

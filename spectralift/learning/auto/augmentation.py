@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from spectralift.coding.noise import Statistics
 from spectralift.cubes.cube import Floats
+from spectralift.survey.noise import Statistics
 
 
 def shaded(low: Floats, random: np.random.Generator) -> Floats:

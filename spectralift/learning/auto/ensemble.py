@@ -16,8 +16,8 @@ from spectralift.kernels.sizes import DEPTH, WIDTH
 from spectralift.kernels.threads import in_chunks
 from spectralift.learning.auto.config import AutoConfig
 from spectralift.learning.auto.training_set import TrainingSet
-from spectralift.learning.folds import FOLDS
-from spectralift.pair import Choice
+from spectralift.learning.examples.folds import FOLDS
+from spectralift.pairs.pair import Choice
 from spectralift.progress import OnProgress, Progress
 from spectralift.rounding import ceil_div
 

@@ -8,10 +8,10 @@ import numpy as np
 from spectralift.cubes.cube import Floats
 from spectralift.learning.auto.ensemble import Ensemble, train_ensemble
 from spectralift.learning.auto.training_set import Material, corrector_set, denoiser_set
-from spectralift.learning.folds import FOLDS
-from spectralift.pair import Choice
-from spectralift.parts.linear import band_gains
-from spectralift.parts.networks import Corrector, Denoiser
+from spectralift.learning.examples.folds import FOLDS
+from spectralift.pairs.linear import band_gains
+from spectralift.pairs.networks import Corrector, Denoiser
+from spectralift.pairs.pair import Choice
 from spectralift.progress import OnProgress
 
 P = TypeVar("P", Corrector, Denoiser)

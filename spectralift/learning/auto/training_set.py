@@ -8,20 +8,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spectralift.coding.auto.context import Frame, Workspace
-from spectralift.coding.auto.corrector import CorrectorFrame, RowFrame
-from spectralift.coding.auto.denoiser import DenoiserFrame
-from spectralift.coding.noise import Statistics
+from spectralift.coders.auto.context import Frame, Workspace
+from spectralift.coders.auto.corrector import CorrectorFrame, RowFrame
+from spectralift.coders.auto.denoiser import DenoiserFrame
 from spectralift.cubes.cube import Floats
 from spectralift.kernels.network import RUN, describe_runs
 from spectralift.kernels.sizes import WIDTH, input_count
 from spectralift.kernels.threads import in_chunks
 from spectralift.learning.auto.augmentation import shaded, with_noise
 from spectralift.learning.auto.config import AutoConfig
-from spectralift.learning.examples import Examples
-from spectralift.learning.folds import FOLDS
-from spectralift.parts.linear import LinearMap
+from spectralift.learning.examples.examples import Examples
+from spectralift.learning.examples.folds import FOLDS
+from spectralift.pairs.linear import LinearMap
 from spectralift.rounding import ceil_div
+from spectralift.survey.noise import Statistics
 
 _BASIS_TILES, _BASIS_VALUES = 48, 4 << 20
 

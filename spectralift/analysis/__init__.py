@@ -1,0 +1,1 @@
+"""What is computed from a finished cube: metrics, statistics and previews."""

@@ -1,0 +1,161 @@
+"""What `auto`'s networks know about each pixel of a tile: its best estimate and its surroundings."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from spectralift.cubes.cube import Floats
+from spectralift.kernels.network import RUN
+from spectralift.kernels.planes import split_bands
+from spectralift.kernels.simd import LANES, aligned, read_only
+from spectralift.kernels.sizes import COMPONENTS
+from spectralift.pairs.part import Doubles
+from spectralift.rounding import ceil_div
+from spectralift.survey.noise import Statistics
+
+
+class Window(NamedTuple):
+    """Rows and columns of the image."""
+
+    rows: range
+    columns: range
+
+    @classmethod
+    def of(cls, values: Floats) -> "Window":
+        return cls(range(values.shape[0]), range(values.shape[1]))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), len(self.columns)
+
+    def widened(self, margin: int, shape: tuple[int, ...]) -> "Window":
+        """With a margin, as far as an image of this shape goes."""
+        axes = zip(self, shape, strict=False)
+        return Window(*(range(max(0, a.start - margin), min(a.stop + margin, size)) for a, size in axes))
+
+    def slices(self, outer: "Window | None" = None) -> tuple[slice, slice]:
+        """Where the window lies in the image, or in an array that holds `outer`."""
+        top, left = (outer.rows.start, outer.columns.start) if outer else (0, 0)
+        rows, columns = self
+        return slice(rows.start - top, rows.stop - top), slice(columns.start - left, columns.stop - left)
+
+
+@dataclass(frozen=True)
+class Frame(ABC):
+    """The components, or planes, in which a cube is filtered, and the units in which a network sees it."""
+
+    statistics: Statistics
+    pair_whitening: Floats
+
+    views: ClassVar[int]
+    source: ClassVar[int]
+    """The view that holds the input itself."""
+    margin: ClassVar[int]
+    """How far a pixel's context reaches."""
+    rim: ClassVar[int]
+    """The image gets a rim of masked pixels, as wide as the filters' longest step."""
+    tile_values: ClassVar[int]
+    """About how many input values a tile holds."""
+    symmetric: ClassVar[bool] = False
+    """Whether the filters treat rows and columns alike."""
+
+    @property
+    @abstractmethod
+    def forward(self) -> Doubles:
+        """Takes the input, divided by its scale, to the planes."""
+
+    @property
+    @abstractmethod
+    def band_noise(self) -> Doubles:
+        """(1 + planes, bands): the noise variance is the first row plus the planes times the others."""
+
+    @abstractmethod
+    def filter(self, stack: Floats, valid: Floats, top: int, width: int) -> None:
+        """Turn the bands in `stack[source]` into all the views. The tile starts at the image's row `top`."""
+
+    @cached_property
+    def backward(self) -> Doubles:
+        """Takes the planes to the input's units."""
+        return np.linalg.inv(self.forward) * self.statistics.scale
+
+    @property
+    def unit(self) -> float:
+        """A length in the input's units that a network sees as 1: a third of a bright pixel."""
+        return self.statistics.scale * self.statistics.bright / 3
+
+    @cached_property
+    def whitening(self) -> Floats:
+        """Takes the planes to the components that a network sees."""
+        return floats(self.backward @ self.pair_whitening[:, :COMPONENTS] / self.unit)
+
+    @cached_property
+    def whitened_noise(self) -> Floats:
+        """(1 + planes,): as `band_noise`, for the squared length of the noise that a network sees."""
+        return floats((self.band_noise @ (self.forward @ self.whitening) ** 2).sum(1))
+
+
+@dataclass(frozen=True)
+class Tile:
+    stack: Floats
+    """(views, planes, rows, pitch). The first view is the best estimate of the pixels."""
+    valid: Floats
+    """(rows, pitch): 1, or 0 at no-data and outside the image."""
+    inner: tuple[slice, slice]
+    """Where the pixels that were asked for lie."""
+    has_gaps: bool
+
+    @property
+    def corner(self) -> int:
+        """The flat index of the first pixel that was asked for."""
+        return self.inner[0].start * self.valid.shape[1] + self.inner[1].start
+
+    def estimate(self, frame: Frame) -> Floats:
+        """The best estimate in the input's units, (rows, columns, bands)."""
+        return np.tensordot(self.stack[0, :, *self.inner], floats(frame.backward), (0, 0))
+
+
+class Workspace:
+    """Memory for one thread's tiles, kept from one to the next because fresh pages are slow."""
+
+    def __init__(self) -> None:
+        self._memory = aligned(0)
+
+    def build(
+        self, values: Floats, frame: Frame, held: Window | None = None, wanted: Window | None = None
+    ) -> Tile:
+        """The context of the window `wanted`, which is sound until the next call.
+
+        `values` holds the image's window `held`. Both windows are by default all of `values`.
+        """
+        held = held or Window.of(values)
+        wanted = wanted or held
+        outer = Window(
+            *(
+                range(
+                    max(w.start - frame.margin, h.start - frame.rim),
+                    min(w.stop + frame.margin, h.stop + frame.rim),
+                )
+                for w, h in zip(wanted, held, strict=True)
+            )
+        )
+        (height, width), bands = outer.shape, values.shape[2]
+        # An odd count of vectors keeps neighbouring rows from competing for one set of the cache.
+        pitch = (ceil_div(width, LANES) + 2 | 1) * LANES
+        size = (frame.views * bands + 1) * height * pitch
+        if len(self._memory) < size + RUN:
+            self._memory = aligned(size + RUN)
+        planes = self._memory[:size].reshape(-1, height, pitch)
+        valid, stack = planes[0], planes[1:].reshape(frame.views, bands, height, pitch)
+        top, left = (axis.start for axis in outer.slices(held))
+        gaps = split_bands(
+            read_only(values), top, left, width, frame.statistics.scale, stack[frame.source], valid
+        )
+        frame.filter(stack, valid, outer.rows.start, width)
+        return Tile(stack, valid, wanted.slices(outer), gaps)
+
+
+def floats(array: Doubles) -> Floats:
+    return np.ascontiguousarray(array, np.float32)

@@ -1,0 +1,1 @@
+"""Measurements of several pixel sizes: their geometry, and their sharpening."""

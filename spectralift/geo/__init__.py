@@ -1,0 +1,1 @@
+"""Places on a map: grids, areas, polygons, and the one way in which GDAL is called."""

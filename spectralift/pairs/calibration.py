@@ -1,0 +1,33 @@
+"""The scale of the expected error, as measured on data that the networks did not see."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from spectralift.cubes.cube import Floats
+from spectralift.pairs.familiarity import Familiarity
+from spectralift.pairs.linear import LinearMap
+from spectralift.pairs.part import Doubles, Part, Stored, require_in_range
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorCalibration(Part):
+    """Each array weighs the networks' own estimate of their error, and then their disagreement."""
+
+    corrector: Annotated[Floats, Stored("clean_trust", 2)]
+    denoiser: Annotated[Floats, Stored("noisy_trust", 2)]
+
+    def check(self, inputs: Doubles) -> None:
+        for name, weights in self.arrays().items():
+            require_in_range(name, inputs, weights)
+
+
+def fit_linear_error(
+    high: Floats, low: Floats, linear: LinearMap, familiarity: Familiarity
+) -> ErrorCalibration:
+    """Without networks, a pixel's expected error is a fixed share of its whitened length."""
+    inputs = low.astype(np.float64)
+    lengths = np.linalg.norm(inputs @ familiarity.whitening) or 1
+    error = np.linalg.norm(high - inputs @ linear.matrix) / np.sqrt(high.shape[1]) / lengths
+    return ErrorCalibration(np.array([error, 0], np.float32), np.zeros(2, np.float32))

@@ -1,0 +1,241 @@
+"""One image a band, as CAVE and many cameras and archives ship them."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from spectralift.cubes.bands import band_indices, listed, name_fields
+from spectralift.cubes.cube import ALL, Cube
+from spectralift.cubes.labels import COMMON_BANDS, common_name, designation, natural
+from spectralift.cubes.rasters import Array, Lazy, as_range, resampled
+from spectralift.cubes.source import Source, describe
+from spectralift.cubes.views import all_of, check_same_ground, cut
+from spectralift.errors import InvalidInput, SpectraliftError
+from spectralift.products.clouds import without_named_clouds
+from spectralift.products.containers import Files
+
+Layers = dict[str, list[str]]
+"""The files under each name. There are several where a band comes at more than one resolution."""
+
+_BAND_NUMBER = re.compile(r"B[0-9]{1,3}A?", re.I)
+_RESOLUTION = re.compile(r"[_-][0-9]{1,3}m$", re.I)
+_NOT_A_BAND = re.compile(
+    r"b?qa[0-9]*|qc|quality|[a-z]*masks?|msk|clouds?|cld|scl|aot|wvp|tci|pvi|snw|udm2?|[sv][az]a|st|pan|panchromatic"
+    r"|lwir|thermal|dsm|dtm|g?nd[vwm]i|ndre|evi|[om]?savi|lci|visual|rgb|thumb|thumbnail|preview|browse|quicklook|ql|ovr",
+    re.I,
+)
+
+
+def read(files: Files) -> Cube:
+    """Stack the files that are bands on the finest grid among them: as chosen, or by number or wavelength."""
+    layers, extras = _layers(files.rasters)
+    cube = stack(files, layers, extras) if files.source.options.bands else _all_bands(files, layers)
+    return without_named_clouds(cube, extras, lambda name: _finest(files, extras[name]), files.source.options)
+
+
+def _all_bands(files: Files, layers: Layers) -> Cube:
+    opened = _opened(files, layers, list(layers))
+    names = _without_other_images(opened)
+    if not names and len(opened) == 1:
+        return next(iter(opened.values()))
+    if not names:
+        raise _not_bands(files)
+    names = _in_order(names, opened, files, layers)
+    return stacked(names, [opened[name] for name in names], files.source)
+
+
+def stack(files: Files, bands: Layers, extras: Layers, wavelengths: Sequence[float] | None = None) -> Cube:
+    """All of `bands` in their order, or those among them and `extras` that the user chose."""
+    names, layers = list(bands), bands | {name: group for name, group in extras.items() if name not in bands}
+    if chosen := files.source.options.bands:
+        known = list(layers)
+        stems = {PurePosixPath(file).stem: name for name, group in layers.items() for file in group}
+        places = band_indices([stems.get(str(band), band) for band in chosen], len(known), known, wavelengths)
+        names = [known[place] for place in places]
+    opened = _opened(files, layers, names)
+    if any(cube.shape[2] > 1 for cube in opened.values()):
+        raise _not_bands(files)
+    return stacked(names, [opened[name] for name in names], files.source)
+
+
+def are_bands(files: Files) -> bool:
+    """Whether the files are one cube's bands and not whole cubes, as judged by three of them."""
+    layers = list(_layers(files.rasters)[0].values()) if len(files.rasters) > 1 else []
+    votes = []
+    for group in layers[:: max(1, len(layers) // 3)][:3] if len(layers) > 1 else ():
+        with suppress(SpectraliftError):
+            votes.append(_as_grey(files.open(group[0])).shape[2] == 1)
+    return sum(votes) > len(votes) / 2
+
+
+def _opened(files: Files, layers: Layers, names: Sequence[str]) -> dict[str, Cube]:
+    files.source.limits.check_shape((1, 1, len(names)))
+    opened = {name: _finest(files, layers[name]) for name in dict.fromkeys(names)}
+    if len(opened) > 1 and all(cube.shape[2] > 1 for cube in opened.values()):
+        return {name: _as_grey(cube) for name, cube in opened.items()}
+    return opened
+
+
+def _not_bands(files: Files) -> InvalidInput:
+    return InvalidInput(
+        f"The {files.kind} holds several files that are not one band each. "
+        f"Choose one with `variable`: {listed(files.rasters)}.",
+        "choose_variable",
+        field="variable",
+        choices=files.rasters[:100],
+    )
+
+
+def _in_order(names: list[str], opened: dict[str, Cube], files: Files, layers: Layers) -> list[str]:
+    """The alphabet says nothing about bands, so names without numbers go by wavelength or stay as given."""
+    centres = {name: _centre(name, opened[name]) for name in names}
+    numbered = all(re.search("[0-9]", name) for name in names)
+    places = {file: place for place, file in enumerate(files.rasters)}
+    given = names if numbered else sorted(names, key=lambda name: places[layers[name][0]])
+    if not all(centres.values()) or all(map(designation, names)):
+        return given
+    if all(opened[name].info.wavelengths for name in names) and len(set(centres.values())) < len(names):
+        raise _twice(files, [layers[name][0] for name in names])
+    rising = sorted(names, key=centres.__getitem__)
+    as_in_photos = [common_name(name) for name in given[:3]] == ["r", "g", "b"]
+    return given if not numbered and (as_in_photos or given == rising[::-1]) else rising
+
+
+def _centre(name: str, band: Cube) -> float:
+    """In nm, or 0 if nothing tells."""
+    stated = band.info.wavelengths or name_fields([name]).get("wavelengths")
+    key = common_name(name) or common_name(" ".join(band.info.band_names or ()))
+    return stated[0] if stated else COMMON_BANDS[key].usual if key else 0
+
+
+def _layers(files: list[str]) -> tuple[Layers, Layers]:
+    """The files under each band's name in natural order, and those under other layers' names.
+
+    A name is what sets a file apart from the others: `B8A` in `T33UUU_20220724T101559_B8A_20m.jp2`.
+    """
+    words = {
+        file: re.split(r"[_\s]+|\.(?![0-9])", _RESOLUTION.sub("", PurePosixPath(file).stem)) for file in files
+    }
+    uses = Counter(word for file in files for word in set(words[file]))
+    # The scene's own name may hold a word such as `mask`: it is in every file, or at least in most.
+    for most in (len(files), len(files) // 2 + 1):
+        wanted = {file for file in files if _is_band([w for w in words[file] if uses[w] < most])}
+        if wanted:
+            break
+    shared, start = (_shared_words([words[file] for file in group]) for group in (files, wanted))
+    bands: Layers = {}
+    extras: Layers = {}
+    for file in files:
+        if file in wanted:
+            bands.setdefault(_band_name(words[file], start), []).append(file)
+        else:
+            extras.setdefault("_".join(words[file][shared:] or words[file][-1:]), []).append(file)
+    # In `green-valley-blue`, only what follows the shared part says which band it is.
+    lead = _shared_words([name.split("-")[:-1] for name in bands])
+    short = {name.split("-", lead)[-1]: group for name, group in bands.items()}
+    bands = short if len(set(map(common_name, short))) > len(set(map(common_name, bands))) else bands
+    return dict(sorted(bands.items(), key=lambda item: natural(item[0]))), extras
+
+
+def _is_band(own_words: list[str]) -> bool:
+    return not any(map(_NOT_A_BAND.fullmatch, re.split(r"[-._]", "_".join(own_words))))
+
+
+def _shared_words(names: list[list[str]]) -> int:
+    return len(list(takewhile(lambda words: len(set(words)) == 1, zip(*names, strict=False))))
+
+
+def _band_name(words: list[str], shared: int) -> str:
+    own = words[min(shared, len(words) - 1) :]
+    if len(numbers := list(filter(_BAND_NUMBER.fullmatch, own))) == 1 and "VCID" not in own:
+        return numbers[0]
+    # A bare number would be taken for an index, so it keeps the word before it.
+    return "_".join(words[-2:] if len(own) == 1 and own[0].isdigit() else own)
+
+
+def opener(files: Files, layers: Layers, name: str) -> Callable[[], Cube | None]:
+    """What opens a layer, if it is there, when it is needed."""
+    return lambda: _finest(files, layers[name]) if name in layers else None
+
+
+def _finest(files: Files, group: list[str]) -> Cube:
+    """Sentinel-2 ships a band at up to three resolutions, and names the file or its folder by them."""
+    metres = {file: int([0, *re.findall(r"[_R-]([0-9]{1,3})m[./]", file, re.I)][-1]) for file in group}
+    if len(set(metres.values())) < len(group):
+        raise _twice(files, group)
+    return files.open(min(group, key=metres.__getitem__))
+
+
+def _twice(files: Files, group: list[str]) -> InvalidInput:
+    return InvalidInput(
+        f"The {files.kind} holds one band more than once: {listed(group)}. "
+        "Give one scene, or choose a file with `variable`.",
+        "choose_variable",
+    )
+
+
+def _as_grey(cube: Cube) -> Cube:
+    """Image editors save a grey band as three equal colours."""
+    if cube.info.encoding != "srgb" or any(
+        np.ptp(cube.data[rows, ALL], axis=2).any() for rows in cube.strips()
+    ):
+        return cube
+    grey = cut(cube, bands=[0])
+    return replace(grey, info=grey.info.replace(encoding="linear", scale=1.0))
+
+
+def _without_other_images(opened: dict[str, Cube]) -> list[str]:
+    """Leave out colour pictures among bands, and a B8 finer than all others: Landsat's panchromatic."""
+    widths = {name: cube.shape[1] for name, cube in opened.items() if cube.shape[2] == 1}
+    others = [width for name, width in widths.items() if name != "B8"]
+    if len(others) >= 3 and len(set(others)) == 1 and "B8A" not in widths and widths.get("B8", 0) > others[0]:
+        del widths["B8"]
+    return list(widths) if len(widths) > 1 or len(opened) == 1 else []
+
+
+def stacked(names: list[str], bands: list[Cube], source: Source) -> Cube:
+    """One cube from cubes of one band each, on the finest grid among them."""
+    infos = [band.info for band in bands]
+    grid = max(infos, key=lambda info: info.shape[0] * info.shape[1])
+    for name, info in zip(names, infos, strict=True):
+        check_same_ground(grid, info, f"The band {name[:120]}", "grid_mismatch")
+    size, shape = grid.shape[:2], (*grid.shape[:2], len(bands))
+    dtype = np.result_type(*(info.dtype for info in infos))
+    source.check(shape, dtype)
+    rasters = [resampled(band.data, band.shape, (*size, 1), band.info.dtype) for band in bands]
+
+    def fetch(rows: slice, columns: slice) -> Array:
+        planes = np.empty((len(bands), len(as_range(rows)), len(as_range(columns))), dtype)
+        for plane, raster in zip(planes, rasters, strict=True):
+            plane[:] = raster[rows, columns][..., 0]
+        return planes.transpose(1, 2, 0)
+
+    def valid(band: Cube) -> Lazy:
+        return Lazy(
+            band.shape[:2], bool, lambda rows, columns: np.isfinite(band.values(rows, columns)[..., 0])
+        )
+
+    # A cube has one no-data value, so bands that disagree on it become a mask.
+    agreed = len({info.nodata for info in infos}) == 1
+    masks = [resampled(valid(b), b.shape, size, bool) for b in bands if b.mask is not None or not agreed]
+    # What a file says of its band, as in XMP, counts for more than a name that only numbers it.
+    inner = [info.band_names[0] for info in infos if info.band_names and common_name(info.band_names[0])]
+    labels = inner if len(set(inner)) == len(names) and not all(map(designation, names)) else names
+    fields: dict[str, Any] = (
+        dict(grid.with_bands(len(bands), dtype.name)) | name_fields(names) | {"band_names": labels}
+    )
+    for key in ("wavelengths", "fwhm"):
+        if all(getattr(info, key) for info in infos):
+            fields[key] = [getattr(info, key)[0] for info in infos]
+    fields |= {"scale": [info.scale for info in infos], "offset": [info.offset for info in infos]}
+    fields["bad_bands"] = [band for band, info in enumerate(infos) if info.bad_bands]
+    if agreed and grid.nodata is not None:
+        fields["nodata"] = grid.nodata
+    return Cube(Lazy(shape, dtype, fetch), describe(**fields), all_of(masks, size))

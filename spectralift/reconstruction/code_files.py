@@ -1,0 +1,20 @@
+"""Sparse codes as a file. Free of numba."""
+
+from pathlib import Path
+from zipfile import ZipFile
+
+import numpy as np
+
+from spectralift.cubes.cube import Cube
+from spectralift.cubes.rasters import npy_header
+from spectralift.formats.npy import write_values
+from spectralift.staging import staged
+
+
+def write_codes(indices: Cube, weights: Cube, path: Path) -> None:
+    """An `.npz` of `indices` and `weights`, written strip by strip, which `numpy.savez` cannot do."""
+    with staged(path) as file, ZipFile(file, "w") as archive:
+        for name, cube in (("indices", indices), ("weights", weights)):
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                member.write(npy_header(cube.info.array_shape, np.dtype(cube.info.dtype).newbyteorder("<")))
+                write_values(cube, member)

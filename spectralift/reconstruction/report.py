@@ -1,0 +1,45 @@
+"""What a reconstruction says about itself. Free of numba."""
+
+from pydantic import ConfigDict
+
+from spectralift.analysis.metrics import Metrics
+from spectralift.models import Model
+
+
+class StripReport(Model):
+    # Release 0.1 kept error sums here, and a job may have been half done at the upgrade.
+    model_config = ConfigDict(extra="ignore")
+
+    empty: bool = False
+    """Whether all of the strip is no-data."""
+
+
+class CalibrationReport(Model):
+    residual: float
+    """How far the calibrated patches are from the published ones, as a share of their values."""
+    illuminant: str | None
+    """The CIE illuminant that best explains the chart, if one does clearly better than the pair's light."""
+    chart: tuple[tuple[float, ...], ...]
+    """The 24 patches' values, from dark skin to black. Give them as `chart` for other frames."""
+
+
+class Report(Model):
+    summary: str | None = None
+    """The expected error in plain words."""
+    expected_rmse: float | None = None
+    """The root mean square error to expect, in the result's units."""
+    method: str
+    used: str
+    """What the method did with this cube."""
+    noise: tuple[float, ...]
+    """The noise's standard deviation in each of the pair's few bands, in the input's physical units."""
+    snr: float | None
+    """The input's signal-to-noise ratio in dB; null if no noise was found."""
+    unfamiliar: float
+    """The share of the cube, from 0 to 1, that is unlike the training data."""
+    metrics: Metrics | None = None
+    """Against the reference, if one was given."""
+    calibration: CalibrationReport | None = None
+    """How well a chart fitted, if one was given."""
+    decisions: tuple[str, ...] = ()
+    """All that was decided for the user, such as a mask, a gain or a subset of bands, as sentences."""

@@ -1,0 +1,1 @@
+"""What a band measures: responses, lights, charts, and the rule that matches bands."""

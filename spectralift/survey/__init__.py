@@ -1,0 +1,1 @@
+"""What an even sample of the input shows: its bands, units, noise and clipping."""
