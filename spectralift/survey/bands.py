@@ -1,6 +1,7 @@
 """Find the bands of a pair in a cube, by the rule of `sensors.matching`."""
 
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -20,6 +21,24 @@ _STRANGE_BANDS = 1
 def labels_of(side: Side, sensor: str | None = None) -> BandLabels:
     unused = tuple(band.index for band in side.dropped)
     return BandLabels(side.bands, side.wavelengths, side.fwhm, side.band_names, sensor, unused)
+
+
+def with_empty_bands_flagged(cube: Cube) -> Cube:
+    """The cube with its wholly no-data bands among `bad_bands`, so that they are set aside like those."""
+    info, middle = cube.info, cube.shape[0] // 2
+    if info.nodata is None and np.dtype(info.dtype).kind != "f":
+        return cube
+    seen = np.isin(np.arange(cube.shape[2]), info.bad_bands)
+    # One row nearly always settles it.
+    for rows in chain([slice(middle, middle + 1)], cube.strips()):
+        seen |= np.isfinite(cube.values(rows)).any((0, 1))
+        if seen.all():
+            return cube
+    if seen.sum() == len(info.bad_bands):
+        return cube
+    return replace(
+        cube, info=info.replace(bad_bands=sorted({*info.bad_bands, *np.flatnonzero(~seen).tolist()}))
+    )
 
 
 def bands_to_use(info: CubeInfo, record: PairRecord, by: MatchBy) -> tuple[tuple[int, ...] | None, list[str]]:
@@ -51,8 +70,8 @@ def match_input(info: CubeInfo, record: PairRecord, by: MatchBy = "meaning") -> 
     match = match_bands(photo_info(info, record, record.level), wanted, by=by)
     if bad := [band for band in match.bands if band in info.bad_bands]:
         raise InvalidInput(
-            f"The cube flags its band {BandLabels.of(info).listing(bad)} as bad, and the pair needs it. "
-            "Train a pair without that band.",
+            f"The cube's band {BandLabels.of(info).listing(bad)} is flagged as bad or wholly no-data, and the "
+            "pair needs it. Train a pair without that band.",
             "band_mismatch",
         )
     return match
