@@ -34,6 +34,18 @@ def _as_numbers(given: Any) -> Any:
     return [part for item in _as_list(given) for part in (item.split() if isinstance(item, str) else [item])]
 
 
+def _as_metres(given: Any) -> Any:
+    return [number for item in _as_numbers(given) if (number := str(item).removesuffix("m"))]
+
+
+def _as_names(given: Any) -> Any:
+    """Only a lone text is split, since a name in a list may hold brackets, as `Band 1 (blue)` does."""
+    items = given.tolist() if hasattr(given, "tolist") else given
+    items = list(items) if isinstance(items, list | tuple) else [items]
+    names = str(items[0]).strip().strip("[]{},").split(",") if len(items) == 1 else items
+    return [str(name).strip(" \t\r\n\"'") for name in names]
+
+
 def _as_bands(given: Any) -> Any:
     whole = re.compile(r"-?(0|[1-9][0-9]{0,8})")
     items = [f"{item}nm" if isinstance(item, float) and item % 1 else item for item in _as_list(given)]
@@ -58,6 +70,9 @@ def _not_zero(scale: float | tuple[float, ...]) -> float | tuple[float, ...]:
 
 
 Wavelengths = Annotated[tuple[PositiveFloat, ...], Field(min_length=1), BeforeValidator(_as_numbers)]
+Sizes = Annotated[tuple[Annotated[float, Field(ge=1e-3, le=1e5)], ...], BeforeValidator(_as_metres)]
+_Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")]
+Names = Annotated[tuple[_Name, ...], Field(min_length=1, max_length=4096), BeforeValidator(_as_names)]
 Bands = Annotated[tuple[int | str, ...], Field(min_length=1, max_length=4096), BeforeValidator(_as_bands)]
 Numbers = Annotated[tuple[float, ...], BeforeValidator(_as_numbers)]
 PerBand = Annotated[float | tuple[float, ...], BeforeValidator(_one_or_each)]
@@ -75,8 +90,12 @@ class ReadOptions(Model):
     """The order of an array's axes: h is rows, w is columns and c is bands. `table` is samples by bands."""
     bands: Bands | None = None
     """The bands to keep, in order: names, or indices counted from 0."""
+    band_names: Names | None = None
+    """The name of each band of the file, or of each kept band: red, green, blue, nir, or B2, B3, B4, SCL."""
     wavelengths: Wavelengths | None = None
     """The centre of each kept band, in nm. Values that are all under 100 are taken as µm."""
+    pixel_sizes: Sizes | None = None
+    """The pixel size at which each kept band was measured: in metres as in 10,20,60, or as ratios, 1,2,6."""
     nodata: float | Literal["nan"] | None = None
     """The stored value that marks no-data. NaN always does, so `nan` sets the file's value aside."""
     scale: Annotated[PerBand, AfterValidator(_not_zero)] | None = None

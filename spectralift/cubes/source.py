@@ -53,6 +53,9 @@ def describe(shape: tuple[int, ...], dtype: DTypeLike, **fields: Any) -> CubeInf
     # Some programs write a scale of 0 to mean that there is none.
     if stated.get("scale") == 0:
         del stated["scale"]
+    # Libraries and writers fill in a scale of 1 and an offset of 0, so these count only if `stated` has them.
+    given = {name for name, plain in (("scale", 1), ("offset", 0)) if stated.get(name, plain) != plain}
+    stated["stated"] = sorted(given.union(stated.get("stated", ())), reverse=True)
     return CubeInfo.parse({"shape": shape, "dtype": np.dtype(dtype).name} | stated)
 
 

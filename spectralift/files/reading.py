@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spectralift import rehearsal
-from spectralift.cubes.bands import in_nanometres, nanometres_per_unit
+from spectralift.cubes.bands import in_nanometres, name_fields, nanometres_per_unit
 from spectralift.cubes.cube import Cube
 from spectralift.cubes.options import DEFAULT_LIMITS, Limits, ReadOptions
 from spectralift.cubes.source import Source, damaged, parsing
@@ -28,6 +28,7 @@ from spectralift.formats.registry import (
     is_text,
     load,
 )
+from spectralift.layers.stacking import in_pixels
 from spectralift.products import is_metadata
 from spectralift.products.clouds import with_mask, without_named_clouds
 from spectralift.tables.samples import as_table
@@ -61,7 +62,7 @@ def read(
     Damage further into a file raises `InvalidInput` when that part is read.
     """
     chosen = ReadOptions.parse(options)
-    cube = _with_options(open_source(_source(path, header, filename, chosen, limits)), chosen)
+    cube = _with_options(_named(_source(path, header, filename, chosen, limits)), chosen)
     if isinstance(mask, str | os.PathLike):
         cube = with_mask(cube, read_layer(mask, filename, limits), Path(mask).name)
     elif mask is not None:
@@ -83,6 +84,19 @@ def _source(
     if text is None and filename is None:
         data, text = envi_files(data)
     return Source(data, options, limits, text)
+
+
+def _named(source: Source) -> Cube:
+    """The user's names are those of the file's bands, unless they are as many as the bands kept by others."""
+    options = source.options
+    if not (names := options.band_names):
+        return open_source(source)
+    kept = options.bands or ()
+    first = len(kept) != len(names) or not set(names).isdisjoint(kept)
+    cube = open_source(replace(source, options=options.replace(bands=None)) if first else source)
+    _check_count("band_names", names, cube)
+    cube = replace(cube, info=cube.info.replace(**name_fields(names) | {"band_names": names}))
+    return cut(_without_own_clouds(cube, source), bands=options.bands if first else None)
 
 
 def kind_of(head: bytes) -> str | None:
@@ -193,12 +207,20 @@ def _with_options(cube: Cube, options: ReadOptions) -> Cube:
         changes["known_linear"] = options.encoding != "srgb"
     if options.wavelengths:
         changes["wavelengths"] = in_nanometres(options.wavelengths, nanometres_per_unit(options.wavelengths))
+    if options.pixel_sizes:
+        changes["pixel_sizes"] = in_pixels(options.pixel_sizes, cube.info)
     for name, values in changes.items():
-        if isinstance(values, tuple) and len(values) != cube.shape[2]:
-            advice = " If its bands come first, give layout=chw." if len(values) == cube.shape[0] else ""
-            raise InvalidInput(
-                f"`{name}` has {len(values)} values, but the cube has {cube.shape[2]} bands.{advice}",
-                "invalid_parameter",
-                *(("layout", ["chw"]) if advice else (name, [])),
-            )
-    return replace(cube, info=cube.info.replace(**changes))
+        _check_count(name, values, cube)
+    given = {name for name in ("scale", "offset") if getattr(options, name) is not None}
+    stated = sorted(given.union(cube.info.stated), reverse=True)
+    return replace(cube, info=cube.info.replace(**changes, stated=stated))
+
+
+def _check_count(name: str, values: Any, cube: Cube) -> None:
+    if isinstance(values, tuple) and len(values) != cube.shape[2]:
+        advice = " If its bands come first, give layout=chw." if len(values) == cube.shape[0] else ""
+        raise InvalidInput(
+            f"`{name}` has {len(values)} values, but the cube has {cube.shape[2]} bands.{advice}",
+            "invalid_parameter",
+            *(("layout", ["chw"]) if advice else (name, [])),
+        )

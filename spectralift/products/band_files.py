@@ -7,17 +7,15 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import PurePosixPath
-from typing import Any
 
 import numpy as np
 
 from spectralift.cubes.bands import band_indices, listed, name_fields
 from spectralift.cubes.cube import ALL, Cube
 from spectralift.cubes.labels import COMMON_BANDS, common_name, designation, natural
-from spectralift.cubes.rasters import Array, Lazy, as_range, resampled
-from spectralift.cubes.source import Source, describe
-from spectralift.cubes.views import all_of, check_same_ground, cut
+from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput, SpectraliftError
+from spectralift.layers.stacking import stacked
 from spectralift.products.clouds import without_named_clouds
 from spectralift.products.containers import Files
 
@@ -198,44 +196,3 @@ def _without_other_images(opened: dict[str, Cube]) -> list[str]:
     if len(others) >= 3 and len(set(others)) == 1 and "B8A" not in widths and widths.get("B8", 0) > others[0]:
         del widths["B8"]
     return list(widths) if len(widths) > 1 or len(opened) == 1 else []
-
-
-def stacked(names: list[str], bands: list[Cube], source: Source) -> Cube:
-    """One cube from cubes of one band each, on the finest grid among them."""
-    infos = [band.info for band in bands]
-    grid = max(infos, key=lambda info: info.shape[0] * info.shape[1])
-    for name, info in zip(names, infos, strict=True):
-        check_same_ground(grid, info, f"The band {name[:120]}", "grid_mismatch")
-    size, shape = grid.shape[:2], (*grid.shape[:2], len(bands))
-    dtype = np.result_type(*(info.dtype for info in infos))
-    source.check(shape, dtype)
-    rasters = [resampled(band.data, band.shape, (*size, 1), band.info.dtype) for band in bands]
-
-    def fetch(rows: slice, columns: slice) -> Array:
-        planes = np.empty((len(bands), len(as_range(rows)), len(as_range(columns))), dtype)
-        for plane, raster in zip(planes, rasters, strict=True):
-            plane[:] = raster[rows, columns][..., 0]
-        return planes.transpose(1, 2, 0)
-
-    def valid(band: Cube) -> Lazy:
-        return Lazy(
-            band.shape[:2], bool, lambda rows, columns: np.isfinite(band.values(rows, columns)[..., 0])
-        )
-
-    # A cube has one no-data value, so bands that disagree on it become a mask.
-    agreed = len({info.nodata for info in infos}) == 1
-    masks = [resampled(valid(b), b.shape, size, bool) for b in bands if b.mask is not None or not agreed]
-    # What a file says of its band, as in XMP, counts for more than a name that only numbers it.
-    inner = [info.band_names[0] for info in infos if info.band_names and common_name(info.band_names[0])]
-    labels = inner if len(set(inner)) == len(names) and not all(map(designation, names)) else names
-    fields: dict[str, Any] = (
-        dict(grid.with_bands(len(bands), dtype.name)) | name_fields(names) | {"band_names": labels}
-    )
-    for key in ("wavelengths", "fwhm"):
-        if all(getattr(info, key) for info in infos):
-            fields[key] = [getattr(info, key)[0] for info in infos]
-    fields |= {"scale": [info.scale for info in infos], "offset": [info.offset for info in infos]}
-    fields["bad_bands"] = [band for band, info in enumerate(infos) if info.bad_bands]
-    if agreed and grid.nodata is not None:
-        fields["nodata"] = grid.nodata
-    return Cube(Lazy(shape, dtype, fetch), describe(**fields), all_of(masks, size))

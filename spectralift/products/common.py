@@ -25,6 +25,10 @@ _LARGEST_REFLECTANCE = 100
 def described(cube: Cube, *decisions: str, **fields: Any) -> Cube:
     """The cube with what its product states. None stands for not stated."""
     known = dict(cube.info) | {name: value for name, value in fields.items() if value is not None}
+    known["stated"] = [
+        *cube.info.stated,
+        *(key for key in ("scale", "offset") if fields.get(key) is not None),
+    ]
     known["decisions"] = (*cube.info.decisions, *decisions)
     return replace(cube, info=describe(**known))
 
