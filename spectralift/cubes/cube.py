@@ -141,6 +141,8 @@ class Cube:
         plain = {name: v.tolist() if isinstance(v, np.ndarray) else v for name, v in known.items()}
         if stated := [name for name in ("scale", "offset") if name in known]:
             plain["stated"] = stated
+        if known.get("encoding") == "linear":
+            plain["known_linear"] = True
         if type(array).__module__.startswith("xarray."):
             from spectralift.formats.xarrays import from_xarray
 
@@ -164,9 +166,10 @@ class Cube:
                 * (data.ndim == 2)
             )
         data = data[:, None] if table else data.transpose(axes)
-        return cls(
-            data, CubeInfo.parse({"shape": data.shape, "dtype": data.dtype.name, "table": table} | plain)
-        )
+        info = CubeInfo.parse({"shape": data.shape, "dtype": data.dtype.name, "table": table} | plain)
+        if known.get("encoding") == "srgb" and "scale" not in known and info.dtype in ("uint8", "uint16"):
+            info = info.as_srgb()
+        return cls(data, info)
 
     @property
     def shape(self) -> tuple[int, int, int]:

@@ -52,7 +52,7 @@ LEARNERS = Methods[TrainingParams](
         ),
     },
 )
-"""The ways to learn atoms. `prepare(patches, low_bands, noise, params)` gives a `learning.dictionaries.loop.Learner`."""
+"""The ways to learn atoms. `prepare(patches, low_bands, noise, params)` gives a `Learner`."""
 
 SCORED = ("auto", "block", "block-tv", "omp", "linear")
 """The coders that are fast enough for every training to score them."""

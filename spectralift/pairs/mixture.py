@@ -14,6 +14,7 @@ import numpy as np
 
 from spectralift.cubes.cube import Floats
 from spectralift.kernels.sizes import WIDTH
+from spectralift.pairs.covariance import Covariance
 from spectralift.pairs.density import Density
 from spectralift.pairs.linear import LinearMap
 from spectralift.pairs.part import Doubles, Part, Stored, require, require_in_range
@@ -33,6 +34,10 @@ class Mixture(Part):
     """The covariance of the few bands with the coefficients."""
     variances: Annotated[Floats, Stored("mixture_variances", "components")]
     """Of the many bands, summed."""
+    error_kinds: Annotated[Floats | None, Stored("mixture_error_kinds", "components", "kinds")] = None
+    """Which of a few covariances each map's error has. Formats 1 and 2 have none."""
+    error_factors: Annotated[Floats | None, Stored("mixture_error_factors", "kinds", "rank", "many")] = None
+    error_rest: Annotated[Floats | None, Stored("mixture_error_rest", "kinds", "many")] = None
 
     def check(self, inputs: Doubles) -> None:
         require(len(self.weights) <= WIDTH, f"a mixture has at most {WIDTH} components")
@@ -42,6 +47,19 @@ class Mixture(Part):
         self.density.check(inputs)
         require_in_range("mixture_cross", inputs, self.maps)
         require_in_range("mixture_variances", self.unexplained, 1e6)
+        errors = [self.error_kinds, self.error_factors, self.error_rest]
+        if given := [array for array in errors if array is not None]:
+            sound = len(given) == 3 and min(given[0].min(), given[2].min()) >= 0 and given[0].max() <= 1
+            require(sound and len(given[1]) <= WIDTH, "the covariances of its errors are not whole")
+            require_in_range("mixture_error_factors", given[1], given[1])
+
+    @property
+    def covariances_of_errors(self) -> list[Covariance]:
+        if self.error_factors is None or self.error_rest is None:
+            return []
+        return [
+            Covariance(*arrays).unit() for arrays in zip(self.error_factors, self.error_rest, strict=True)
+        ]
 
     @cached_property
     def density(self) -> Density:
@@ -69,9 +87,19 @@ class Mixture(Part):
     def on_bands(self, bands: Sequence[int]) -> "Mixture":
         """The mixture for input that has only some of the few bands."""
         kept = list(bands)
-        return replace(
+        fewer = replace(
             self,
             low_means=self.low_means[:, kept],
             covariances=self.covariances[:, kept][:, :, kept],
             cross=self.cross[:, kept],
         )
+        if self.error_kinds is None or self.error_factors is None:
+            return fewer
+        # What only the other bands explained now belongs to the error.
+        slopes = self.maps[:, 1:].copy()
+        slopes[:, kept] -= fewer.maps[:, 1:]
+        lost = np.linalg.cholesky(self.covariances.astype(np.float64)).mT @ slopes
+        sizes = np.maximum(self.error_kinds.T @ self.unexplained, 1e-300)
+        energies, axes = np.linalg.eigh(np.tensordot(self.error_kinds.T, lost.mT @ lost, 1))
+        added = (axes * np.sqrt(energies.clip(0) / sizes[:, None])[:, None]).mT @ self.basis
+        return replace(fewer, error_factors=np.concatenate([self.error_factors, added], 1, dtype=np.float32))

@@ -19,12 +19,21 @@ class PriorConfig:
     browning: float = 0.15
     """The mean optical depth of brown pigments and bark, at the red edge."""
 
+    # Materials that the libraries lack.
+    unseen: float = 0.1
+    """Their share of the spectra."""
+    unseen_components: int = 4
+    departure: float = 0.3
+    """The standard deviation of their logarithm from a library spectrum's."""
+    feature_width: float = 0.7
+    """The length scale of that departure, as a share of the wavelength."""
+
     # How measured spectra depart from the libraries: standard deviations.
     tilt: float = 0.03
     """Of a gain that changes over hundreds of nm."""
-    ripple: float = 0.03
+    ripple: float = 0.025
     """Of a gain that changes over tens of nm."""
-    vapour: float = 0.08
+    vapour: float = 0.06
     """Of what atmospheric correction leaves in the water vapour band at 940 nm."""
     haze: float = 0.005
     """Of the path reflectance that it leaves at 450 nm."""
@@ -35,7 +44,7 @@ class PriorConfig:
     """In reflectance."""
 
     # The mixture.
-    components: int = 24
+    components: int = 20
     example_components: int = 8
     example_share: float = 0.15
     """The share of the prior's spectra that are the user's examples, varied in the same ways."""
@@ -51,7 +60,14 @@ class PriorConfig:
     def for_colour(self) -> "PriorConfig":
         """A colour camera looks through no atmosphere, at pigments that its small library lacks."""
         return replace(
-            self, vapour=0, haze=0, ripple=0.12, gain_error=0.01, offset_error=0.0005, components=32
+            self,
+            vapour=0,
+            haze=0,
+            ripple=0.12,
+            gain_error=0.01,
+            offset_error=0.0005,
+            components=28,
+            feature_width=0.2,
         )
 
 

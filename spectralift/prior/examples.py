@@ -10,7 +10,7 @@ from spectralift.pairs.part import Doubles
 from spectralift.prior.config import PriorConfig
 from spectralift.prior.fitting import MOST_BANDS, Gaussians, example_gaussians, mixture_of, prior_gaussians
 from spectralift.prior.libraries import WAVELENGTHS
-from spectralift.prior.spectra import as_measured, interpolation, land_spectra
+from spectralift.prior.spectra import as_measured, interpolation, land_spectra, unseen_spectra
 
 _MOST_VALUES = 6 << 20
 _MOST_ROWS = 48
@@ -39,7 +39,12 @@ class LandPrior:
 
 
 def fit_land_prior(
-    examples: Floats, wavelengths: Doubles, response: Floats, config: PriorConfig, seed: int
+    examples: Floats,
+    wavelengths: Doubles,
+    response: Floats,
+    config: PriorConfig,
+    seed: int,
+    scale: float | None = None,
 ) -> LandPrior | str:
     """The prior for examples (pixels, many bands), or the reason why it does not apply to them."""
     covered = np.abs(wavelengths[:, None] - WAVELENGTHS).min(1) <= 10
@@ -50,17 +55,18 @@ def fit_land_prior(
     random, sample = np.random.default_rng(seed), _thinned(examples, _MOST_VALUES // 4)
     count = min(config.spectra, _MOST_VALUES // len(wavelengths))
     shared = round(count * config.example_share)
-    land = land_spectra(count - shared, config, random) @ interpolation(WAVELENGTHS, wavelengths[covered])
-    scale = _reflectance_scale(sample[:, covered], land)
+    drawn = land_spectra(count - shared, config, random), unseen_spectra("land", count // 4, config, random)
+    land = np.vstack(drawn) @ interpolation(WAVELENGTHS, wavelengths[covered])
+    scale = _reflectance_scale(sample[:, covered], land[: count - shared], (scale,) if scale else _SCALES)
     if scale is None:
         return "the training cubes do not look like reflectance from 0 to 1, 100 or 10000"
-    spectra = np.empty((count, len(wavelengths)), np.float32)
+    spectra = np.empty((shared + len(land), len(wavelengths)), np.float32)
     spectra[:shared] = random.choice(sample, shared) * random.uniform(0.7, 1.3, (shared, 1)) / scale
     spectra[shared:, covered] = land
     spectra[shared:, ~covered] = _extended(land, sample[:, covered], sample[:, ~covered])
     spectra = as_measured(spectra, wavelengths, config, random) * np.float32(scale)
-    errors = config.gain_error, config.offset_error * scale
-    return LandPrior(scale, prior_gaussians(spectra, response, *errors, config.components), response, config)
+    gaussians = prior_gaussians(spectra[:count], spectra[count:], response, config, scale)
+    return LandPrior(scale, gaussians, response, config)
 
 
 def _thinned(spectra: Floats, most_values: int) -> Floats:
@@ -72,14 +78,16 @@ def _shapes(spectra: Doubles | Floats) -> Doubles:
     return np.linalg.svd(_thinned(spectra.astype(np.float32), 1 << 18), full_matrices=False)[2][:_LAND_SHAPES]
 
 
-def _reflectance_scale(examples: Floats, land: Doubles) -> float | None:
+def _reflectance_scale(examples: Floats, land: Doubles, scales: tuple[float, ...]) -> float | None:
     lit, shapes = examples[examples.any(1)].astype(np.float64), _shapes(land)
     if not len(lit):
         return None
     # Bright pixels count most, since dark ones are mostly noise.
     misfit = np.linalg.norm(lit - lit @ shapes.T @ shapes) / np.linalg.norm(lit)
     peak = np.median(lit.max(1))
-    return next((s for s in _SCALES if 0.015 < peak / s < 1.2 and misfit < _MOST_MISFIT), None)
+    return next(
+        (s for s in scales if 0.015 * (len(scales) > 1) < peak / s < 1.2 and misfit < _MOST_MISFIT), None
+    )
 
 
 def _extended(land: Doubles, known: Floats, others: Floats) -> Doubles:

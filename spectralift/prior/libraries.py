@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from spectralift.cubes.cube import Floats
 from spectralift.sensors.curves import colour_science
@@ -15,6 +16,8 @@ from spectralift.sensors.curves import colour_science
 WAVELENGTHS = np.r_[400:1351:10, 1460:1791:10, 1960:2451:10].astype(np.float64)
 """earthlib's bands in nm. The gaps are where water vapour hides the ground."""
 VISIBLE = WAVELENGTHS[WAVELENGTHS <= 700]
+COLOURS = WAVELENGTHS[WAVELENGTHS <= 780]
+"""The bands of the colour library."""
 
 
 @cache
@@ -32,13 +35,13 @@ def land_library() -> dict[str, Floats]:
 
 @cache
 def colour_library() -> Floats:
-    """(spectra, VISIBLE): the 99 colour samples of CIE 224:2017 and the 190 patches of RAW to ACES."""
+    """(spectra, COLOURS): the 99 colour samples of CIE 224:2017 and the 190 patches of RAW to ACES."""
     colour = colour_science()
     cie = colour.quality.cfi2017.load_TCS_CIE2017(colour.SpectralShape(380, 780, 5))
     aces = colour.characterisation.read_training_data_rawtoaces_v1()
-    return on_visible_bands([*cie.to_sds(), *aces.to_sds()])
+    return on_visible_bands([*cie.to_sds(), *aces.to_sds()], COLOURS)
 
 
-def on_visible_bands(distributions: Iterable[Any]) -> Floats:
-    """colour-science's spectral distributions as (spectra, VISIBLE)."""
-    return np.array([np.interp(VISIBLE, s.wavelengths, s.values) for s in distributions], np.float32)
+def on_visible_bands(distributions: Iterable[Any], bands: ArrayLike = VISIBLE) -> Floats:
+    """colour-science's spectral distributions as (spectra, bands)."""
+    return np.array([np.interp(bands, s.wavelengths, s.values) for s in distributions], np.float32)

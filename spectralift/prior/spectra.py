@@ -4,7 +4,7 @@ import numpy as np
 
 from spectralift.cubes.cube import Floats
 from spectralift.prior.config import PriorConfig
-from spectralift.prior.libraries import VISIBLE, WAVELENGTHS, colour_library, land_library
+from spectralift.prior.libraries import COLOURS, WAVELENGTHS, colour_library, land_library
 from spectralift.prior.physics import WATER, Doubles, bell, cloud, log_uniform, snow, water
 
 
@@ -43,14 +43,30 @@ def _canopies(plants: Floats, config: PriorConfig, random: np.random.Generator) 
 
 
 def colour_spectra(count: int, config: PriorConfig, random: np.random.Generator) -> Floats:
-    """(count, VISIBLE) of what a camera sees: paints, dyes, skin and land, from deep shade to full light."""
+    """(count, COLOURS) of what a camera sees: paints, dyes, skin and land, from deep shade to full light."""
     # A thinner or thicker coat of a pigment gives a power of its reflectance.
     coats = np.exp(random.normal(0, 0.3, (2, count, 1)))
     first, second = random.choice(colour_library().clip(1e-3, 1), (2, count)) ** coats
     spectra = first + random.beta(0.2, 0.2, (count, 1)) * (second - first)
-    spectra[: count // 3] = land_spectra(count // 3, config, random)[:, : len(VISIBLE)]
+    spectra[: count // 3] = land_spectra(count // 3, config, random)[:, : len(COLOURS)]
     spectra += random.exponential(0.03, (count, 1))  # gloss, which has the colour of the light
     return (spectra * log_uniform(0.08, 1.1, count, random)).astype(np.float32)
+
+
+def unseen_spectra(name: str, count: int, config: PriorConfig, random: np.random.Generator) -> Floats:
+    """Pure materials that no library has: a known one or a grey, times a broad and smooth random factor."""
+    library = land_library()
+    known = [colour_library()] if name == "colour" else [library[kind] for kind in ("bare", "built", "npv")]
+    spectra = np.vstack([random.choice(kind, count // len(known) + 1) for kind in known])[:count]
+    spectra = spectra.clip(1e-3) / spectra.mean(1, keepdims=True)
+    # A Matérn process of order 3/2 over the logarithm of the wavelength: features widen into the infrared.
+    places = np.log(WAVELENGTHS[: spectra.shape[1]]) * np.sqrt(3) / config.feature_width
+    apart = np.abs(places[:, None] - places)
+    root = np.linalg.cholesky((1 + apart) * np.exp(-apart) + 1e-9 * np.eye(len(places)))
+    departures = config.departure * random.standard_normal(spectra.shape) @ root.T
+    spectra = spectra ** random.uniform(0, 1.5, (count, 1)) * np.exp(departures)
+    peaks = random.uniform(0.05, 1, (count, 1))
+    return (spectra / spectra.max(1, keepdims=True) * peaks).astype(np.float32)
 
 
 def as_measured(
