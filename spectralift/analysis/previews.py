@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from rasterio.io import MemoryFile
 
+from spectralift.analysis import SRGB_NAMES
 from spectralift.cubes.bands import band_indices
 from spectralift.cubes.cube import Cube, CubeInfo, Floats
 from spectralift.cubes.factored import Factored
 from spectralift.cubes.labels import band_key
+from spectralift.cubes.srgb import srgb_codes
 from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput
 from spectralift.geo import gdal
@@ -64,8 +66,9 @@ def preview_png(
         levels -= low
         levels /= np.where(high > low, high - low, 1)
         np.fmin(np.fmax(levels, np.zeros_like(low), out=levels), np.ones_like(low), out=levels)
+    encode = view.natural and cube.info.band_names != SRGB_NAMES
     shades = np.linspace(0, 1, 1 << 16, dtype=np.float32)
-    codes = (255 * (_gamma_encoded(shades) if view.natural else shades) + 0.5).astype(np.uint8)
+    codes = (255 * (srgb_codes(shades) if encode else shades) + 0.5).astype(np.uint8)
     levels *= len(shades) - 1
     return _png(codes[np.rint(picture, out=picture).astype(np.uint16)], valid)
 
@@ -111,7 +114,11 @@ def _white(shown: Floats, info: CubeInfo) -> np.float32:
     Photos and well-lit reflectance keep their own, so that a photo and its result look alike.
     """
     bright = np.percentile(shown.max(axis=1), 99) or shown.max()
-    return np.float32(1 if info.encoding == "srgb" or bright <= 0 or 0.4 <= bright <= 1 else bright)
+    return np.float32(1 if _is_photo(info) or bright <= 0 or 0.4 <= bright <= 1 else bright)
+
+
+def _is_photo(info: CubeInfo) -> bool:
+    return info.encoding == "srgb" or info.band_names == SRGB_NAMES
 
 
 def _default_view(cube: Cube) -> tuple[list[int], Floats | None, bool]:
@@ -121,7 +128,7 @@ def _default_view(cube: Cube) -> tuple[list[int], Floats | None, bool]:
         np.isfinite(_sample(cube, math.ceil(max(info.shape[:2]) / 32), None, None)).any(axis=(0, 1))
     )
     usable |= not usable.any()
-    if info.encoding == "srgb" and info.shape[2] == 3:
+    if _is_photo(info) and info.shape[2] == 3:
         return [0, 1, 2], None, True
     if info.wavelengths:
         centres = np.where(usable, info.wavelengths, np.inf)
@@ -172,10 +179,6 @@ def _sample(cube: Cube, step: int, bands: list[int] | None, weights: Floats | No
 
     with one_blas_thread():
         return np.concatenate(in_chunks(read, rows, height))
-
-
-def _gamma_encoded(light: Floats) -> Floats:
-    return np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
 
 
 def _png(levels: NDArray[np.uint8], valid: NDArray[np.bool_]) -> bytes:

@@ -12,6 +12,7 @@ _PANELS = {
         "reconstruct": "reconstruct:reconstruct",
         "evaluate": "evaluate:evaluate",
         "simulate": "cubes:simulate",
+        "derive": "derive:derive",
         "statistics": "statistics:statistics",
         "info": "cubes:info",
         "sensors": "cubes:sensors",

@@ -8,15 +8,17 @@ import typer
 import spectralift
 from spectralift.cli.backends import connect
 from spectralift.cli.console import print_facts, print_json, print_rows
-from spectralift.cli.options import READING, WRITING, AsJson, Overwrite, Url, Values, with_options
+from spectralift.cli.options import READING, WRITING, AsJson, Group, Overwrite, Url, Values, with_options
 from spectralift.cli.sensor_options import SENSOR, required_sensor
 from spectralift.cli.words import cube_facts, print_pair
-from spectralift.cubes.cube import CubeInfo
+from spectralift.cubes.cube import Cube, CubeInfo
 from spectralift.files.paths import holds_pair, prepare_targets
 from spectralift.pairs.pair import Pair, PairRecord
 from spectralift.sensors import simulation
 from spectralift.sensors.sensor import built_in_sensors
 from spectralift.store.errors import NotFound
+
+NOISE = Group("Noise in the few-band cube", simulation.Noise)
 
 
 @with_options(reading=READING)
@@ -60,7 +62,7 @@ def _stored(reference: str, url: str) -> CubeInfo | PairRecord:
     raise NotFound(f"{reference} is neither a file here nor a cube or pair in the service.")
 
 
-@with_options(sensor=SENSOR, reading=READING, writing=WRITING)
+@with_options(sensor=SENSOR, noise=NOISE, reading=READING, writing=WRITING)
 def simulate(
     source: Annotated[Path, typer.Argument(help="A hyperspectral file.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")],
@@ -68,14 +70,19 @@ def simulate(
     as_json: AsJson = False,
     *,
     sensor: Values,
+    noise: Values,
     reading: Values,
     writing: Values,
 ) -> None:
     """Write what a sensor would see of a hyperspectral cube."""
-    seen = simulation.simulate(spectralift.read(source, **reading), required_sensor(sensor))
+    seen = simulation.simulate(spectralift.read(source, **reading), required_sensor(sensor), **noise)
     prepare_targets([output], overwrite, [source])
-    spectralift.write(seen, output, **writing)
-    _print(spectralift.read(output).info, as_json)
+    write_and_show(seen, output, writing, as_json)
+
+
+def write_and_show(cube: Cube, output: Path, writing: Values, as_json: bool) -> None:
+    spectralift.write(cube, output, **writing)
+    _print(spectralift.read(output).info.replace(decisions=cube.info.decisions), as_json)
 
 
 def sensors(as_json: AsJson = False) -> None:

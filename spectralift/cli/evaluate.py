@@ -4,13 +4,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import Annotated
 
-import numpy as np
 import typer
 
 import spectralift
 from spectralift.analysis.metrics import Metrics
 from spectralift.cli.backends import Input, Outputs, backend_for, common_peak
 from spectralift.cli.console import print_json, print_rows, progress_bar
+from spectralift.cli.cubes import NOISE
 from spectralift.cli.options import (
     METHOD_PARAMS,
     READING,
@@ -23,14 +23,13 @@ from spectralift.cli.options import (
 )
 from spectralift.cli.sensor_options import SENSOR, required_sensor
 from spectralift.cli.words import METRICS, figure
-from spectralift.cubes.cube import Cube
 from spectralift.errors import SpectraliftError
 from spectralift.files.paths import cube_files, partners
 from spectralift.methods import CODERS
-from spectralift.sensors.simulation import simulate, with_white_noise
+from spectralift.sensors.simulation import Noise, noisy, simulate
 
 
-@with_options(sensor=SENSOR, params=METHOD_PARAMS, reading=READING, reference_reading=REFERENCE)
+@with_options(sensor=SENSOR, added=NOISE, params=METHOD_PARAMS, reading=READING, reference_reading=REFERENCE)
 def evaluate(
     source: Annotated[Path, typer.Argument(help="A file or a folder.")],
     reference: Annotated[
@@ -45,10 +44,6 @@ def evaluate(
         typer.Option("--dictionary", "-d", help="The pair to reconstruct with, as for `reconstruct`."),
     ] = None,
     method: Method = "auto",
-    snr: Annotated[
-        float | None,
-        typer.Option(min=-20, max=200, help="Add white noise to each input, this many dB below its energy."),
-    ] = None,
     peak: Annotated[
         float | None,
         typer.Option(
@@ -60,6 +55,7 @@ def evaluate(
     as_json: AsJson = False,
     *,
     sensor: Values,
+    added: Values,
     params: Values,
     reading: Values,
     reference_reading: Values,
@@ -70,14 +66,14 @@ def evaluate(
     - `evaluate INPUTS TRUTHS -d PAIR` reconstructs few-band inputs first.
     - `evaluate TRUTHS -d PAIR --sensor SENSOR` also simulates those inputs.
     """
-    if not dictionary and (not reference or sensor or params or snr is not None or method != "auto"):
+    if not dictionary and (not reference or sensor or params or added or method != "auto"):
         raise typer.BadParameter("give just results and references, or else a pair with --dictionary.")
     if reference and sensor:
         raise typer.BadParameter(
             "with a sensor, the first argument holds the true cubes and there is no second."
         )
     CODERS.parse(method, params)
-    seen_by = None if reference else required_sensor(sensor)
+    seen_by, noise = None if reference else required_sensor(sensor), Noise.parse(added)
     inputs = [Input(file, reading) for file in cube_files(source)]
     truths = inputs
     if reference:
@@ -93,8 +89,7 @@ def evaluate(
             if not run:
                 scores[given.path.name] = spectralift.evaluate(given.open(), truth.open(), peak)
                 continue
-            low = simulate(given.open(), seen_by) if seen_by else given.open()
-            low = low if snr is None else _noisy(low, snr)
+            low = noisy(simulate(given.open(), seen_by) if seen_by else given.open(), noise)
             with progress_bar(given.path.name) as on_progress:
                 report = run.start(
                     low, truth, Outputs(), method=method, peak=peak, on_progress=on_progress, **params
@@ -104,11 +99,6 @@ def evaluate(
         except SpectraliftError as error:
             raise SpectraliftError(f"{given.path}: {error.detail}", error.code) from None
     _print_scores(scores, as_json)
-
-
-def _noisy(cube: Cube, snr: float) -> Cube:
-    noisy = with_white_noise(cube.values(), snr, np.random.default_rng(0))
-    return Cube.from_array(noisy, **cube.info.model_dump(include={"wavelengths", "fwhm", "band_names"}))
 
 
 def _print_scores(scores: dict[str, Metrics], as_json: bool) -> None:

@@ -1,0 +1,1 @@
+"""Values that are derived from spectra: another sensor's bands, indices and colour."""
