@@ -11,7 +11,7 @@ from itertools import chain
 
 from pydantic_core import to_json
 
-from spectralift.cubes import previews  # noqa: F401  (so that no request waits for GDAL to load)
+from spectralift.analysis import previews  # noqa: F401  (so that no request waits for GDAL to load)
 from spectralift.serving import logs
 from spectralift.serving.lifeline import die_with
 from spectralift.settings import Settings
