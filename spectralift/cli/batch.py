@@ -3,8 +3,9 @@
 import errno
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from spectralift.errors import InvalidInput, SpectraliftError
 from spectralift.files.paths import prepare_targets
 from spectralift.progress import OnProgress
 from spectralift.reconstruction.report import Report
+from spectralift.staging import staged
 
 Outcome = dict[str, Any]
 
@@ -44,7 +46,9 @@ class Batch:
 
     def run(self, overwrite: bool, resume: bool, quiet: bool) -> list[Outcome]:
         """Each frame's outcome. No file is replaced unasked, unless this same work made it."""
-        names = {frame.source.path: self._name(frame) for frame in self.frames}
+        # Another release may have other built-in pairs.
+        release = version("spectralift")
+        names = {frame.source.path: self._name(frame, release) for frame in self.frames}
         outcomes: dict[Path, Outcome] = {}
         for frame in [] if overwrite else self.frames:
             name, files = names[frame.source.path], frame.outputs.paths
@@ -75,12 +79,11 @@ class Batch:
             complain(failure["detail"], path)
         return [outcomes[path] for path in names]
 
-    def _name(self, frame: Frame) -> str:
+    def _name(self, frame: Frame, release: str) -> str:
         options = frame.source.options, frame.reference and frame.reference.options, frame.outputs.options
         written = [file.resolve() for file in frame.outputs.paths], frame.outputs.format
-        return digest(
-            [self.settings, options, [(file.resolve(), stamp(file)) for file in frame.inputs], written]
-        )
+        inputs = [(file.resolve(), file.exists() and stamp(file)) for file in frame.inputs]
+        return digest([release, self.settings, options, inputs, written])
 
     def _results(
         self, frames: list[Frame], names: dict[Path, str]
@@ -89,15 +92,12 @@ class Batch:
         started: deque[Any] = deque()
         try:
             for index, frame in enumerate(frames):
-                name, files = names[frame.source.path], frame.outputs.paths
                 with progress_bar(frame.source.path.name) as on_progress:
                     for ahead in frames[index + len(started) : index + self.in_flight]:
-                        started.append(_attempt(self.start, ahead, on_progress))
+                        started.append(_attempt(self._start, ahead, names[ahead.source.path], on_progress))
                     result = started[0]
                     if isinstance(result, Started):
-                        with self.journal.working(name, files) as outcome:
-                            result = _attempt(result.finish, on_progress)
-                            outcome.update(result if isinstance(result, Report) else {})
+                        result = _attempt(result.finish, on_progress)
                 started.popleft()
                 yield frame, result
         finally:
@@ -105,6 +105,26 @@ class Batch:
                 with suppress(SpectraliftError):
                     if isinstance(work, Started):
                         work.cancel()
+
+    def _start(self, frame: Frame, name: str, on_progress: OnProgress) -> Started:
+        """The frame's files are written out of sight, and moved into place once the journal knows them."""
+        with ExitStack() as stack:
+            targets = {key: path for key, path in vars(frame.outputs).items() if isinstance(path, Path)}
+            hidden: Any = {key: stack.enter_context(staged(path)) for key, path in targets.items()}
+            outputs = replace(frame.outputs, **hidden)
+            work, staging = self.start(frame._replace(outputs=outputs), on_progress), stack.pop_all()
+
+        def finish(on_progress: OnProgress) -> Report:
+            with staging:
+                report = work.finish(on_progress)
+                self.journal.add(name, outputs.paths, dict(report))
+            return report
+
+        def cancel() -> None:
+            with staging:
+                work.cancel()
+
+        return Started(finish, cancel)
 
 
 def _attempt(step: Callable[..., Any], *arguments: Any) -> Any:

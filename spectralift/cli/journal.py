@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,18 @@ from pydantic_core import to_json
 from spectralift.files import envi_files
 
 
-def stamp(path: Path | None) -> list[int] | None:
-    """What changes when a file, an ENVI pair or a product's folder does; None if there is none."""
-    if not (path and path.exists()):
-        return None
-    files = path.rglob("*") if path.is_dir() else envi_files(path)
-    found = [file.stat() for file in files if file and file.is_file()]
-    return [sum(each.st_size for each in found), sum(each.st_mtime_ns for each in found)]
+def stamp(path: Path, moving: bool = False) -> str:
+    """What changes when a file, an ENVI pair or a product's folder is changed, replaced or renamed.
+
+    A rename leaves a file's size and time of writing, but not its `ctime`. That is left out for a file which
+    is `moving`, so that it is known again in another folder.
+    """
+    parts = [part for part in envi_files(path) if part]
+    files = sorted(file for part in parts for file in (part.rglob("*") if part.is_dir() else [part]))
+    found = [(file.name, file.stat()) for file in files if file.is_file()]
+    return digest(
+        [(name, each.st_size, each.st_mtime_ns, moving or each.st_ctime_ns) for name, each in found]
+    )
 
 
 def digest(value: object) -> str:
@@ -27,9 +32,10 @@ def digest(value: object) -> str:
 
 
 class Journal:
-    """A line before and after each piece of work. It is in the cache folder, so results lie alone in theirs.
+    """A line for each piece of work, under a digest of all that its files depend on.
 
-    A piece of work is named by a digest of all that its files depend on.
+    The line is written before the files are moved into place, so a kill at any moment leaves none that is
+    unknown. The journal is in the cache folder, and results lie alone in theirs.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -41,34 +47,18 @@ class Journal:
                     entry = json.loads(line)
                     self._entries[entry["work"]] = entry
 
-    def made(self, work: str, files: list[Path]) -> list[Path]:
+    def made(self, work: str, files: Sequence[Path]) -> list[Path]:
         """Those of the files that this work wrote, and that have not changed since."""
-        entry = self._entries.get(work)
-        if not entry:
-            return []
-        now = [*map(stamp, files)]
-        # If the process was killed outright, whatever is new counts: a file appears whole or not at all.
-        stamps = zip(files, now, entry["before"], entry["after"] or now, strict=True)
-        return [file for file, present, before, after in stamps if present and before != present == after]
+        stamps = zip(files, self._entries.get(work, {}).get("stamps", ()), strict=False)
+        return [file for file, then in stamps if file.exists() and stamp(file, moving=True) == then]
 
-    @contextmanager
-    def working(self, work: str, files: list[Path]) -> Iterator[dict[str, Any]]:
-        """Record what the block writes, and the outcome that it fills in."""
-        ours = self.made(work, files)
-        entry = {"work": work, "before": [None if file in ours else stamp(file) for file in files]}
-        outcome: dict[str, Any] = {}
-        self._write(entry | {"after": None})
-        try:
-            yield outcome
-        finally:
-            self._write(entry | {"after": [*map(stamp, files)], "outcome": outcome})
+    def outcome(self, work: str) -> dict[str, Any]:
+        return self._entries.get(work, {}).get("outcome", {})
 
-    def _write(self, entry: object) -> None:
+    def add(self, work: str, files: Sequence[Path], outcome: dict[str, Any]) -> None:
+        entry = {"work": work, "stamps": [stamp(file, moving=True) for file in files], "outcome": outcome}
         # Without a journal the work is still done. It can then be resumed only on request.
         with suppress(OSError):
             self._path.parent.mkdir(parents=True, exist_ok=True)
             with self._path.open("ab") as lines:
                 lines.write(b"\n" + to_json(entry))
-
-    def outcome(self, work: str) -> dict[str, Any]:
-        return self._entries.get(work, {}).get("outcome") or {}

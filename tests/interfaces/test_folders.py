@@ -1,6 +1,7 @@
 """`spectralift reconstruct` on a folder of frames."""
 
 import json
+import os
 import signal
 import subprocess
 from pathlib import Path
@@ -58,6 +59,35 @@ def test_a_result_that_this_command_would_not_make_is_neither_skipped_nor_replac
     assert "0 made, 6 done before" in run(line, "--resume").out
     assert times() == before
     assert "6 made" in run(line, "--overwrite").out
+
+
+def test_inputs_that_swap_names_are_not_done(run):
+    """Their sizes and times are the same, as after unpacking an archive."""
+    for file in Path("in").iterdir():
+        os.utime(file, (0, 0))
+    run(LINE)
+    for old, new in ("09", "10", "91"):
+        Path(f"in/{old}.npy").rename(f"in/{new}.npy")
+    assert "out/0.npy exists" in run(LINE, status=1).err
+
+
+def test_a_killed_run_does_not_take_another_commands_result_for_its_own(run):
+    np.save("in/0.npy", np.random.default_rng(0).random((500, 600, 4), np.float32))
+    with subprocess.Popen(spectralift(*LINE.split()), env=environment()) as process:
+        while process.poll() is None and not any(Path("out").glob(".*/*")):
+            pass
+        process.kill()
+    run("reconstruct in/1.npy -d pair.npz -o out/0.npy --method linear --overwrite")
+    assert "out/0.npy exists" in run(LINE, status=1).err
+
+
+@pytest.mark.parametrize("format", ["envi", "tif"])
+def test_results_and_their_errors_are_known_again_in_any_format(run, format):
+    line = f"{LINE} --format {format} --expected-error errors"
+    run(line)
+    for file in Path("errors").glob("2.*"):
+        file.unlink()
+    assert "1 made, 5 done before" in run(line).out
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
