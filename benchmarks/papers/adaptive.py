@@ -16,7 +16,7 @@ from benchmarks.papers.report import plot_psnr, publish, table
 
 
 def main() -> None:
-    scenes = Scenes.read(arguments(__doc__).parse_args().data)
+    scenes = Scenes.read(**vars(arguments(__doc__).parse_args()))
     pair = learn(random_patches(scenes.training + scenes.validation), None)
     curves = {
         f"{method}, {size}": [

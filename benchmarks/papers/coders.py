@@ -57,7 +57,7 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--snr", type=float, nargs="+", default=SNRS, help="in dB; the first is timed")
     options = parser.parse_args()
-    scenes = Scenes.read(options.data)
+    scenes = Scenes.read(options.data, options.peak)
     patches = random_patches(scenes.training)
     validation = [mosaic(scene, 8, SIDE) for scene in scenes.validation]
     test = [mosaic(scene, 10) for scene in scenes.test]

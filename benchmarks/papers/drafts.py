@@ -15,7 +15,7 @@ def main() -> None:
     parser.add_argument("--methods", nargs="+", default=["ksvd", "core-2"], help="training methods")
     parser.add_argument("--seeds", type=int, default=4)
     options = parser.parse_args()
-    scenes = Scenes.read(options.data)
+    scenes = Scenes.read(options.data, options.peak)
     patches, validation = random_patches(scenes.training), [mosaic(scene, 8) for scene in scenes.validation]
     rows = []
     for method in options.methods:

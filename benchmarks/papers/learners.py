@@ -48,7 +48,7 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--snr", type=float, nargs="+", default=SNRS, help="in dB")
     options = parser.parse_args()
-    scenes = Scenes.read(options.data)
+    scenes = Scenes.read(options.data, options.peak)
     patches, validation = random_patches(scenes.training), [mosaic(scene, 8) for scene in scenes.validation]
     curves: dict[str, dict[str, list[float]]] = {coder: {name: [] for name in LEARNERS} for coder in CODERS}
     rows = {name: [name] for name in LEARNERS}

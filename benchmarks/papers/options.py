@@ -13,7 +13,7 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--methods", nargs="+", default=["tv-admm", "core-2"], help="training methods")
     options = parser.parse_args()
-    scenes = Scenes.read(options.data)
+    scenes = Scenes.read(options.data, options.peak)
     patches = random_patches(scenes.training)
     figure, rows = Figure(layout="constrained"), []
     axes = figure.subplots()

@@ -1,4 +1,4 @@
-"""The first paper's protocol on CAVE: 1,000 patches of 10×10, every fourth band as the input, white noise."""
+"""The first paper's protocol: 1,000 patches of 10×10, every fourth band as the input, white noise."""
 
 import argparse
 from collections.abc import Callable, Sequence
@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from benchmarks import cave
+from spectralift import read, reconstruct
 from spectralift.cubes.cube import Floats
+from spectralift.files.paths import cube_files
 from spectralift.learning.dictionaries.learn import learn_pair
 from spectralift.methods import LEARNERS
 from spectralift.pairs.pair import Pair
-from spectralift.reconstruction.in_process import reconstruct
 
 SIDE = 10
 SNRS = (20, 15, 10)
@@ -30,14 +31,32 @@ class Scenes:
     test: list[Floats]
 
     @classmethod
-    def read(cls, data: Path) -> "Scenes":
-        known, test = (list(cave.scenes(data / "cave" / part).values()) for part in ("train", "test"))
+    def read(cls, data: Path, peak: float | None = None) -> "Scenes":
+        """The scenes' physical values over `peak`, since the scores take 1 as full scale."""
+        folder = data / "cave" if (data / "cave").is_dir() else data
+        known, test = (
+            [read(file).values() for file in cube_files(folder / part)] for part in ("train", "test")
+        )
+        if len(known) < 2 or len({scene.shape[2] for scene in known + test}) > 1:
+            raise SystemExit("Give at least two training scenes, and the same bands in every scene.")
+        bands = np.logical_and.reduce([np.isfinite(scene).any(axis=(0, 1)) for scene in known + test])
+        peak = peak or max(1, *(np.nanmax(scene) for scene in known + test))
+        known, test = (
+            [scene.compress(bands, 2) / np.float32(peak) for scene in part] for part in (known, test)
+        )
+        if not all(np.isfinite(scene).all() for scene in known + test):
+            raise SystemExit("A scene has no-data pixels. Cut it to a part that has none.")
         return cls([scene for index, scene in enumerate(known) if index % 4 != 1], known[1::4], test)
 
 
 def arguments(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, help="the folder with cave/train and cave/test")
+    parser.add_argument(
+        "data", type=Path, help="a folder of cubes in train/ and test/, or with those in cave/"
+    )
+    parser.add_argument(
+        "--peak", type=float, help="full scale: 4095 for CAVE. By default 1, or the largest value if above 1"
+    )
     return parser
 
 

@@ -45,7 +45,7 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--repeats", type=int, default=3, help="each time is the best of this many runs")
     options = parser.parse_args()
-    scenes = Scenes.read(options.data)
+    scenes = Scenes.read(options.data, options.peak)
     patches = random_patches(scenes.training + scenes.validation)
     our_atoms(patches[:2])  # compiles the kernels
     seconds, curves = {}, {}
