@@ -38,7 +38,9 @@ class Region(Model):
 
     name: str
     pixels: int
-    """How many valid pixels it holds."""
+    """How many valid pixels it holds. The statistics are theirs."""
+    masked: int = 0
+    """How many more it holds that are no-data or masked."""
     mean: Spectrum
     std: Spectrum
     """The standard deviation over those pixels, with their count as the divisor."""
@@ -56,13 +58,15 @@ class Statistics(Model):
         from spectralift.tables.text import as_cell
 
         writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-        writer.writerow(["region", "band", "wavelength", "pixels", "mean", "std", "min", "max"])
+        writer.writerow(["region", "band", "wavelength", "pixels", "mean", "std", "min", "max", "masked"])
         for region in self.regions:
             for band, values in enumerate(zip(region.mean, region.std, region.min, region.max, strict=True)):
                 name = as_cell(self.band_names[band]) if self.band_names else band
                 wavelength = self.wavelengths and self.wavelengths[band]
                 numbers = ("" if value is None else f"{value:.7g}" for value in values)
-                writer.writerow([as_cell(region.name), name, wavelength, region.pixels, *numbers])
+                writer.writerow(
+                    [as_cell(region.name), name, wavelength, region.pixels, *numbers, region.masked]
+                )
         return text.getvalue()
 
 
@@ -93,10 +97,13 @@ class _Sums:
     """Moments about the first spectrum, so that a large mean does not drown a small spread."""
 
     def __init__(self, bands: int) -> None:
-        self.pixels = 0
+        self.pixels = self.masked = 0
         self.origin, self.linear, self.squared, self.least, self.most = np.full((5, bands), np.nan)
 
-    def add(self, spectra: Floats) -> None:
+    def add(self, values: Floats, valid: NDArray[np.bool_], places: NDArray[np.intp]) -> None:
+        """Count the pixels at some places of a strip's (pixels, bands), and sum the valid ones."""
+        spectra = values[places[valid[places]]]
+        self.masked += len(places) - len(spectra)
         if not len(spectra):
             return
         if not self.pixels:
@@ -119,21 +126,23 @@ class _Sums:
         spread = np.sqrt(np.maximum(self.squared / max(self.pixels, 1) - shift**2, 0))
         values = np.stack([self.origin + shift, spread, self.least, self.most])
         mean, std, least, most = np.where(np.isfinite(values).all(axis=0), values, np.array(None)).tolist()
-        return Region(name=name, pixels=self.pixels, mean=mean, std=std, min=least, max=most)
+        return Region(
+            name=name, pixels=self.pixels, masked=self.masked, mean=mean, std=std, min=least, max=most
+        )
 
 
 def _strips(cube: Cube) -> Iterator[tuple[slice, Floats, NDArray[np.bool_]]]:
-    """Each strip's rows, values and valid pixels. Bands with no data at all are set aside."""
+    """Each strip's rows, (pixels, bands) and valid pixels. Bands with no data at all are set aside."""
     usable = usable_bands(cube)
-    for rows in cube.strips(_STRIP_BYTES) if usable.any() else ():
-        values = cube.values(rows)
-        yield rows, values, np.asarray((np.isfinite(values) | ~usable).all(axis=2))
+    for rows in cube.strips(_STRIP_BYTES):
+        values = cube.values(rows).reshape(-1, cube.shape[2])
+        yield rows, values, (np.isfinite(values) | ~usable).all(axis=1) & usable.any()
 
 
 def _all_pixels(cube: Cube, name: str) -> Iterator[tuple[str, _Sums]]:
     sums = _Sums(cube.shape[2])
     for _, values, valid in _strips(cube):
-        sums.add(values[valid])
+        sums.add(values, valid, np.arange(len(valid)))
     yield name, sums
 
 
@@ -150,7 +159,8 @@ def _by_polygon(cube: Cube, options: StatisticsOptions) -> Iterator[tuple[str, _
         if window:
             top, left, _, width = window
             for rows, values, valid in _strips(cut(cube, window)):
-                sums.add(values[valid & shape.covers(top + rows.start, left, len(values), width)])
+                inside = shape.covers(top + rows.start, left, rows.stop - rows.start, width)
+                sums.add(values, valid, np.flatnonzero(inside))
         yield shape.name, sums
 
 
@@ -177,7 +187,7 @@ def _by_label(cube: Cube, layer: Cube) -> Iterator[tuple[str, _Sums]]:
             raise InvalidInput("Labels are whole numbers, one for each region.", "invalid_mask")
         _check_count(len(sums.keys() | set(found.tolist())), cube)
         for label, pixels in zip(found.tolist(), np.split(order, starts[1:]), strict=False):
-            sums[int(label)].add(values.reshape(-1, cube.shape[2])[pixels[valid.ravel()[pixels]]])
+            sums[int(label)].add(values, valid, pixels)
     return ((str(label), sums[label]) for label in sorted(sums))
 
 

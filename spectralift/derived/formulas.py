@@ -74,7 +74,7 @@ def parse_formula(text: str) -> Term:
     plain = " ".join(text.translate(_TYPESET).split())
     if stray := re.search(r"[^A-Za-z0-9 .+\-*/()]", plain):
         raise _refusal(text, f"holds {stray[0]!r}. Its signs are + - * / ^ and round brackets")
-    if joined := re.search(r"(?<![\w.])[0-9.]+(?![eE][-+]?[0-9])[A-Za-z]\w*", plain):
+    if joined := re.search(r"(?<![A-Za-z0-9])[0-9.]+([eE][-+]?[0-9]+)?+[A-Za-z]\w*", plain):
         raise _refusal(text, f"holds {joined[0]!r}. Write a product with *, and a value as in R531")
     try:
         # Python's grammar gives the tree. Nothing is compiled, and `_term` takes only arithmetic from it.
@@ -94,7 +94,7 @@ def _term(node: ast.expr, text: str) -> Term:
         case ast.Name(id=name) if re.fullmatch(r"[Rr][0-9]+(_[0-9]+)?", name):
             return Term(nm=float(name[1:].replace("_", ".")))
         case ast.Name(id=name) if name.upper() in INDICES:
-            return parse_formula(INDICES[name.upper()].formula)
+            return parse_formula(INDICES[name.upper()])
         case ast.Name(id=name):
             raise InvalidInput(
                 f"There is no index {name[:40]!r}. Choose one of {', '.join(INDICES)}, or give a formula "

@@ -24,6 +24,7 @@ def written(tmp_path, cube=CUBE, **options):
 
 def assert_describes(region, spectra):
     spectra = spectra.reshape(-1, 7)[:, :6].astype(float)
+    assert region.pixels + region.masked == len(spectra)
     spectra = spectra[np.isfinite(spectra).all(axis=1)]
     assert region.pixels == len(spectra)
     for name in ("mean", "std", "min", "max"):
