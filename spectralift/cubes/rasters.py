@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from spectralift.cubes.cube import CubeInfo, Raster
+from spectralift.cubes.scratch import Claim, keep_alive
 
 Array = NDArray[Any]
 Allocate = Callable[[tuple[int, ...], DTypeLike], Array]
@@ -87,9 +88,12 @@ def scratch(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
             array = np.empty(shape, dtype)
             _in_memory[id(array)] = array
             return array
+    claim = Claim(size)
     with tempfile.TemporaryFile() as file:
         reserve(file, size)
-        return np.asarray(np.memmap(file, dtype, "r+", shape=shape))
+        mapped = np.memmap(file, dtype, "r+", shape=shape)
+    keep_alive(claim, mapped)
+    return np.asarray(mapped)
 
 
 def in_blocks(

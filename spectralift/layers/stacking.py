@@ -44,8 +44,8 @@ def stacked(names: list[str], bands: list[Cube], source: Source) -> Cube:
         return planes.transpose(1, 2, 0)
 
     def valid(band: Cube) -> Raster:
-        own = Lazy(band.shape[:2], bool, lambda *window: np.isfinite(band.values(*window)[..., 0]))
-        return on_grid(own, band.info, grid, size, "bool")
+        finite = Lazy(band.shape[:2], bool, lambda *window: np.isfinite(band.values(*window)[..., 0]))
+        return on_grid(band.mask if agreed and band.mask is not None else finite, band.info, grid, size, "bool")
 
     # A cube has one no-data value, so bands that disagree on it become a mask.
     agreed = len({info.nodata for info in infos}) == 1
@@ -93,9 +93,12 @@ def _footprint(layer: CubeInfo, grid: CubeInfo) -> _Footprint | None:
         between = np.linalg.solve(ours, theirs)[:2]
         side, left, top = (round(value) for value in (between[0, 0], *between[:, 2]))
         drift = np.abs(between - [[side, 0, left], [0, side, top]]) @ [layer.shape[1], layer.shape[0], 1]
-        return _Footprint(side, top, left) if side and drift.max() < 0.1 else None
+        if side and drift.max() < 0.1:
+            return _Footprint(side, top, left)
+    # Without a map, or on one that gives pixels' centres for their corners, the shapes tell.
     side = round(sum(grid.shape[:2]) / sum(layer.shape[:2]))
-    return _Footprint(side, 0, 0) if side and sum(layer.shape[:2]) < sum(grid.shape[:2]) else None
+    spare = max(abs(fine - side * own) for fine, own in zip(grid.shape[:2], layer.shape, strict=False))
+    return _Footprint(side, 0, 0) if side > 1 and spare < (1 if layer.transform else side) else None
 
 
 def _sizes(infos: Sequence[CubeInfo], grid: CubeInfo) -> dict[str, Any]:
