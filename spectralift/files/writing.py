@@ -23,7 +23,7 @@ from spectralift.errors import InvalidInput
 from spectralift.files.reading import PathLike
 from spectralift.formats import npy
 from spectralift.formats.blocks import Blocks
-from spectralift.formats.registry import FORMATS, Format, load
+from spectralift.formats.registry import FORMATS, ZARR_MARKS, Format, load
 from spectralift.geo.areas import window_of
 from spectralift.staging import staged
 
@@ -32,7 +32,8 @@ _SUFFIXES = {suffix: name for name, format in reversed(FORMATS.items()) for suff
 
 def format_of(path: PathLike) -> str:
     """The format that a file's suffix calls for."""
-    if (name := _SUFFIXES.get(Path(path).suffix.lower())) is None:
+    ends = ("".join(Path(path).suffixes[-count:]).lower() for count in (2, 1))
+    if (name := next(filter(None, map(_SUFFIXES.get, ends)), None)) is None:
         raise InvalidInput(
             f"The name {Path(path).name!r} gives no format. End it with one of {', '.join(_SUFFIXES)}.",
             "unknown_format",
@@ -57,6 +58,9 @@ def write(source: Cube | ArrayLike, path: PathLike, format: str | None = None, *
             cube = stack.enter_context(_spooled(cube, file.parent))
             scale = fitting_scale(cube)
         load(kind.writer)(converted(cube, kind, chosen.dtype, scale), file)
+        # A folder cannot be moved over another.
+        if file.is_dir() and target.is_dir() and any((target / mark).exists() for mark in ZARR_MARKS):
+            shutil.rmtree(target)
 
 
 def checked_format(name: str, options: ExportOptions) -> Format:
@@ -130,7 +134,8 @@ def _physical(cube: Cube) -> Cube:
 
 
 def _scaled(cube: Cube, scale: float) -> Cube:
-    info = cube.info.replace(dtype="int16", scale=scale, nodata=int16.NODATA)
+    stated = sorted({"scale", *cube.info.stated}, reverse=True)
+    info = cube.info.replace(dtype="int16", scale=scale, nodata=int16.NODATA, stated=stated)
     if isinstance(cube.data, Factored):
         return Cube(replace(cube.data, scale=scale), info)
 

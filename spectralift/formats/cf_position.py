@@ -35,8 +35,18 @@ def read(notes: Notes, axes: tuple[int, ...]) -> dict[str, Any]:
         in_degrees = notes.axis_names[axes[0]].lower() in _Y_NAMES[:2] or y.text("units").startswith("degree")
         crs = fields["crs"] or ("EPSG:4326" if in_degrees else None)
         if crs or stated:
-            return fields | {"crs": crs} | _from_axes(_decoded(x), _decoded(y), crs, stated)
+            centres = _decoded(x), _decoded(y)
+            if stated and not mapping.text("GeoTransform") and _are_corners(*centres, stated):
+                centres = centres[0] + stated[0] / 2, centres[1] + stated[4] / 2
+            return fields | {"crs": crs} | _from_axes(*centres, crs, stated)
     return fields | (_from_arrays(notes, axes, fields["crs"]) or {"transform": stated})
+
+
+def _are_corners(x: Array, y: Array, transform: list[float]) -> bool:
+    """stackstac's x and y are the pixels' corners, as the transform that it states beside them shows."""
+    a, _, c, _, e, f = transform
+    places = ((x - c) / a, (y - f) / e) if a and e else ()
+    return bool(places) and all(np.allclose(p, np.round(p[0]) + np.arange(len(p)), 0, 0.01) for p in places)
 
 
 def _decoded(variable: Variable) -> Array:
@@ -48,6 +58,7 @@ def _decoded(variable: Variable) -> Array:
 
 def _crs(notes: Notes, mapping: Variable) -> str | None:
     texts = [*map(mapping.text, _MAPPING_KEYS), notes.text("crs").removeprefix("+init=")]
+    texts += [f"EPSG:{code}" for code in as_texts(notes.find(("epsg", "crs"), (1,))[0])]
     if not any(texts) and not mapping.text("grid_mapping_name"):
         return None
     from spectralift.geo.gdal import checked_crs
@@ -72,8 +83,8 @@ def _stated_transform(notes: Notes, mapping: Variable) -> list[float] | None:
     if len(terms := mapping.text("GeoTransform").split()) == 6:
         transform = [float(terms[place]) for place in (1, 2, 0, 4, 5, 3)]
         return None if transform == [1, 0, 0, 0, 1, 0] else transform
-    own = notes.find(("transform",), (6,))[0]
-    return None if own is None else np.ravel(own).tolist()
+    own = notes.find(("transform",), (6, 9))[0]
+    return None if own is None else np.ravel(own)[:6].tolist()
 
 
 def _rpcs(text: str) -> dict[str, str] | None:

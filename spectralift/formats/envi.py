@@ -35,22 +35,8 @@ def header_name(data: str, names: Mapping[str, str]) -> str | None:
 
 def data_name(header: str, names: Mapping[str, str]) -> str | None:
     """The data file of a header, among `names` keyed by their lower case."""
-    guesses = (
-        header[:-4].lower() + suffix + packed
-        for packed in ("", ".gz")
-        for suffix in (
-            "",
-            *DATA_SUFFIXES,
-            ".bin",
-            ".cube",
-            ".hyspex",
-            ".rfl",
-            ".ref",
-            ".rad",
-            ".tif",
-            ".tiff",
-        )
-    )
+    suffixes = ("", *DATA_SUFFIXES, ".bin", ".cube", ".hyspex", ".rfl", ".ref", ".rad", ".tif", ".tiff")
+    guesses = (header[:-4].lower() + suffix + packed for packed in ("", ".gz") for suffix in suffixes)
     return next((names[guess] for guess in guesses if guess in names), None)
 
 
@@ -68,7 +54,9 @@ def read(source: Source) -> Cube:
     content = _content(source, header, start, shape, dtype)
     fields |= header.about_bands(shape[2], wavelengths=source.options.wavelengths is None) | header.position()
     stored = content[start:].view(dtype).reshape([shape[axis] for axis in axes])
-    return Cube(native(stored.transpose(np.argsort(axes))), describe(shape, dtype, **fields))
+    return header.completed(
+        Cube(native(stored.transpose(np.argsort(axes))), describe(shape, dtype, **fields))
+    )
 
 
 def header_of(source: Source) -> Header:
@@ -97,7 +85,7 @@ def annotated(cube: Cube, source: Source) -> Cube:
     stated = describe(cube.shape, info.dtype, **fields).model_dump(exclude_defaults=True)
     if stated.keys() & {"scale", "offset"}:
         stated = {"scale": 1.0, "offset": 0.0, "encoding": "linear"} | stated
-    return replace(cube, info=info.replace(**stated))
+    return header.completed(replace(cube, info=info.replace(**stated)))
 
 
 def _content(

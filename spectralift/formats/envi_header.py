@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from spectralift.cubes.bands import name_fields, spectral_fields
-from spectralift.cubes.cube import CubeInfo
+from spectralift.cubes.cube import Cube, CubeInfo
 from spectralift.cubes.source import bad_bands
 from spectralift.errors import InvalidInput
+from spectralift.formats import own_tags
+from spectralift.formats.units import with_units
 from spectralift.tables.samples import sample_names
 
 DATA_TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
@@ -93,7 +95,8 @@ class Header:
         fields = name_fields(self.names("band names", bands) or [])
         if wavelengths:
             units = self.fields.get("wavelength units", "")
-            fields |= spectral_fields(self.numbers("wavelength", bands), self.numbers("fwhm", bands), units)
+            centres = self.numbers("wavelength", bands) or self.numbers("wavelengths", bands)
+            fields |= spectral_fields(centres, self.numbers("fwhm", bands), units)
         nodata, good = self.numbers("data ignore value", 1), self.numbers("bbl", bands)
         return fields | {
             **self._calibration(bands),
@@ -103,6 +106,15 @@ class Header:
             "known_linear": self.fields.get("encoding") == "linear",
         }
 
+    def completed(self, cube: Cube) -> Cube:
+        """The cube with the header's units, and with the tags that Spectralift wrote into it."""
+        given = self.fields
+        cube = own_tags.restored(cube, lambda tag: _as_tag(given.get(tag.replace("_", " "), "")))
+        if given.keys() & {"reflectance scale factor", "data reflectance gain values"}:
+            return cube
+        # The second title is that of a plot's vertical axis.
+        return with_units(cube, given.get("data units") or given.get("z plot titles", "").partition(",")[2])
+
     def _calibration(self, bands: int) -> dict[str, Any]:
         """Reflectance if the header leads to it: (value × gain + offset) / `reflectance scale factor`."""
         kind = "data reflectance" if "data reflectance gain values" in self.fields else "data"
@@ -111,7 +123,8 @@ class Header:
         # Some programs read only the gains and others only the factor, so a header may say one thing twice.
         if not factor or (gains and np.allclose(np.multiply(gains, factor), 1)):
             return {"scale": gains, "offset": offsets}
-        return {"scale": np.divide(gains or 1, factor), "offset": np.divide(offsets or 0, factor)}
+        scale, offset = np.divide(gains or 1, factor), np.divide(offsets or 0, factor)
+        return {"scale": scale, "offset": offset, "stated": ["scale"]}
 
     def position(self) -> dict[str, Any]:
         """GDAL knows ENVI's projections and datums, so it is shown just those fields, over one pixel."""
@@ -156,6 +169,7 @@ def header_text(info: CubeInfo, interleave: str) -> str:
         "data offset values": np.broadcast_to(info.offset, bands).tolist() if scaled else None,
     }
     fields = {
+        "description": info.provenance and "{" + own_tags.ESTIMATE + "}",
         "samples": bands if info.table else columns,
         "lines": rows,
         "bands": 1 if info.table else bands,
@@ -172,7 +186,19 @@ def header_text(info: CubeInfo, interleave: str) -> str:
     }
     # One item a line: GDAL reads no line longer than 10,000 characters.
     fields |= {key: items and "{\n" + ",\n".join(map(str, items)) + "}" for key, items in lists.items()}
-    return _text(fields | _grid_fields(info) | _swath_fields(info))
+    tags = {tag.replace("_", " "): _as_field(text) for tag, text in own_tags.tags_of(info).items()}
+    return _text(fields | _grid_fields(info) | _swath_fields(info) | tags)
+
+
+def _as_field(tag: str) -> str:
+    """A JSON object's own braces enclose the field, so those within its texts are escaped."""
+    if not (tag.startswith('{"') and tag.isprintable()):
+        return _as_item(tag)
+    return "{" + tag[1:-1].replace("{", r"\u007b").replace("}", r"\u007d") + "}"
+
+
+def _as_tag(field: str) -> str:
+    return "{" + field + "}" if field.startswith('"') else field
 
 
 def _as_item(name: str) -> str:

@@ -11,6 +11,7 @@ from rasterio.io import MemoryFile
 from rasterio.windows import Window
 
 from spectralift.cubes.cube import ALL, Cube, CubeInfo
+from spectralift.formats import own_tags
 from spectralift.formats.blocks import Blocks
 from spectralift.geo import gdal
 from spectralift.rounding import round_up
@@ -90,10 +91,11 @@ def _describe(dataset: Any, info: CubeInfo) -> None:
         )
     if info.encoding == "srgb" or info.known_linear:
         dataset.update_tags(encoding=info.encoding)
-    stated = {"spectralift_sensor": info.sensor, "spectralift_quantity": info.quantity}
+    dataset.update_tags(**own_tags.tags_of(info))
+    if info.provenance:
+        dataset.update_tags(TIFFTAG_IMAGEDESCRIPTION=own_tags.ESTIMATE)
     if info.table:
-        stated["spectralift_samples"] = json.dumps(info.sample_names)
-    dataset.update_tags(**{key: text for key, text in stated.items() if text})
+        dataset.update_tags(spectralift_samples=json.dumps(info.sample_names))
     for band in info.bad_bands:
         dataset.update_tags(band + 1, bbl=0)
     if names := info.band_names or [f"{centre:g} nm" for centre in info.wavelengths or ()]:

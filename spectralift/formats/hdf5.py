@@ -4,6 +4,7 @@ import importlib
 import math
 import re
 from collections import ChainMap
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,6 @@ from typing import Any
 import h5py
 import numpy as np
 
-from spectralift import products
 from spectralift.cubes.cube import ALL, Cube, Raster
 from spectralift.cubes.rasters import Allocate, Array, in_blocks, native
 from spectralift.cubes.source import Source, parsing
@@ -55,7 +55,8 @@ class _Stored(Variable):
         return in_blocks(shape, dtype, (chunk[stored_axes[0]], chunk[stored_axes[1]]), decode)
 
 
-def read(source: Source, matlab: bool = False) -> Cube:
+def read(source: Source, product: Callable[..., Cube | None] | None = None, matlab: bool = False) -> Cube:
+    """`product` is shown the open file, its variables and the source, and gives the cube if it knows them."""
     # `in_blocks` keeps chunks within one budget; HDF5 would keep 8 MiB for each open cube.
     file = h5py.File(source.path, "r", locking=False, rdcc_nbytes=0)
     datasets, outside = _own_datasets(file, source)
@@ -65,8 +66,7 @@ def read(source: Source, matlab: bool = False) -> Cube:
         if not (matlab and name.startswith("#"))
     }
     variables |= {name + _ELSEWHERE: Variable((), None, lambda: np.empty(0)) for name in outside}
-    product = None if matlab else products.from_hdf5(file, variables, source)
-    return product or read_variables(variables, source)
+    return (product and product(file, variables, source)) or read_variables(variables, source)
 
 
 def _own_datasets(file: h5py.File, source: Source) -> tuple[dict[str, h5py.Dataset], list[str]]:

@@ -1,50 +1,19 @@
-"""Reading rasters through GDAL: TIFF and JPEG 2000, and the pixels of PNG and JPEG."""
+"""Reading the pixels and tags of TIFF, JPEG 2000, PNG and JPEG through GDAL."""
 
-import json
 import math
-from dataclasses import replace
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from rasterio.enums import ColorInterp, Interleaving, MaskFlags
 from rasterio.windows import Window
 
-from spectralift.cubes.bands import name_fields, spectral_fields
-from spectralift.cubes.cube import Cube, Quantity, Raster
+from spectralift.cubes.bands import name_fields
+from spectralift.cubes.cube import Cube, Raster
 from spectralift.cubes.rasters import Allocate, Array, Lazy, in_blocks
-from spectralift.cubes.source import Source, bad_bands, describe, parsing
-from spectralift.formats import tiff_pages, xmp
+from spectralift.cubes.source import Source, describe, parsing
+from spectralift.formats import band_tags, own_tags, units, xmp
 from spectralift.geo import gdal
 from spectralift.kernels.threads import thread_count
-
-_THREADED_PIXELS = 128 * 128
-_SAMPLES = "spectralift_samples"
-
-
-def read_tiff(source: Source) -> Cube:
-    tiff_pages.check_chain(source)
-    with gdal.confined():
-        dataset = gdal.open_dataset(source.path, driver="GTiff")
-        if stack := tiff_pages.read_hyperstack(dataset, source):
-            return stack
-        if len(pages := tiff_pages.names(dataset, source)) > 1:
-            return tiff_pages.read(dataset, pages, source)
-        # Handing a small block to a thread costs more than decoding it.
-        if math.prod(dataset.block_shapes[0]) >= _THREADED_PIXELS:
-            # Uncompressed tiles are read faster past the cache. There, strips cut short give no error.
-            with gdal.confined(GTIFF_DIRECT_IO=dataset.block_shapes[0][1] != dataset.width):
-                dataset = gdal.open_dataset(source.path, driver="GTiff", NUM_THREADS=thread_count())
-        cube, tags = read(dataset, source, "TIFF"), dataset.tags()
-        if tags.keys() & {"BOA_QUANTIFICATION_VALUE", "QUANTIFICATION_VALUE"}:
-            from spectralift.products import sentinel2_tags
-
-            return sentinel2_tags.applied(cube, dataset, source)
-        if _SAMPLES in tags and cube.shape[1] == 1:
-            names = json.loads(tags[_SAMPLES])
-            return replace(cube, info=cube.info.replace(table=True, sample_names=names))
-        from spectralift.formats.photos import finish_tiff
-
-        return finish_tiff(cube, dataset, source)
 
 
 def read_jpeg2000(source: Source) -> Cube:
@@ -69,8 +38,27 @@ def read(dataset: Any, source: Source, kind: str) -> Cube:
     # A palette on a map or a mask colours classes, whose numbers are the values.
     if dataset.colorinterp[0] == ColorInterp.palette and kind == "PNG" and not source.flat:
         return _through_palette(data, dataset.colormap(1))
-    fields = _band_fields(dataset, bands) | gdal.position(dataset)
-    return Cube(data, describe(data.shape, dtype, **fields), mask)
+    shared, *tags = (
+        band_tags.merged(dataset.tags(band, ns=domain) for domain in band_tags.DOMAINS)
+        for band in (0, *bands)
+    )
+    names, scales, offsets, unit_names = (
+        [values[band - 1] for band in bands]
+        for values in (dataset.descriptions, dataset.scales, dataset.offsets, dataset.units)
+    )
+    fields = {
+        **xmp.band_fields(dataset, len(bands)),
+        **name_fields(names),
+        **band_tags.band_fields(shared, tags),
+        "scale": scales,
+        "offset": offsets,
+        **gdal.position(dataset),
+        "nodata": None if "nodata_values" in shared else dataset.nodata,
+        "encoding": "srgb" if shared.get("encoding") == "srgb" else None,
+        "known_linear": shared.get("encoding") == "linear",
+    }
+    cube = own_tags.restored(Cube(data, describe(data.shape, dtype, **fields), mask), shared.get)
+    return units.with_units(cube, unit_names[0] or (shared | tags[0]).get("units", ""))
 
 
 def _raster(dataset: Any, bands: list[int], kind: str, masks: bool = False) -> Lazy:
@@ -112,40 +100,3 @@ def _through_palette(indices: Lazy, colours: dict[int, tuple[int, ...]]) -> Cube
     data = Lazy(shape, np.uint8, lambda *window: shades[indices[window][..., 0]])
     mask: Raster = Lazy(shape[:2], bool, lambda *window: table[indices[window][..., 0], 3] != 0)
     return Cube(data, describe(shape, np.uint8), None if table[:, 3].all() else mask)
-
-
-def _band_fields(dataset: Any, bands: list[int]) -> dict[str, Any]:
-    shared = {key.lower(): value for key, value in dataset.tags().items()}
-    tags = [
-        {key.lower(): value for key, value in (dataset.tags(band, ns="IMAGERY") | dataset.tags(band)).items()}
-        for band in bands
-    ]
-
-    def numbers(key: str) -> list[float] | None:
-        texts = [band.get(key, "") for band in tags]
-        texts = texts if all(texts) else shared.get(key, "").strip("{}[] ").split(",")
-        try:
-            return [float(text) for text in texts] if len(texts) == len(bands) else None
-        except ValueError:
-            return None
-
-    def of_bands(values: tuple[Any, ...]) -> list[Any]:
-        return [values[band - 1] for band in bands]
-
-    units = (shared | tags[0]).get("wavelength_units", "")
-    flags = numbers("bbl") or [float(band.get("bbl") != "0") for band in tags]
-    quantity = shared.get("spectralift_quantity")
-    spectral = spectral_fields(numbers("wavelength") or numbers("wavelengths"), numbers("fwhm"), units)
-    return {
-        **xmp.band_fields(dataset, len(bands)),
-        **name_fields(of_bands(dataset.descriptions)),
-        **(spectral or spectral_fields(numbers("central_wavelength_um"), numbers("fwhm_um"))),
-        "nodata": None if "nodata_values" in shared else dataset.nodata,
-        "scale": of_bands(dataset.scales),
-        "offset": of_bands(dataset.offsets),
-        "bad_bands": bad_bands(flags),
-        "sensor": shared.get("spectralift_sensor"),
-        "quantity": quantity if quantity in get_args(Quantity) else None,
-        "encoding": "srgb" if shared.get("encoding") == "srgb" else None,
-        "known_linear": shared.get("encoding") == "linear",
-    }

@@ -3,7 +3,9 @@
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from spectralift.errors import InvalidInput
+from spectralift.errors import InvalidInput, LimitExceeded
+
+_MOST_PARTS = 400_000
 
 
 class _Builder(ElementTree.TreeBuilder):
@@ -13,6 +15,9 @@ class _Builder(ElementTree.TreeBuilder):
 
 def parse(text: bytes, what: str) -> Element:
     """The root, with the namespaces taken off all tags and attributes. `what` names the text in an error."""
+    # Each element has a `<`, and each attribute a `=`. Parsed, one takes some hundred bytes.
+    if text.count(b"<") + text.count(b"=") > _MOST_PARTS:
+        raise LimitExceeded(f"{what} has too many elements to be metadata.")
     try:
         root = ElementTree.fromstring(text.strip(b"\0 \r\n\t"), ElementTree.XMLParser(target=_Builder()))
     except ElementTree.ParseError as error:

@@ -1,19 +1,20 @@
 """Writing NetCDF-4 under the CF conventions, with bands first, as GDAL and rioxarray expect them."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
 
 from spectralift.cubes.cube import ALL, Cube, CubeInfo
-from spectralift.formats import cf_position
+from spectralift.cubes.rasters import Lazy
+from spectralift.formats import cf_position, own_tags
 from spectralift.formats.cf_position import Coordinate
 from spectralift.formats.hdf5 import add_dimension, as_stored
 from spectralift.formats.notes import notes_of
 
 _STRIP_BYTES = 16 << 20
-_AS_ATTRIBUTES = ("cube_sensor", "cube_quantity", "cube_cloud_share", "cube_decisions")
+_AS_ATTRIBUTES = ("cube_cloud_share", "cube_decisions")
 
 
 def labels(info: CubeInfo) -> tuple[tuple[str, ...], dict[str, Coordinate], dict[str, Any]]:
@@ -27,7 +28,9 @@ def labels(info: CubeInfo) -> tuple[tuple[str, ...], dict[str, Coordinate], dict
     for name, about in (("fwhm", {"units": "nm"}), ("band_names", {}), ("good_wavelengths", {})):
         if name in notes:
             found[name] = ((band,), notes[name], about)
-    attributes = {name: notes[name].item() for name in _AS_ATTRIBUTES if name in notes}
+    attributes = {name: notes[name].item() for name in _AS_ATTRIBUTES if name in notes} | own_tags.tags_of(
+        info
+    )
     if info.table:
         found |= {"sample": (("sample",), notes["sample_names"], {})} if info.sample_names else {}
         return ("sample", band), found, attributes
@@ -36,21 +39,57 @@ def labels(info: CubeInfo) -> tuple[tuple[str, ...], dict[str, Coordinate], dict
     return (band, "y", "x"), found | place, attributes
 
 
+class Layout(NamedTuple):
+    """A cube as a file under the CF conventions holds it, be that NetCDF or Zarr."""
+
+    cube: Cube
+    dimensions: tuple[str, ...]
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    fill: float | None
+    coordinates: dict[str, Coordinate]
+    attributes: dict[str, Any]
+    shared: dict[str, Any]
+    """The attributes of the whole file."""
+
+    @classmethod
+    def of(cls, cube: Cube) -> "Layout":
+        info, (rows, columns, bands) = cube.info, cube.shape
+        dimensions, coordinates, attributes = labels(info)
+        # CF has one scale for all bands and knows no gamma, so such a cube is written as physical values.
+        if not (
+            isinstance(info.scale, float) and isinstance(info.offset, float) and info.encoding == "linear"
+        ):
+            info = info.replace(dtype="float32", nodata=None, scale=1.0, offset=0.0)
+            cube = Cube(Lazy(cube.shape, np.float32, cube.values), info)
+        elif (info.scale, info.offset) != (1, 0):
+            attributes |= {"scale_factor": info.scale, "add_offset": info.offset}
+        if not (info.table or info.crs or info.transform or info.gcps):
+            # With no coordinates, GDAL and xarray's plots put the first row at the bottom.
+            for name, places in (("x", np.arange(columns) + 0.5), ("y", -0.5 - np.arange(rows))):
+                about = {"axis": name.upper(), "standard_name": f"projection_{name}_coordinate", "units": "1"}
+                coordinates[name] = ((name,), places, about)
+        attributes["coordinates"] = " ".join(name for name in coordinates if name not in dimensions)
+        shared = {"Conventions": "CF-1.9", "source": "Spectralift"}
+        shared |= {"comment": own_tags.ESTIMATE} if info.provenance else {}
+        shape, dtype = (rows, bands) if info.table else (bands, rows, columns), np.dtype(info.dtype)
+        fill = np.nan if info.nodata is None and dtype.kind == "f" else info.nodata
+        return cls(cube, dimensions, shape, dtype, fill, coordinates, attributes, shared)
+
+    def fill_rows(self, data: Any, rows: slice) -> None:
+        values = self.cube.data[rows, ALL]
+        if self.cube.info.table:
+            data[rows] = values[:, 0]
+        else:
+            data[:, rows] = np.ascontiguousarray(values.transpose(2, 0, 1))
+
+
 def write(cube: Cube, path: Path) -> None:
-    info, (rows, columns, bands) = cube.info, cube.shape
-    dimensions, coordinates, attributes = labels(info)
-    # CF has one scale for all bands and knows no gamma, so such a cube is written as physical values.
-    packed = isinstance(info.scale, float) and isinstance(info.offset, float) and info.encoding == "linear"
-    dtype = np.dtype(info.dtype if packed else np.float32)
-    if packed and (info.scale, info.offset) != (1, 0):
-        attributes |= {"scale_factor": info.scale, "add_offset": info.offset}
-    fill = info.nodata if packed and info.nodata is not None else np.nan if dtype.kind == "f" else None
+    _, dimensions, shape, dtype, fill, coordinates, attributes, shared = laid = Layout.of(cube)
     if fill is not None:
         attributes["_FillValue"] = np.array([fill], dtype)
-    attributes["coordinates"] = " ".join(name for name in coordinates if name not in dimensions)
-    shape = (rows, bands) if info.table else (bands, rows, columns)
     with h5py.File(path, "w", locking=False, track_order=True) as file:
-        _set_attributes(file, {"Conventions": "CF-1.9", "source": "Spectralift"})
+        _set_attributes(file, shared)
         for name, (_, values, _) in coordinates.items():
             file.create_dataset(name, data=as_stored(values), track_order=True)
         for name, size in zip(dimensions, shape, strict=True):
@@ -61,11 +100,7 @@ def write(cube: Cube, path: Path) -> None:
             for axis, dimension in zip(file[name].dims, axes if name not in dimensions else (), strict=False):
                 axis.attach_scale(file[dimension])
         for strip in cube.strips(_STRIP_BYTES):
-            values = cube.data[strip, ALL] if packed else cube.values(strip)
-            if info.table:
-                data[strip] = values[:, 0]
-            else:
-                data[:, strip] = np.ascontiguousarray(values.transpose(2, 0, 1))
+            laid.fill_rows(data, strip)
 
 
 def _set_attributes(item: h5py.HLObject, attributes: dict[str, Any]) -> None:

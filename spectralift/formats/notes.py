@@ -3,7 +3,8 @@
 import json
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, get_args
@@ -11,9 +12,10 @@ from typing import Any, get_args
 import numpy as np
 
 from spectralift.cubes.bands import as_printed, name_fields, spectral_fields
-from spectralift.cubes.cube import CubeInfo, Quantity, Raster
-from spectralift.cubes.rasters import Array, native
-from spectralift.cubes.source import Source, bad_bands
+from spectralift.cubes.cube import ALL, CubeInfo, Quantity, Raster
+from spectralift.cubes.rasters import Allocate, Array, in_blocks, native
+from spectralift.cubes.source import Source, bad_bands, parsing
+from spectralift.formats import own_tags
 
 LARGEST_NOTE = 16 << 20
 _WAVELENGTHS = tuple(
@@ -24,6 +26,8 @@ _WAVELENGTHS = tuple(
     )
     for unit in ("", "_nm", "_um", "_3d")
 )
+_NOTED = {"wavelengths", "fwhm", "band_names", "sample_names", "nodata", "scale", "offset", "encoding"}
+_NOTED |= {"crs", "transform", "gcps", "cloud_share"}
 _WIDTHS = ("fwhm", "full_width_half_max", "bandwidth")
 _LENGTH_UNIT = re.compile(r"[nuµμ]m|(nano|micro)met(er|re)s?|microns?", re.I)
 
@@ -52,6 +56,29 @@ class Variable:
 def arranged(array: Array, axes: tuple[int, ...]) -> Array:
     moved = np.moveaxis(array, axes, range(len(axes)))
     return np.atleast_3d(moved.reshape(moved.shape[: len(axes)]))
+
+
+def in_chunks(
+    variable: Variable,
+    axes: tuple[int, ...],
+    chunk: Sequence[int],
+    get: Callable[[Any], Any],
+    kind: str | None,
+) -> Raster:
+    """`Variable.raster` for values that come in whole chunks. `get` takes a slice for each axis.
+
+    `kind` is the format to call damaged if that fails.
+    """
+    dtype = np.dtype(variable.dtype).newbyteorder("=")
+
+    def decode(rows: slice, columns: slice, _: Allocate) -> Array:
+        chosen = dict(zip(axes, (rows, columns), strict=False))
+        with parsing(kind) if kind else nullcontext():
+            window = get(tuple(chosen.get(axis, ALL) for axis in range(len(variable.shape))))
+        return arranged(np.asarray(window, dtype), axes)
+
+    shape = (*(variable.shape[axis] for axis in axes), 1)[:3]
+    return in_blocks(shape, dtype, (chunk[axes[0]], chunk[axes[1]]), decode)
 
 
 def last_part(name: str) -> str:
@@ -152,6 +179,7 @@ class Notes:
         return fields | {
             "encoding": "srgb" if self.own_text("encoding") == "srgb" else None,
             "known_linear": self.own_text("encoding") == "linear",
+            # Release 0.2 wrote these two, which are now among `own_tags`.
             "sensor": self.own_text("sensor") or None,
             "quantity": quantity if (quantity := self.own_text("quantity")) in get_args(Quantity) else None,
             "cloud_share": None if share is None else share.item(),
@@ -198,9 +226,7 @@ def _are_no_band_numbers(values: Array) -> bool:
 
 def notes_of(info: CubeInfo) -> dict[str, Array]:
     """The variables to write beside one called `cube`, from which a reader gets `info` back."""
-    notes = info.model_dump(
-        exclude={"shape", "dtype", "table", "bad_bands", "known_linear"}, exclude_defaults=True
-    )
+    notes = info.model_dump(include=_NOTED, exclude_defaults=True) | own_tags.tags_of(info)
     if info.nodata is None and info.dtype.startswith("float"):
         notes["nodata"] = math.nan
     if info.bad_bands:
@@ -212,5 +238,5 @@ def notes_of(info: CubeInfo) -> dict[str, Array]:
         "rpcs": info.rpcs and json.dumps(info.rpcs),
     }
     notes |= {key: text for key, text in texts.items() if text}
-    own = {"scale", "offset", "encoding", "layout", "sensor", "quantity", "cloud_share", "decisions"}
+    own = {"scale", "offset", "encoding", "layout", "cloud_share", "decisions"}
     return {f"cube_{key}" if key in own else key: np.array(value) for key, value in notes.items()}

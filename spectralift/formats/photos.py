@@ -1,5 +1,6 @@
-"""PNG and JPEG, and what makes a TIFF a photo too: a colour profile, and a tag that says which way is up."""
+"""Photos, and what makes a TIFF one too: a colour profile, and a tag that says which way is up."""
 
+import base64
 import re
 import struct
 from pathlib import Path
@@ -12,6 +13,7 @@ from spectralift.cubes.rasters import Array, scratch
 from spectralift.cubes.source import Source, describe
 from spectralift.errors import InvalidInput
 from spectralift.formats import colour_profiles, images
+from spectralift.formats.registry import HEAD_BYTES
 from spectralift.geo import gdal
 
 _ORIENTATION = 274
@@ -21,6 +23,8 @@ _HARMLESS = re.compile(
     r"| [0-9]{1,2} extraneous bytes before marker 0x(?!d[0-7])"
 )
 """libjpeg's warnings about slips in a header, which some cameras make in every file."""
+_OTHER_COLOURS = re.compile(rb"colrnclx(?!\0[\1\2]\0[\1\2\6\15])")
+"""AVIF's primaries and transfer curve, by the numbers of ITU-T H.273, if they are not sRGB's or video's."""
 
 
 def read_png(source: Source) -> Cube:
@@ -43,6 +47,36 @@ def read_jpeg(source: Source) -> Cube:
             cube = _despite_warning(source.path, cube)
     orientation = tags.get("EXIF_Orientation", "")
     cube = upright(cube, int(orientation) if orientation.isdigit() else 1)
+    return colour_profiles.decoded(cube, tags, source, srgb_by_default=True)
+
+
+def read_with_pillow(source: Source) -> Cube:
+    """WebP, AVIF, BMP or GIF, at 8 bits. Of an animation, the first frame."""
+    from PIL import AvifImagePlugin, BmpImagePlugin, GifImagePlugin, WebPImagePlugin
+
+    with source.path.open("rb") as file:
+        head = file.read(HEAD_BYTES)
+    if _OTHER_COLOURS.search(head) and b"colrprof" not in head:
+        raise InvalidInput(
+            "The AVIF photo is in HDR or other colours than sRGB, with no profile. Save it as PNG or JPEG.",
+            "unknown_format",
+        )
+    # `Image.open` would try every format, and has a limit of its own.
+    kinds: dict[bytes, Any] = {
+        b"RI": WebPImagePlugin.WebPImageFile,
+        b"BM": BmpImagePlugin.BmpImageFile,
+        b"GI": GifImagePlugin.GifImageFile,
+    }
+    with kinds.get(head[:2], AvifImagePlugin.AvifImageFile)(source.path) as image:
+        source.check((image.height, image.width, 4), np.uint8)
+        # A palette on a mask colours classes, whose numbers are the values.
+        bands = 1 if image.mode in ("1", "L") or (image.mode == "P" and source.flat) else 3
+        mode = "RGB" + "A" * image.has_transparency_data if bands == 3 else image.mode.replace("1", "L")
+        pixels = np.atleast_3d(np.asarray(image.convert(mode)))
+        tags = {"SOURCE_ICC_PROFILE": base64.b64encode(image.info.get("icc_profile") or b"").decode()}
+        orientation = int(image.getexif().get(_ORIENTATION, 1))
+    data, mask = pixels[..., :bands], None if pixels[..., bands:].all() else pixels[..., bands] != 0
+    cube = upright(Cube(data, describe(data.shape, data.dtype), mask), orientation)
     return colour_profiles.decoded(cube, tags, source, srgb_by_default=True)
 
 

@@ -6,7 +6,7 @@ its format is met.
 
 import re
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
@@ -16,6 +16,7 @@ HEAD_BYTES = 4096
 """How much of a file's start is enough to tell its format."""
 ASD_TITLE = "Text conversion of header file"
 ENVI_PLOT_TITLE = "ENVI ASCII Plot File"
+ZARR_MARKS = ("zarr.json", ".zgroup", ".zarray")
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,8 @@ class Format:
     """The format's name in messages."""
     suffixes: tuple[str, ...]
     """What its files' names end with. A new file gets the first."""
-    signatures: tuple[bytes | tuple[int, bytes], ...] = ()
-    """What its files start with, or an offset and what stands there."""
+    signatures: tuple[bytes | tuple[int, bytes] | re.Pattern[bytes], ...] = ()
+    """What its files start with, as bytes or as a pattern, or an offset and what stands there."""
     reader: str | None = None
     """A function from a `Source` to a `Cube`."""
     chooses_bands: bool = False
@@ -39,6 +40,8 @@ class Format:
     """For each type of value that the format lacks, the type that is written in its place."""
     takes_mask: bool = False
     """Whether the writer takes whole numbers with a mask. Other writers get floats, with NaN where masked."""
+    sidecars: bool = False
+    """Whether GIS programs keep its position in files beside it."""
 
     @property
     def suffix(self) -> str:
@@ -46,7 +49,7 @@ class Format:
 
     def signs(self, head: bytes) -> bool:
         placed = (mark if isinstance(mark, tuple) else (0, mark) for mark in self.signatures)
-        return any(head.startswith(mark, offset) for offset, mark in placed)
+        return any(head.startswith(m, at) if isinstance(m, bytes) else m.match(head) for at, m in placed)
 
 
 _ENVI_IMAGE_SUFFIXES = (".img", ".dat", ".raw", ".bsq", ".bil", ".bip", ".envi")
@@ -64,7 +67,7 @@ ENVI = Format(
 """ENVI data has no signature: its header tells it."""
 TEXT = Format(
     "text table",
-    (".csv", ".tsv", ".txt"),
+    (".csv", ".tsv", ".txt", ".sig", ".sed", ".ttt", ".trt", ".tat", ".tit", ".sp", ".ti3", ".cgats"),
     reader="tables.text:read",
     name="csv",
     writer="tables.text:write",
@@ -73,12 +76,19 @@ TEXT = Format(
     takes_mask=True,
 )
 """Any text that no other format claims."""
+_ASD = Format(
+    "ASD",
+    (".asd",),
+    (re.compile(rb"ASD|as[d2-9]"),),
+    "instruments.asd:read",
+)
+SPECTRA_SUFFIXES = (*TEXT.suffixes, *_ASD.suffixes)
 HDF5 = Format(
     "HDF5",
     (".h5", ".hdf5", ".he5"),
     # It may follow a block of the writer's own, as it does in MAT 7.3.
     tuple((offset, b"\x89HDF\r\n\x1a\n") for offset in (0, 512, 1024, 2048)),
-    "formats.hdf5:read",
+    "formats.bridge:read_hdf5",
     name="h5",
     writer="formats.hdf5:write",
     media_type="application/x-hdf5",
@@ -88,19 +98,46 @@ HDF5 = Format(
 TAR = Format("tar", (".tar", ".tgz", ".gz"), ((257, b"ustar"),), "files.archives:read", chooses_bands=True)
 """It starts with the name and content of any file, so it is told early. Its reader also takes folders."""
 
+ZARR = Format(
+    "Zarr",
+    (".zarr.zip", ".zarr"),
+    reader="formats.zarr_stores:read",
+    name="zarr",
+    writer="formats.zarr_stores:write",
+    media_type="application/zip",
+)
+"""A folder, or a zip of one, which `is_zarr` tells by its files' names."""
+
 # fmt: off
+_RAW = Format(
+    "camera raw",
+    (".dng", ".cr2", ".cr3", ".crw", ".nef", ".nrw", ".arw", ".sr2", ".raf", ".orf", ".rw2", ".rwl", ".pef",
+     ".srw", ".3fr", ".iiq", ".mrw", ".x3f", ".erf", ".kdc", ".dcr", ".mef", ".mos"),
+    ((8, b"CR\2\0"), (4, b"ftypcrx "), (6, b"HEAPCCDR"), b"FUJIFILMCCD-RAW", b"IIRO\x08\0", b"IIRS\x08\0",
+     b"MMOR\0", b"IIU\0", b"\0MRM", re.compile(rb"FOVb.\0", re.S), re.compile(rb"II\*\0.{4}IIII.waR", re.S)),
+    "formats.raw:read",
+)
+"""The other makers' raw files are TIFFs, which that reader tells and hands on."""
 ALL_FORMATS = (
     Format("npy", (".npy",), (b"\x93NUMPY",), "formats.npy:read",
            name="npy", writer="formats.npy:write", widened={}, takes_mask=True),
     TAR,
-    Format("TIFF", (".tif", ".tiff"), (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), "formats.images:read_tiff",
-           name="tif", writer="formats.geotiff:write", media_type="image/tiff", takes_mask=True),
+    _RAW,
+    Format("TIFF", (".tif", ".tiff"), (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), "formats.bridge:read_tiff",
+           name="tif", writer="formats.geotiff:write", media_type="image/tiff", takes_mask=True,
+           sidecars=True),
     ENVI,
     replace(ENVI, suffixes=(".zip", LIBRARY_SUFFIX), name="sli", writer="formats.envi:write_library"),
     TEXT,
-    Format("PNG", (".png",), (b"\x89PNG\r\n\x1a\n",), "formats.photos:read_png"),
-    Format("JPEG", (".jpg", ".jpeg"), (b"\xff\xd8\xff",), "formats.photos:read_jpeg"),
-    Format("JPEG 2000", (".jp2",), (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51"), "formats.images:read_jpeg2000"),
+    _ASD,
+    Format("PNG", (".png",), (b"\x89PNG\r\n\x1a\n",), "formats.photos:read_png", sidecars=True),
+    Format("JPEG", (".jpg", ".jpeg"), (b"\xff\xd8\xff",), "formats.photos:read_jpeg", sidecars=True),
+    Format("JPEG 2000", (".jp2",), (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51"), "formats.images:read_jpeg2000",
+           sidecars=True),
+    *(Format(title, (f".{title.lower()}",), (re.compile(start, re.S),), "formats.photos:read_with_pillow",
+             sidecars=True)
+      for title, start in (("WebP", rb"RIFF.{4}WEBP"), ("AVIF", rb"\0\0\0.ftyp(.{4}){0,6}avi[fs]"),
+                           ("BMP", rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0"), ("GIF", rb"GIF8[79]a"))),
     Format("zip", (".zip", ".npz"), (b"PK\x03\x04", b"PK\x05\x06"), "files.archives:read",
            chooses_bands=True),
     Format("MAT", (".mat",), (b"MATLAB ", (124, b"\0\1IM"), (124, b"\1\0MI")), "formats.matlab:read",
@@ -114,8 +151,35 @@ ALL_FORMATS = (
            name="cog", writer="formats.cog:write", media_type="image/tiff", takes_mask=True),
     Format("MAT 7.3", (".mat",),
            name="mat73", writer="formats.matlab:write_v73", media_type="application/x-matlab-data"),
+    ZARR,
 )
 # fmt: on
+
+_AS_CSV, _AS_PHOTO = "Save the sheet as CSV.", "Save it as PNG or JPEG."
+_AS_GEOTIFF = "Save it as GeoTIFF, as `gdal_translate` does."
+_UNPACK = "Unpack it, or pack it as zip or tar.gz."
+REFUSED = {
+    rb"\0\0\0.ftyp(?!(.{4}){0,6}avi[fs])(hei[cxms]|hev[cx]|m[is]f1)": f"a HEIC photo. {_AS_PHOTO}",
+    rb"\xff\x0a|\0\0\0\x0cJXL ": f"a JPEG XL photo. {_AS_PHOTO}",
+    rb"8BPS\0": "a Photoshop document. Save it as TIFF or PNG.",
+    rb"v/1\x01": "an OpenEXR picture. Save it as a TIFF of floats.",
+    rb"\0\0\0.ftyp(isom|mp4|qt  )|RIFF.{4}AVI ": "a video. Save its frames as PNG.",
+    rb"PK\3\4.{26}(\[Content_Types]\.xml|_rels/|docProps/|xl/)": f"an Excel or Office file. {_AS_CSV}",
+    rb"\xd0\xcf\x11\xe0": f"an old Excel or Office file. {_AS_CSV}",
+    rb"PK\3\4.{26}mimetypeapplication/vnd\.oasis": f"an OpenDocument file. {_AS_CSV}",
+    rb"PAR1[\0-\x1f]": "a Parquet table. Save it as CSV.",
+    rb"%PDF-": "a PDF document. Save its table as CSV, or its picture as PNG.",
+    rb"[^<]{0,9}(<\?xml[^>]*>\s*)?<VRTDataset": f"a VRT, whose other files are never read. {_AS_GEOTIFF}",
+    rb"EHFA_HEADER_TAG": f"an ERDAS IMAGINE image. {_AS_GEOTIFF}",
+    rb"NITF0|NSIF0": f"a NITF image. {_AS_GEOTIFF}",
+    rb"SQLite format 3\0": f"a GeoPackage or another SQLite database. {_AS_GEOTIFF}",
+    rb"CDF\5": "NetCDF's CDF-5. Convert it to NetCDF-4, as `nccopy -k nc4` does.",
+    rb"\x0e\x03\x13\x01": "HDF4. Convert it to HDF5 or GeoTIFF.",
+    rb"7z\xbc\xaf": f"a 7z archive. {_UNPACK}",
+    rb"Rar!\x1a": f"a RAR archive. {_UNPACK}",
+    rb"BZh[1-9]1AY&|\xfd7zXZ|\x28\xb5\x2f\xfd": f"compressed with bzip2, xz or Zstandard. {_UNPACK}",
+}
+"""Files that are not read: how each starts, what it is, and what to save it as."""
 
 FORMATS = {format.name: format for format in ALL_FORMATS if format.name}
 """The formats that can be written, by name."""
@@ -131,12 +195,30 @@ def identify(head: bytes) -> Format | None:
     with suppress(zlib.error):
         if TAR.signs(zlib.decompressobj(wbits=31).decompress(head, HEAD_BYTES)):
             return TAR
-    return next((format for format in ALL_FORMATS if format.signs(head)), None)
+    found = next((format for format in ALL_FORMATS if format.signs(head)), None)
+    # A table may start with the same three letters.
+    return None if found is _ASD and is_text(head) else found
+
+
+def advice(head: bytes) -> str | None:
+    """What to do with a file that is known and not read. Ask this first: some are zips, and some text."""
+    return next(
+        (f"The file is {text}" for start, text in REFUSED.items() if re.match(start, head, re.S)), None
+    )
+
+
+def is_zarr(names: Iterable[str]) -> bool:
+    """Whether these files are a Zarr store's, which a zip may hold in one folder."""
+    parts = [name.split("/") for name in names if not name.startswith("__MACOSX")]
+    depth = int(len({each[0] for each in parts}) == 1 and any(len(each) > 1 for each in parts))
+    return any(len(each) == depth + 1 and each[-1] in ZARR_MARKS for each in parts)
 
 
 def is_text(head: bytes) -> bool:
-    """ASD's ViewSpec leaves the zero bytes of an empty comment in the header of its exports."""
-    return bool(head) and (ASD_TITLE.encode() in head[:64] or not re.search(rb"[\0-\x08\x0e-\x19]", head))
+    """UTF-16 is full of zero bytes. ASD's ViewSpec and Avantes leave some in their exports' headers."""
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")) or ASD_TITLE.encode() in head[:64]:
+        return True
+    return bool(head) and not re.search(rb"[\0-\x08\x0e-\x19]", re.sub(rb"\0{1,255}(?=\r?\n)", b"", head))
 
 
 def load(function: str | None) -> Callable[..., Any]:

@@ -25,8 +25,9 @@ _FEW_BANDS = 40
 _AXIS_TITLES = {"T": "times", "Z": "slices", "C": "channels", "S": "colours", "E": "wavelengths"}
 
 
-def check_chain(source: Source) -> None:
-    """Refuse a file that ends before its last page. GDAL would give what pages are left, with no error."""
+def first_tags(source: Source) -> set[int]:
+    """The first page's tags. A file that ends before its last page is refused: GDAL would give no error."""
+    tags: set[int] = set()
     with source.path.open("rb") as file:
         head = file.read(4)
 
@@ -40,9 +41,13 @@ def check_chain(source: Source) -> None:
         file.seek(offset)
         for _ in range(_MOST_PAGES + 1):
             if not (page := number(offset)):
-                return
+                return tags
             file.seek(page)
-            file.seek(page + count + number(count) * entry)
+            entries = number(count)
+            for place in range(0 if tags else min(entries, 200)):
+                file.seek(page + count + place * entry)
+                tags.add(number(2))
+            file.seek(page + count + entries * entry)
     raise LimitExceeded(
         f"The TIFF file has more than {_MOST_PAGES} pages. Save it as one page of many bands."
     )

@@ -13,8 +13,10 @@ from spectralift.cubes.labels import COMMON_BANDS, common_name, designation, nat
 from spectralift.cubes.rasters import Lazy
 from spectralift.cubes.source import Source, describe
 from spectralift.errors import InvalidInput
-from spectralift.formats import cf, cf_position
+from spectralift.formats import cf, cf_position, own_tags
 from spectralift.formats.notes import Notes, Variable, last_part
+from spectralift.formats.units import with_units
+from spectralift.layers.stacking import stacked
 from spectralift.products.clouds import without_named_clouds
 
 _NUMBERED_BAND = re.compile(r"(?:[a-z]+_)?(?:band|channel|ch)_?[0-9]{1,3}|oa[0-9]{2}_(radiance|reflectance)")
@@ -48,7 +50,9 @@ def _as_cube(notes: Notes, source: Source, plane: bool = False) -> Cube:
         fields |= {"table": True, "sample_names": notes.sample_names(axes[0])}
     else:
         fields |= cf_position.read(notes, axes)
-    return cf.with_missing_values(Cube(data, describe(shape, dtype, **fields)), notes, source)
+    cube = cf.with_missing_values(Cube(data, describe(shape, dtype, **fields)), notes, source)
+    units = variable.text("units") or variable.text("Units")
+    return with_units(own_tags.restored(cube, notes.text), units, variable.text("standard_name"))
 
 
 def _cube_axes(shape: tuple[int, ...], fewest: int = 3) -> list[int]:
@@ -233,9 +237,6 @@ def _place_in_spectrum(name: str, variable: Variable) -> tuple[float, list[Any]]
 
 
 def _stacked(names: list[str], variables: Mapping[str, Variable], source: Source) -> Cube:
-    # That module opens files of any format, and so imports this one.
-    from spectralift.products import band_files
-
     source.limits.check_shape((1, 1, len(names)))
     bands = []
     for name in names:
@@ -243,7 +244,7 @@ def _stacked(names: list[str], variables: Mapping[str, Variable], source: Source
         if not band.info.wavelengths and (match := _NAMED_BY_WAVELENGTH.fullmatch(last_part(name))):
             band = replace(band, info=band.info.replace(**spectral_fields([float(match[1])])))
         bands.append(band)
-    cube = band_files.stacked([_own_name(name) for name in names], bands, source)
+    cube = stacked([_own_name(name) for name in names], bands, source)
     others = [name for name, variable in variables.items() if _is_matrix(variable) and name not in names]
     return without_named_clouds(
         cube, others, lambda name: _as_cube(Notes(variables, name), source, plane=True), source.options

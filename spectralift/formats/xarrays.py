@@ -1,6 +1,7 @@
 """xarray's labelled arrays as cubes, and back. They are read as the NetCDF files that they mirror."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,10 @@ import numpy as np
 
 from spectralift.cubes.cube import Cube, Raster
 from spectralift.cubes.options import Limits, ReadOptions
-from spectralift.cubes.rasters import Array, Lazy
 from spectralift.cubes.source import Source
 from spectralift.errors import InvalidInput
-from spectralift.formats import cf
-from spectralift.formats.notes import Variable, arranged
+from spectralift.formats import cf, units
+from spectralift.formats.notes import Variable, in_chunks
 from spectralift.formats.variables import read_variables
 
 _NO_LIMITS = Limits(**dict.fromkeys(Limits.model_fields, 1 << 62))
@@ -24,62 +24,59 @@ class _Labelled(Variable):
     """An `xarray.Variable`, whose values may still be on disk or not yet computed."""
 
     def raster(self, axes: tuple[int, ...], source: Source) -> Raster:
-        dtype = np.dtype(self.dtype).newbyteorder("=")
-
-        def fetch(rows: slice, columns: slice) -> Array:
-            window = self.array.isel({self.array.dims[axes[0]]: rows, self.array.dims[axes[1]]: columns})
-            return arranged(window.values, axes).astype(dtype, copy=False)
-
-        return Lazy((*(self.shape[axis] for axis in axes), 1)[:3], dtype, fetch)
+        # Dask computes a whole chunk for any part of it, so the last ones are kept.
+        chunk = [max(sizes) for sizes in self.array.chunks] if self.array.chunks else [1] * len(self.shape)
+        return in_chunks(self, axes, chunk, lambda window: self.array[window].values, None)
 
 
-def from_xarray(labelled: Any, layout: str | None = None) -> Cube:
-    """A `DataArray`, or a `Dataset` of one cube or of one variable a band."""
+def from_xarray(labelled: Any, layout: str | None = None, options: ReadOptions | None = None) -> Cube:
+    """A `DataArray`, or a `Dataset` of one cube or of one variable a band. Values are read when asked for."""
+    options = options or ReadOptions.parse({"layout": layout})
     if labelled.dims == ("dim_0", "dim_1") and not labelled.coords:
-        return Cube.from_array(labelled.values, layout)
-    arrays = dict(labelled.variables if hasattr(labelled, "data_vars") else labelled.coords.variables)
-    variables = {str(name): _variable(array) for name, array in arrays.items()}
-    chosen = None
-    if not hasattr(labelled, "data_vars"):
-        if (
-            len(labelled.dims) - labelled.shape.count(1) > 3
-            or labelled.ndim < 2
-            or labelled.dtype.kind not in "iuf"
-        ):
-            raise InvalidInput(
-                f"A cube is real numbers by rows, columns and bands, but this array is {labelled.dtype} "
-                f"by {dict(labelled.sizes)}. Pick one time or level with `.isel`.",
-                "no_cube",
-            )
-        variables[chosen := "cube"] = _variable(labelled.variable)
-    options = ReadOptions.parse({"variable": chosen, "layout": layout})
+        return Cube.from_array(labelled.values, options.layout)
+    if hasattr(labelled, "data_vars"):
+        variables = {
+            str(name): _variable(array, labelled.attrs) for name, array in labelled.variables.items()
+        }
+        usable = options.variable or options.layout or labelled.sizes.get("time", 1) == 1
+    else:
+        variables = {str(name): _variable(array, {}) for name, array in labelled.coords.variables.items()}
+        variables["cube"], options = _variable(labelled.variable, {}), options.replace(variable="cube")
+        usable = labelled.ndim - labelled.shape.count(1) <= 3 and labelled.ndim > 1 and variables["cube"].real
+    if not usable:
+        raise InvalidInput(
+            f"A cube is real numbers by rows, columns and bands, but this is "
+            f"{getattr(labelled, 'dtype', 'data')} by {dict(labelled.sizes)}. "
+            "Pick one time or level with `.isel`, or use `reconstruct_xarray`.",
+            "no_cube",
+        )
     cube = read_variables(variables, Source(Path(), options, _NO_LIMITS))
-    if not _is_scaled_already(cube):
+    unit = 0.01 if units.IN_PERCENT in cube.info.decisions else 1.0
+    if not _is_scaled_already(cube, unit):
         return cube
     note = "The array's scale and offset were not applied, since its values are physical ones already."
-    return Cube(
-        cube.data, cube.info.replace(scale=1.0, offset=0.0, decisions=(*cube.info.decisions, note)), cube.mask
+    return replace(
+        cube, info=cube.info.replace(scale=unit, offset=0.0, decisions=(*cube.info.decisions, note))
     )
 
 
-def _is_scaled_already(cube: Cube) -> bool:
+def _is_scaled_already(cube: Cube, unit: float) -> bool:
     """xarray keeps attributes through arithmetic, so `counts * scale` still names the scale.
 
     Counts are whole numbers or, once averaged, far larger than a scaled count of 16 bits can be.
     """
     info, (rows, columns, _) = cube.info, cube.shape
-    if not info.dtype.startswith("float") or np.max(info.scale) > 0.01:
+    if not info.dtype.startswith("float") or np.max(info.scale) > 0.01 * unit:
         return False
     sample = cube.data[:: 1 + rows // 16, :: 1 + columns // 64]
     sample = sample[np.isfinite(sample) & ~info.marks_nodata(sample)]
-    largest = 65535 * np.max(info.scale) + np.max(np.abs(info.offset))
+    largest = (65535 * np.max(info.scale) + np.max(np.abs(info.offset))) / unit
     return bool((sample % 1).any() and np.abs(sample).max() <= min(largest, 100))
 
 
-def _variable(array: Any) -> Variable:
-    attributes = {
-        key: array.encoding[key] for key in ("grid_mapping",) if key in array.encoding
-    } | array.attrs
+def _variable(array: Any, shared: Mapping[str, Any]) -> Variable:
+    mapping = {key: array.encoding[key] for key in ("grid_mapping",) if key in array.encoding}
+    attributes = {**shared, **mapping, **array.attrs}
     # xarray unpacks the values, and leaves their valid range as it was stored.
     scale, offset = array.encoding.get("scale_factor", 1), array.encoding.get("add_offset", 0)
     if (scale, offset) != (1, 0) and "scale_factor" not in attributes:
@@ -102,11 +99,12 @@ def _variable(array: Any) -> Variable:
 
 
 def to_xarray(cube: Cube) -> Any:
+    """Attributes outlive arithmetic, so they do not say that the scale is a stated one."""
     import xarray
 
     from spectralift.formats.netcdf import labels
 
-    dimensions, coordinates, attributes = labels(cube.info)
+    dimensions, coordinates, attributes = labels(cube.info.replace(stated=()))
     if "band" in coordinates and "band_names" in coordinates:
         coordinates["band"] = coordinates.pop("band_names")
     encoding = {key: attributes.pop(key) for key in ("grid_mapping",) if key in attributes}

@@ -124,3 +124,14 @@ def test_a_mask_leaves_out_its_pixels_and_keeps_the_stored_values(tmp_path, mask
         assert np.array_equal(cube, CUBE)
         assert np.argwhere(np.isnan(cube.values()).all(axis=2)).tolist() == [[0, 1]]
     assert refusal(tmp_path / "a.npy", mask=mask.T).code == "invalid_mask"
+
+
+@pytest.mark.parametrize("types", [["<u2"] * 4, ["u1", ">i2", "<f4", "<u2"]])
+def test_earth_engines_records_are_bands(tmp_path, types):
+    names = ("B8", "B2", "B3", "B4")
+    np.save(
+        tmp_path / "a.npy", np.rec.fromarrays(CUBE.transpose(2, 0, 1), list(zip(names, types, strict=True)))
+    )
+    cube = read(tmp_path / "a.npy")
+    assert cube.info.band_names == names
+    assert np.array_equal(cube, CUBE)

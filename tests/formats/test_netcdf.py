@@ -226,3 +226,12 @@ def test_a_swaths_geolocation_arrays_come_back_from_netcdf(tmp_path):
     with xr.open_dataarray(tmp_path / "out.nc") as result:
         for ours, theirs in (("longitude", "lon"), ("latitude", "lat")):
             np.testing.assert_allclose(result[ours], place[theirs][1][20:120, 30:80], atol=1e-7, rtol=0)
+
+
+@pytest.mark.parametrize("place", [{}, {"crs": UTM["crs"], "transform": (8, 6, 300000, 6, -8, 5800000)}])
+def test_a_picture_with_no_map_axes_is_upright_in_gdal_and_xarray(tmp_path, place):
+    write(Cube.from_array(CUBE, **place), path := tmp_path / "a.nc")
+    with rasterio.open(f"netcdf:{path}:cube") as file, xr.open_dataset(path) as labelled:
+        assert np.array_equal(file.read().transpose(1, 2, 0), CUBE)
+        assert np.array_equal(labelled.cube.transpose("y", "x", ...), CUBE)
+    assert read(path).info.transform == place.get("transform")

@@ -136,3 +136,23 @@ def test_16_bits_with_no_profile_need_the_users_word(tmp_path, pair):
     png(tmp_path / "b.png", np.rint(65535 * LIGHT).astype(np.uint16))
     for cube in (read(tmp_path / "a.png", encoding="srgb"), read(tmp_path / "b.png", encoding="linear")):
         np.testing.assert_allclose(reconstruct(cube, pair, "linear"), wanted, atol=1e-3)
+
+
+@pytest.mark.parametrize("format", ["WEBP", "AVIF", "BMP", "GIF"])
+def test_other_photo_formats_give_what_their_png_gives(tmp_path, format):
+    exif, space = Image.Exif(), colour.RGB_COLOURSPACES["Display P3"]
+    exif[274] = 6
+    tags = {"exif": exif, "icc_profile": profile_of(space, 2.2)} if format in ("WEBP", "AVIF") else {}
+    Image.fromarray(CODES).save(tmp_path / "a", format, **tags)
+    with Image.open(tmp_path / "a") as image:
+        ImageOps.exif_transpose(image).convert("RGB").save(tmp_path / "a.png")
+    np.testing.assert_array_equal(read(tmp_path / "a").values(), read(tmp_path / "a.png").values())
+    assert read(tmp_path / "a").shape == ((16, 12, 3) if tags else (12, 16, 3))
+
+
+def test_a_photo_that_is_not_read_is_named_with_what_to_save_it_as(tmp_path):
+    hdr = imagecodecs.avif_encode(DEEP >> 6, bitspersample=10, primaries=9, transfer=16)
+    for content, word in ((b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "HEIC"), (hdr, "HDR")):
+        (tmp_path / "a").write_bytes(content)
+        assert word in (detail := refusal(tmp_path / "a").detail)
+        assert "PNG" in detail

@@ -94,3 +94,24 @@ def test_several_times_are_refused_by_name(opened):
     with pytest.raises(InvalidInput, match="'time': 2"):
         Cube.from_array(opened.expand_dims(time=2))
     assert np.array_equal(Cube.from_array(opened.expand_dims(time=1)), CUBE)
+
+
+@pytest.mark.parametrize("inset", [0, 5])
+def test_stackstacs_corners_and_centres_give_one_position_also_after_a_crop(inset):
+    places = {"x": 300000 + inset + 10.0 * np.arange(3), "y": 5800000 - inset - 10.0 * np.arange(2)}
+    coordinates = places | {"band": list(NAMES), "epsg": 32633}
+    stack = xr.DataArray(CUBE, coordinates, ("y", "x", "band"), attrs={"transform": UTM["transform"]})
+    info = Cube.from_array(stack.isel(x=slice(1, None))).info
+    assert (info.crs, info.transform) == (UTM["crs"], (10, 0, 300010, 0, -10, 5800000))
+
+
+@pytest.mark.parametrize("as_dataset", [False, True])
+def test_a_dask_array_is_read_when_asked_for_and_each_chunk_once(as_dataset):
+    values, loads = np.random.default_rng(0).random((4, 96, 8), np.float32), []
+    lazy = xr.DataArray(values, {"band": list(NAMES)}, ("band", "y", "x")).chunk(band=1, y=32)
+    lazy.data = lazy.data.map_blocks(lambda chunk: loads.append(1) or chunk, meta=values[:0])
+    cube = read(lazy.to_dataset("band") if as_dataset else lazy, bands=["red", "nir", "blue", "green"])
+    assert not loads
+    strips = [cube.values(slice(top, top + 5)) for top in range(0, 96, 5)]
+    assert np.array_equal(np.concatenate(strips), values[[2, 3, 0, 1]].transpose(1, 2, 0))
+    assert len(loads) == 4 * 3
