@@ -67,7 +67,7 @@ class Layout(NamedTuple):
         if not (info.table or info.crs or info.transform or info.gcps):
             # With no coordinates, GDAL and xarray's plots put the first row at the bottom.
             for name, places in (("x", np.arange(columns) + 0.5), ("y", -0.5 - np.arange(rows))):
-                about = {"axis": name.upper(), "standard_name": f"projection_{name}_coordinate", "units": "1"}
+                about = {"axis": name.upper(), "standard_name": f"projection_{name}_coordinate"}
                 coordinates[name] = ((name,), places, about)
         attributes["coordinates"] = " ".join(name for name in coordinates if name not in dimensions)
         shared = {"Conventions": "CF-1.9", "source": "Spectralift"}

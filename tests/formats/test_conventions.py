@@ -128,7 +128,7 @@ def test_a_cog_is_valid_compressed_and_keeps_its_labels(tmp_path, dtype):
     with rasterio.open(path) as file:
         assert (file.compression.name, file.overviews(1)) == ("deflate", [2])
     np.testing.assert_allclose(read(path).values(), values, atol=5e-5 * bool(dtype))
-    assert read(path).info.replace(dtype="float32", scale=1.0, nodata=None) == cube.info
+    assert read(path).info.replace(dtype="float32", scale=1.0, nodata=None, stated=()) == cube.info
     assert list(tmp_path.iterdir()) == [path]
 
 
