@@ -7,6 +7,7 @@ from spectralift.cubes.options import Bands, Wavelengths
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
 from spectralift.sensors.sensor import Sensor
+from spectralift.tables.cells import decode
 
 
 class _SensorOptions(Model):
@@ -30,15 +31,14 @@ def sensor_from(values: Values) -> Sensor | None:
         return None
     given = _SensorOptions.parse(values)
     fields: Values = {"bands": given.sensor_bands, "centres": given.centres, "fwhm": given.fwhm}
-    table = _table(given.sensor)
-    fields |= {"csv": table} if table is not None else {"name": given.sensor}
-    return Sensor.parse(fields | {"illuminant": _table(given.illuminant) or given.illuminant})
+    fields |= _table(given.sensor, "csv") or {"name": given.sensor}
+    return Sensor.parse(fields | (_table(given.illuminant, "illuminant") or {"illuminant": given.illuminant}))
 
 
-def _table(given: str | None) -> str | None:
-    """The text of the file that an option names, if it names one. `FL3.1` and `2856.5` do not."""
+def _table(given: str | None, field: str) -> Values | None:
+    """The text and name of the file that an option names, if it names one. `FL3.1` and `2856.5` do not."""
     if given and (Path(given).suffix[1:].isalpha() or Path(given).is_file()):
-        return Path(given).read_text("utf-8-sig", "replace")
+        return {field: decode(Path(given).read_bytes()), f"{field}_name": Path(given).name[:120]}
     return None
 
 

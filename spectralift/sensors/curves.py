@@ -114,6 +114,8 @@ class BuiltIn(NamedTuple):
     curves: Callable[[], list[Curve]]
     light: str = "E"
     """The CIE illuminant that the curves include. E is flat."""
+    luminance: int | None = None
+    """For a colorimeter: the band that is 1 for white. In any other sensor, each band is."""
 
 
 def _measured(description: str, family: str, folder: str, bands: str) -> BuiltIn:
@@ -157,14 +159,16 @@ BUILT_IN = {
         "worldview",
         _WORLDVIEW,
         (427, 478, 546, 608, 659, 724, 831, 908),
-        (47.3, 54.3, 63, 37.4, 57.4, 39.3, 98.9, 99.6),
+        # At half maximum. The effective widths in a product's metadata are areas, and up to 19 nm less.
+        (51.8, 60.8, 69.7, 38.5, 59.3, 39.8, 117.7, 92.4),
     ),
     "worldview-3": _published(
         "WorldView-3, the eight visible and near-infrared bands",
         "worldview",
         _WORLDVIEW,
         (427.4, 481.9, 547.1, 604.3, 660.1, 722.7, 824, 913.6),
-        (40.5, 54, 61.8, 38.1, 58.5, 38.7, 100.4, 88.9),
+        # Between Maxar's band edges. NIR2's upper edge ends a long tail, so it has its effective width.
+        (50, 60, 70, 40, 60, 40, 125, 88.9),
     ),
     "micasense-rededge": _published(
         "MicaSense RedEdge-3, RedEdge-M and early RedEdge-MX",
@@ -185,7 +189,9 @@ BUILT_IN = {
     "parrot-sequoia": _published(
         "Parrot Sequoia", "parrot-sequoia", _FOUR, (550, 660, 735, 790), (40, 40, 10, 40)
     ),
-    "cie-1931": BuiltIn("The CIE 1931 2° observer: X, Y and Z", "cie-1931", _observer),
+    "cie-1931": BuiltIn(
+        "The CIE 1931 2° observer: X, Y and Z, with Y = 1 for white", "cie-1931", _observer, luminance=1
+    ),
     "nikon-d5100": BuiltIn("Raw RGB of a Nikon D5100, as measured by NPL", "nikon-d5100", _nikon),
     "srgb": BuiltIn("Ordinary photos: linear sRGB under daylight (D65)", "srgb", _srgb, "D65"),
 }

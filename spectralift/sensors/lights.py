@@ -11,7 +11,7 @@ from pydantic import Field
 from spectralift.cubes.bands import nanometres_per_unit
 from spectralift.errors import InvalidInput
 from spectralift.sensors.curves import Curve, colour_science
-from spectralift.sensors.response_table import parse_table
+from spectralift.tables.text import parse_spectra
 
 Illuminant = (
     float
@@ -52,6 +52,16 @@ def light_at(
     return np.interp(wavelengths, curve.wavelengths, curve.response)
 
 
+def light_name(light: Illuminant, table_name: str | None = None) -> str:
+    if isinstance(light, tuple) or _is_table(str(light)):
+        return table_name or "a table"
+    return light.strip() if isinstance(light, str) else f"{light:g} K"
+
+
+def _is_table(light: str) -> bool:
+    return len(light.strip().splitlines()) > 1
+
+
 @lru_cache(4)
 def _curve(light: Illuminant) -> Curve:
     if isinstance(light, tuple):
@@ -61,11 +71,8 @@ def _curve(light: Illuminant) -> Curve:
         return Curve(None, wavelengths * nanometres_per_unit(wavelengths), np.maximum(power, 0))
     if not isinstance(light, str):
         return _of_temperature(light)
-    if "\n" in light.strip():
-        curves = parse_table(light)[1]
-        if len(curves) != 1:
-            raise _refusal("An illuminant's table has a column of wavelengths and one column of powers.")
-        return curves[0]
+    if _is_table(light):
+        return _of_table(light)
     if kelvin := re.fullmatch(r"([0-9]+(?:\.[0-9]*)?) ?K?", light.strip(), re.I):
         return _of_temperature(float(kelvin[1]))
     # Fluorescent lamps go by both F11 and FL11.
@@ -79,6 +86,19 @@ def _curve(light: Illuminant) -> Curve:
             f"or one of {', '.join(cie_lights())}."
         )
     return lights[key]
+
+
+def _of_table(text: str) -> Curve:
+    """Any text that `read` takes for one spectrum."""
+    try:
+        table = parse_spectra(text, columns=True)
+    except InvalidInput as error:
+        raise _refusal(error.detail.replace("The table", "The illuminant's table")) from None
+    power = np.ravel(table)
+    if table.shape[0] != 1 or not table.info.wavelengths or np.isfinite(power).sum() < 2:
+        raise _refusal("An illuminant's table has a column of wavelengths and one column of powers.")
+    rows = np.column_stack([table.info.wavelengths, power])[np.isfinite(power)]
+    return _curve(tuple(map(tuple, rows.tolist())))
 
 
 def _of_temperature(kelvin: float) -> Curve:

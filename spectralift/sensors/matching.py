@@ -20,7 +20,9 @@ from spectralift.models import Model
 from spectralift.sensors.curves import BUILT_IN, built_in_curves
 
 MatchBy = Literal["meaning", "position"]
-_SPECTROMETER_STEP_NM = 25
+_FEWEST_BANDS, _WIDEST_STEP_NM = 8, 40
+"""Fewer bands, or bands further apart, do not tell the spectrum between them."""
+_SAME_NM = 0.05
 _BROAD_NM = 40
 _USUAL_STACKS = {
     "landsat-7": "1 2 3 4 5 7",
@@ -83,15 +85,20 @@ def match_bands(
     return sides.by_position() if by == "position" else sides.by_meaning()
 
 
+def is_spectrometer(info: CubeInfo) -> bool:
+    """Whether a cube samples whole spectra: all but a few gaps between its bands are short."""
+    if not info.wavelengths or len(info.wavelengths) < _FEWEST_BANDS or info.sensor in BUILT_IN:
+        return False
+    return bool(np.quantile(np.diff(np.sort(info.wavelengths)), 0.75) <= _WIDEST_STEP_NM)
+
+
 def is_finer(info: CubeInfo, wanted: BandLabels) -> bool:
     """Whether the cube samples whole spectra, so that the wanted bands are to be simulated and not picked."""
-    if not (info.wavelengths and wanted.wavelengths and wanted.fwhm) or info.sensor in BUILT_IN:
+    if not (wanted.wavelengths and wanted.fwhm and is_spectrometer(info)):
         return False
-    if info.shape[2] <= max(wanted.count + len(wanted.unused), 7):
+    if info.shape[2] <= wanted.count + len(wanted.unused):
         return False
-    step = 2 * _half_step(info.wavelengths)
-    if step > _SPECTROMETER_STEP_NM:
-        return False
+    step = 2 * _half_step(info.wavelengths or ())
     has_each = len(_nearest(*_distances(BandLabels.of(info), wanted))) == wanted.count
     return not has_each or bool(np.median(info.fwhm or step) < 0.75 * np.median(wanted.fwhm))
 
@@ -138,7 +145,15 @@ class _Sides:
     @property
     def other_family(self) -> bool:
         ours, theirs = self.found.sensor, self.wanted.sensor
-        return ours in BUILT_IN and theirs in BUILT_IN and BUILT_IN[ours].family != BUILT_IN[theirs].family
+        if ours not in BUILT_IN or theirs not in BUILT_IN or BUILT_IN[ours].family == BUILT_IN[theirs].family:
+            return False
+        # A product may be adjusted to another sensor's responses, as HLS S30 is, and then has its centres.
+        models = (name for name, sensor in BUILT_IN.items() if sensor.family == BUILT_IN[theirs].family)
+        own = np.array(self.info.wavelengths or ())
+        shared = (
+            sum(np.any(np.abs(own - c.centre) < _SAME_NM) for c in built_in_curves(name)) for name in models
+        )
+        return all(count < 3 for count in shared)
 
     def check_sensors(self) -> list[str]:
         ours, theirs = self.found.sensor, self.wanted.sensor
@@ -147,7 +162,9 @@ class _Sides:
         named = ours if self.info.sensor else BUILT_IN[ours].family
         fact = f"{self.cube} is from {named}, and {self.owner} is for {theirs}"
         if not self.other_family:
-            return [f"{fact}, whose bands are nearly the same."] if self.info.sensor else []
+            adjusted = BUILT_IN[ours].family != BUILT_IN[theirs].family
+            why = "to whose bands it was adjusted" if adjusted else "whose bands are nearly the same"
+            return [f"{fact}, {why}."] if self.info.sensor else []
         raise InvalidInput(
             f"{fact}, whose bands measure other things. Its bands are "
             f"{BandLabels.of(self.info).listing()}; those of {self.owner} are {self.wanted.listing()}.",
@@ -247,12 +264,16 @@ def _by_wavelength(found: BandLabels, wanted: BandLabels) -> dict[int, int]:
     if found.count == wanted.count and (distance.diagonal() <= closest).all():
         return {band: band for band in range(wanted.count)}
     pairs = _nearest(distance, tolerance)
-    if len(pairs) == wanted.count or not wanted.fwhm or (found.sensor in BUILT_IN and wanted.sensor):
+    if len(pairs) == wanted.count or not wanted.fwhm:
         return pairs
     centres, (lowest, highest) = np.array(found.wavelengths), _responses(wanted)
     within = (centres >= lowest[:, None]) & (centres <= highest[:, None])
     # A much narrower band does not see what a broad one does, wherever it lies.
     within &= np.array(found.fwhm or np.inf) >= np.array(wanted.fwhm)[:, None] / 2
+    if found.sensor in BUILT_IN and wanted.sensor:
+        # A known sensor's band stands for no other of its bands.
+        named = _by_name(found, wanted)
+        within &= np.equal.outer([named.get(band, -1) for band in range(wanted.count)], range(found.count))
     return _nearest(distance, np.where(within, np.inf, -1), pairs)
 
 

@@ -8,11 +8,9 @@ from spectralift.cubes.mixing import mixed, usable_bands
 from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput
 from spectralift.sensors.curves import gaussians
-from spectralift.sensors.matching import BandLabels, BandMatch, match_bands
+from spectralift.sensors.matching import BandLabels, BandMatch, is_spectrometer, match_bands
 from spectralift.sensors.sensor import LEAST_COVERED, Sampling
 
-_FEWEST_BANDS, _WIDEST_STEP_NM = 8, 40
-"""Fewer bands, or bands further apart, do not tell the spectrum between them."""
 _UNSTATED_WIDTH_NM = 10
 """The widest that a band is taken to be if its width is not stated, however far apart the bands are."""
 _SAME_BAND = 0.1
@@ -22,8 +20,7 @@ _SAME_BAND = 0.1
 def fit_bands(info: CubeInfo, wanted: BandLabels, name: str, owner: str) -> BandMatch:
     """How a cube gives the wanted bands. `simulated` is set if its spectra have to be resampled."""
     own = np.array(info.wavelengths or ())
-    spectrometer = len(own) >= _FEWEST_BANDS and np.median(_steps(own)) <= _WIDEST_STEP_NM
-    if not (spectrometer and wanted.wavelengths):
+    if not (is_spectrometer(info) and wanted.wavelengths):
         return match_bands(info, wanted, name, owner)
     centres = np.array(wanted.wavelengths)
     nearest = np.abs(centres[:, None] - own).argmin(axis=1)

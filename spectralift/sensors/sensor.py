@@ -15,7 +15,7 @@ from spectralift.cubes.options import Bands, Wavelengths
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
 from spectralift.sensors.curves import BUILT_IN, Curve, built_in_curves, built_in_name, cell_widths, gaussians
-from spectralift.sensors.lights import Illuminant, light_at
+from spectralift.sensors.lights import Illuminant, light_at, light_name
 from spectralift.sensors.response_table import MAX_BANDS, parse_table
 
 LEAST_COVERED = 0.7
@@ -40,6 +40,10 @@ class Sensor(Model):
     illuminant: Illuminant | None = None
     """The light on the scene: a CIE name such as `A` or `FL11`, a colour temperature in kelvin, or a table
     of wavelength and power, as text or as rows. By default the light is flat."""
+    csv_name: str | None = Field(None, max_length=120)
+    """What the pair's record calls the response table, such as its file's name."""
+    illuminant_name: str | None = Field(None, max_length=120)
+    """The same for an illuminant's table."""
 
     @model_validator(mode="before")
     @classmethod
@@ -80,13 +84,18 @@ class Response:
     """A sensor on one cube's bands. All but `dropped` speak of the kept bands only."""
 
     matrix: Floats
-    """(cube's bands, sensor's bands): `cube @ matrix` is what the sensor sees. Each column sums to 1."""
+    """(cube's bands, sensor's bands): `cube @ matrix` is what the sensor sees.
+
+    A column's sum is that band's value for white: 1, but for the X and Z of `cie-1931`.
+    """
     wavelengths: tuple[float, ...] | None
     fwhm: tuple[float, ...] | None
     band_names: tuple[str, ...] | None
     dropped: list[tuple[int, str | None, str]]
     """The index, name and reason of each band that the cube cannot simulate."""
     label: str
+    light: str | None = None
+    """The illuminant in a few words."""
 
 
 def built_in_sensors() -> list[BuiltInSensor]:
@@ -112,14 +121,21 @@ def sensor_response(sensor: Sensor, wavelengths: ArrayLike | None, usable: Array
     on_grid = (
         grid is not None and len(grid) == len(centres) and np.allclose(grid, np.sort(centres), 0, _SAME_NM)
     )
-    sampling = Sampling(centres, usable)
+    luminance = BUILT_IN[label].luminance if label in BUILT_IN else None
+    # As the CIE advises, a colorimeter takes a spectrum to go on at its last value, and so keeps its white.
+    sampling = Sampling(centres, usable, extend=luminance is not None)
     kept, columns, dropped = [], [], []
-    for index, curve in enumerate(curves):
+
+    def weighed(curve: Curve) -> tuple[NDArray[np.float64], float]:
         lit = curve if sensor.illuminant is None else _under_light(curve, sensor.illuminant, label, on_grid)
-        weights, covered = sampling.row_by_row(lit) if on_grid else sampling.integrate(lit)
+        return sampling.row_by_row(lit) if on_grid else sampling.integrate(lit)
+
+    white = None if luminance is None else weighed(built_in_curves(label)[luminance])[0].sum()
+    for index, curve in enumerate(curves):
+        weights, covered = weighed(curve)
         if covered >= LEAST_COVERED and weights.sum() > 0:
             kept.append(curve)
-            columns.append(weights / weights.sum())
+            columns.append(weights / (white or weights.sum()))
         else:
             reason = (
                 f"the cubes cover {covered:.0%} of its response, which is centred at {curve.centre:.0f} nm"
@@ -132,9 +148,9 @@ def sensor_response(sensor: Sensor, wavelengths: ArrayLike | None, usable: Array
             f"({min(seen):g} to {max(seen):g} nm). Check the wavelengths of both.",
             "invalid_sensor",
         )
-    return Response(
-        np.stack(columns, axis=1).astype(np.float32), dropped=dropped, label=label, **_describe(kept)
-    )
+    light = None if sensor.illuminant is None else light_name(sensor.illuminant, sensor.illuminant_name)
+    matrix = np.stack(columns, axis=1).astype(np.float32)
+    return Response(matrix, dropped=dropped, label=label, light=light, **_describe(kept))
 
 
 def carried_over(
@@ -161,7 +177,8 @@ def _curves(sensor: Sensor) -> tuple[str, Sequence[Curve], NDArray[np.float64] |
     elif sensor.centres and sensor.fwhm:
         label, curves = "centres and widths", gaussians(sensor.centres, sensor.fwhm)
     else:
-        label, (grid, curves) = "response table", parse_table(sensor.csv or "")
+        label = f"response table {sensor.csv_name or ''}".strip()
+        grid, curves = parse_table(sensor.csv or "")
     if sensor.bands:
         curves = [curves[index] for index in band_indices(sensor.bands, len(curves), _names(curves))]
     return label, curves, grid
@@ -221,10 +238,13 @@ def _own_bands(
 class Sampling:
     """Where a cube measures the spectrum, which is taken as linear between neighbouring wavelengths."""
 
-    def __init__(self, wavelengths: NDArray[np.float64], usable: NDArray[np.bool_]) -> None:
+    def __init__(
+        self, wavelengths: NDArray[np.float64], usable: NDArray[np.bool_], extend: bool = False
+    ) -> None:
+        """With `extend`, what the cube does not cover counts at a neighbouring band's value."""
         if not usable.any():
             raise InvalidInput("The cubes hold nothing but no-data.")
-        self.wavelengths, self.usable = wavelengths, usable
+        self.wavelengths, self.usable, self.extend = wavelengths, usable, extend
         self.knots, self.knot_of_band = np.unique(wavelengths[usable], return_inverse=True)
         steps = np.diff(self.knots)
         usual = _usual_steps(steps) if steps.size else np.ones(1)
@@ -250,8 +270,9 @@ class Sampling:
         count = len(self.knots)
         place = np.interp(np.clip(nodes, self.firsts[run], self.lasts[run]), self.knots, np.arange(count))
         lower, upper_share = place.astype(int), place % 1
-        at_knots = np.bincount(lower, covered * (1 - upper_share), count + 1)
-        at_knots += np.bincount(lower + 1, covered * upper_share, count + 1)
+        counted = mass if self.extend else covered
+        at_knots = np.bincount(lower, counted * (1 - upper_share), count + 1)
+        at_knots += np.bincount(lower + 1, counted * upper_share, count + 1)
         weights = np.zeros(len(self.usable))
         weights[self.usable] = (at_knots[:count] / np.bincount(self.knot_of_band))[self.knot_of_band]
         return weights, float(np.abs(covered).sum() / np.abs(mass).sum())

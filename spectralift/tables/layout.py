@@ -5,10 +5,10 @@ import re
 import numpy as np
 
 from spectralift.cubes.labels import common_name, designation
+from spectralift.cubes.options import ReadOptions
 from spectralift.cubes.rasters import Array
-from spectralift.cubes.source import Source
 from spectralift.errors import InvalidInput
-from spectralift.tables.delimited import WAVELENGTH_TITLE, number
+from spectralift.tables.cells import WAVELENGTH_TITLE, WORD, number, with_thousands
 from spectralift.tables.sheet import Sheet
 
 NAME_TITLE = re.compile(
@@ -18,16 +18,16 @@ BAND_TITLE = re.compile(r"(band|channel)s?([ _.]?(name|id|no\.?|number))?", re.I
 _TITLED_WAVELENGTH = re.compile(r"[^\W\d]*[ _.-]?([0-9]{3,5}(?:[.,][0-9]+)?)[ _]?(?:nm)?", re.I)
 
 
-def starts_with_titles(sheet: Sheet, source: Source) -> bool:
+def starts_with_titles(sheet: Sheet, options: ReadOptions) -> bool:
     """Whether a first row of numbers is the header: wavelengths, or the columns' own numbers."""
     numeric = [place for place in range(sheet.width) if sheet.is_numeric(place)]
-    corner, first = sheet.texts(0)[0], sheet.numbers[0, numeric]
+    corner, first = sheet.cells(0)[0], sheet.numbers[0, numeric]
     first = first[~np.isnan(first)]
     if len(sheet.numbers) < 2 or len(first) < 2:
         return False
     if only_counts(first) and len(first) > 2 and not only_counts(sheet.numbers[1, numeric]):
         return True
-    if source.options.layout == "table" and number(corner) is not None and corner:
+    if options.layout == "table" and number(corner) != WORD and corner:
         return bool(first.min() >= 150 > np.nanmax(sheet.numbers[1:]))
     if (
         corner
@@ -36,7 +36,9 @@ def starts_with_titles(sheet: Sheet, source: Source) -> bool:
         and _could_be_wavelengths(sheet.numbers[:, 0])
     ):
         return False
-    return _leads_with_wavelengths(sheet.numbers[:, numeric][:, -len(first) :], "row")
+    # ARTMO puts zeros above its model's parameters, and MATLAB's users one in the corner.
+    bands = numeric[-len(np.trim_zeros(first, "f")) :][-len(first) :]
+    return _leads_with_wavelengths(sheet.numbers.take(bands, axis=1), "row")
 
 
 def _could_be_wavelengths(lines: Array) -> Array:
@@ -86,10 +88,10 @@ def only_counts(line: Array) -> bool:
     return bool(line[0] in (0, 1) and (np.diff(line) == 1).all())
 
 
-def wavelength_column(sheet: Sheet, source: Source) -> int | None:
+def wavelength_column(sheet: Sheet, options: ReadOptions) -> int | None:
     """The column that holds wavelengths, if there is a sample in each further column."""
     if sheet.titles is None:
-        if source.options.layout == "table" or not sheet.is_numeric(0):
+        if options.layout == "table" or not sheet.is_numeric(0):
             return None
         return 0 if _leads_with_wavelengths(sheet.numbers.T, "column") else None
     for place, title in enumerate(sheet.titles):
@@ -106,7 +108,7 @@ def wavelength_column(sheet: Sheet, source: Source) -> int | None:
     if across := list(titled_wavelengths(sheet.titles[1:]).values()):
         # Samples may be numbered 1001, 1002 and so on. A spectrometer that steps by 1 nm has many more bands.
         serial = [len(line) < 100 and bool((np.diff(line) == 1).all()) for line in (first, across)]
-        if serial[0] == serial[1] and not sheet.titles[0] and source.options.layout != "table":
+        if serial[0] == serial[1] and not sheet.titles[0] and options.layout != "table":
             raise _undecided("column")
         return 0 if serial[1] and not serial[0] else None
     return (
@@ -116,10 +118,10 @@ def wavelength_column(sheet: Sheet, source: Source) -> int | None:
     )
 
 
-def bands_run_down(sheet: Sheet, source: Source) -> bool:
+def bands_run_down(sheet: Sheet, options: ReadOptions) -> bool:
     """Whether a table with no wavelengths has a band in each row."""
-    if source.options.layout:
-        return source.options.layout == "chw"
+    if options.layout:
+        return options.layout == "chw"
     if sheet.titles and (titled_wavelengths(sheet.titles[1:]) or are_band_names(sheet.titles[1:])):
         return False
     if sheet.titles and sheet.titles[0] and NAME_TITLE.fullmatch(sheet.titles[0]):
@@ -127,8 +129,8 @@ def bands_run_down(sheet: Sheet, source: Source) -> bool:
     if (sheet.titles and BAND_TITLE.fullmatch(sheet.titles[0])) or are_band_names(sheet.texts(0)):
         return True
     rows, columns = sheet.numbers.shape
-    given = len(source.options.wavelengths or ())
-    return given == rows and given != sum(map(sheet.is_numeric, range(columns))) and not source.options.bands
+    given = len(options.wavelengths or ())
+    return given == rows and given != sum(map(sheet.is_numeric, range(columns))) and not options.bands
 
 
 def are_band_names(names: list[str]) -> bool:
@@ -140,12 +142,13 @@ def are_band_names(names: list[str]) -> bool:
 def _title_wavelength(title: str) -> float | None:
     """The number in a title such as `400`, `0.4`, `400 nm`, `X400` or `wl_400.5`."""
     value = number(match[1] if (match := _TITLED_WAVELENGTH.fullmatch(title)) else title)
-    return value if value and value > 0 else None
+    return value if 0 < value < WORD else None
 
 
 def titled_wavelengths(titles: list[str]) -> dict[int, float]:
     """The wavelength of each column that is titled with one."""
     found = {place: value for place, title in enumerate(titles) if (value := _title_wavelength(title))}
-    line = np.array(list(found.values()))
+    cells = [re.sub(r"^\D+", "", titles[place]) for place in found]
+    line = with_thousands(np.array(list(found.values())), lambda: cells, "nm" in "".join(cells))
     in_range = len(line) > 1 and (line[:2].min() >= 150 or (line.max() <= 30 and (line % 1).any()))
-    return found if in_range else {}
+    return dict(zip(found, line.tolist(), strict=True)) if in_range else {}

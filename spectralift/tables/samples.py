@@ -1,6 +1,7 @@
 """Tables of spectra, whatever their file: making one from a picture, joining several, and naming samples."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -12,9 +13,15 @@ from spectralift.cubes.cube import ALL, Cube, CubeInfo
 from spectralift.cubes.rasters import Array, Lazy, as_range
 from spectralift.cubes.source import describe
 from spectralift.errors import InvalidInput
+from spectralift.instruments import usgs
 
 File = TypeVar("File", str, Path)
-_NOTES = re.compile(r"read_?me|licen[cs]e|notes?$|metadata$", re.I)
+_NOTES = re.compile(
+    r"read_?me|licen[cs]e|(notes?|metadata|manifest|.*\.ancillary|.*_meta)$|errorbars_|.*_(bandpass_\(|srf_band)",
+    re.I,
+)
+"""With those of ECOSTRESS's library, of ARTMO and of the USGS library."""
+_FEWEST_RESAMPLED = 20
 
 
 def is_notes(name: str) -> bool:
@@ -75,27 +82,53 @@ def further_spectra(
 
 def stacked(tables: Mapping[str, Cube]) -> Cube:
     """One table from several files' tables, in physical values. A lone sample is named after its file."""
-    first_file, first = next(iter(tables.items()))
-    bands = first.info.model_dump(include={"wavelengths", "fwhm", "band_names"})
-    names: list[str] = []
-    for file, table in tables.items():
-        info = table.info
-        if (info.shape[2], info.wavelengths, info.band_names) != (
-            first.shape[2],
-            bands["wavelengths"],
-            bands["band_names"],
-        ):
-            raise InvalidInput(
-                f"{file[:120]} has other bands than {first_file[:120]}, so they do not make one table. "
-                "Give them as separate files, or choose one with `variable`.",
-                "band_mismatch",
-            )
+    grids = {file: table for file, table in tables.items() if usgs.is_wavelengths(file)}
+    spectra = {
+        file: usgs.with_wavelengths(table, grids) for file, table in tables.items() if file not in grids
+    }
+    tables, decisions = _on_one_grid(spectra or tables)
+    infos, names = [table.info for table in tables.values()], []
+    for file, info in zip(tables, infos, strict=True):
         stem = re.sub(r"\.\w{1,4}$", "", PurePosixPath(file).name)
         names += (
             [stem] if info.shape[0] == 1 else info.sample_names or [f"{stem} {n}" for n in sample_names(info)]
         )
     values = np.concatenate([table.values() for table in tables.values()])
-    bad = sorted({band for table in tables.values() for band in table.info.bad_bands})
-    return Cube(
-        values, describe(values.shape, values.dtype, table=True, sample_names=names, bad_bands=bad, **bands)
+    fields = infos[0].model_dump(include={"wavelengths", "fwhm", "band_names"}) | {
+        "bad_bands": sorted({band for info in infos for band in info.bad_bands}),
+        "stated": ["scale"] * all("scale" in info.stated for info in infos),
+        "decisions": [*dict.fromkeys(decision for info in infos for decision in info.decisions)][:20]
+        + decisions,
+    }
+    return Cube(values, describe(values.shape, values.dtype, table=True, sample_names=names, **fields))
+
+
+def _on_one_grid(tables: Mapping[str, Cube]) -> tuple[Mapping[str, Cube], list[str]]:
+    """Spectrometers' tables that differ are interpolated to the commonest wavelengths, where all overlap."""
+    bands = {
+        file: (t.info.wavelengths or (), t.info.band_names or (), t.shape[2]) for file, t in tables.items()
+    }
+    if len(counts := Counter(bands.values())) == 1:
+        return tables, []
+    usual = max(counts, key=lambda key: (counts[key], -key[2], key))
+    model, grid = next(file for file in tables if bands[file] == usual), np.array(usual[0])
+    for file, (own, *_) in bands.items():
+        grid = grid[(grid >= min(own, default=0)) & (grid <= max(own, default=0))]
+        if bands[file] != usual and min(len(grid), len(own)) < _FEWEST_RESAMPLED:
+            raise InvalidInput(
+                f"{file[:120]} has other bands than {model[:120]}, so they do not make one table. "
+                "Give them as separate files, or choose one with `variable`.",
+                "band_mismatch",
+            )
+
+    def resampled(table: Cube) -> Cube:
+        order = np.argsort(own := np.array(table.info.wavelengths), kind="stable")
+        rows = [np.interp(grid, own[order], row[order]) for row in table.values()[:, 0]]
+        kept = table.info.model_dump(include={"sample_names", "stated", "decisions"})
+        return Cube.from_array(np.array(rows, np.float32), "table", wavelengths=grid, **kept)
+
+    decision = (
+        f"The files' wavelengths differ, so their spectra were interpolated to those of {model[:120]} "
+        f"from {grid.min():g} to {grid.max():g} nm, which all of them cover."
     )
+    return {file: resampled(table) for file, table in tables.items()}, [decision]

@@ -1,6 +1,5 @@
 """Tables of spectra as CSV or other delimited text, with a sample in each row or in each column."""
 
-import csv
 import re
 from pathlib import Path
 from typing import Any
@@ -9,11 +8,11 @@ import numpy as np
 
 from spectralift.cubes.bands import listed, name_fields, spectral_fields
 from spectralift.cubes.cube import Cube
+from spectralift.cubes.options import ReadOptions
 from spectralift.cubes.rasters import Array
 from spectralift.cubes.source import Source, describe
-from spectralift.errors import LimitExceeded
-from spectralift.formats.registry import ASD_TITLE, ENVI_PLOT_TITLE
-from spectralift.tables.delimited import number
+from spectralift.instruments import exports, usgs
+from spectralift.tables.cells import WORD, csv_line, decode, number
 from spectralift.tables.layout import (
     BAND_TITLE,
     NAME_TITLE,
@@ -28,59 +27,54 @@ from spectralift.tables.samples import sample_names
 from spectralift.tables.sheet import Sheet, fault, read_sheet
 
 _OTHER_TITLE = re.compile(
-    r"index|idx|unnamed: 0|[of]id|class|label|row|col(umn)?|lat(itude)?|lon(g|gitude)?|easting|northing|time",
+    r"index|idx|unnamed: 0|[of]id|patch|class|label|row|col(umn)?|"
+    r"lat(itude)?|lon(g|gitude)?|easting|northing|time",
     re.I,
 )
 _WIDTH_TITLE = re.compile(r"fwhm\b.*|band ?width\b.*", re.I)
-_READING_TITLE = re.compile(r"(rad|irr|dn)[a-z. ]*\((ref\.?|target)\)$", re.I)
-"""The two readings from which a field spectrometer works out the reflectance in its last column."""
 _NAME_AND_WAVELENGTH = re.compile(r"(.+) \(([0-9.]+) nm\)")
-_ENVI_COLUMN = re.compile(r"^Column [0-9]+: (.*?)(?:~~[0-9]+)?$", re.M)
-_FORMULA_STARTS = ("=", "+", "-", "@")
-_MOST_LINES, _LONGEST_LINE, _MOST_KEYS = 1_000_000, 1_000_000, 16
-_MOST_NAMED_BANDS = 20
+_PERCENT = re.compile(r"(?<![0-9])(?<![0-9] )%|\bpercent", re.I)
+_PERCENT_NOTE = re.compile(r"\b(units?|values|reflectance|transmittance)\W+(in )?(%|percent)", re.I)
+_MOST_KEYS, _MOST_NAMED_BANDS = 16, 20
 _WRITE_BYTES = 1 << 20
 
 
 def read(source: Source) -> Cube:
-    source.limits.check_text(source.path.stat().st_size)
-    sheet = read_sheet(
-        _without_preamble(_within_limits(source.path.read_text("utf-8-sig", errors="replace")))
-    )
-    if sheet.titles is None and starts_with_titles(sheet, source):
+    def text_of(path: Path) -> str:
+        source.limits.check_text(path.stat().st_size)
+        return decode(path.read_bytes())
+
+    table = parse_spectra(text := text_of(source.path), source.options)
+    source.check(table.shape, table.info.dtype)
+    grids = {path.name: parse_spectra(text_of(path)) for path in usgs.wavelength_files(source.path, text)}
+    return usgs.with_wavelengths(table, grids)
+
+
+def parse_spectra(text: str, options: ReadOptions | None = None, columns: bool = False) -> Cube:
+    """The spectra in a text. With `columns`, any two columns are a wavelength and a value."""
+    export, options = exports.recognise(text), options or ReadOptions()
+    sheet = read_sheet(export.text, export.titles)
+    if sheet.titles is None and starts_with_titles(sheet, options):
         sheet = sheet.titled_by_first_row()
-    if (column := wavelength_column(sheet, source)) is not None or bands_run_down(sheet, source):
+    column = 0 if columns and sheet.width == 2 else wavelength_column(sheet, options)
+    if len(export.titles or ()) == 1:
+        values, fields = sheet.values([0]).T, {"sample_names": export.titles}
+    elif column is not None or bands_run_down(sheet, options):
         values, fields = _sample_in_each_column(sheet, column)
     else:
         values, fields = _sample_in_each_row(sheet)
-    shape = (len(values), 1, values.shape[1])
-    source.check(shape, values.dtype)
     if sheet.summaries:
         note = f"These last rows of the table were not taken as samples: {listed(sheet.summaries)}."
         fields["decisions"] = [*fields.get("decisions", ()), note]
-    if names := fields.get("sample_names"):
-        # A leading apostrophe keeps a spreadsheet from taking a name for a formula.
-        fields["sample_names"] = [n[1:] if n[:1] == "'" and n[1:2] in _FORMULA_STARTS else n for n in names]
+    heads = [line.text for line in sheet.notes.values()] + (sheet.titles or [])[:1]
+    in_percent = fields.pop("in_percent", False) or any(map(_PERCENT_NOTE.search, heads))
+    # A cell such as 25% has been divided already.
+    if scale := export.scale or (
+        0.01 if in_percent and not any("%" in row for _, row in sheet.rows) else None
+    ):
+        fields |= {"scale": scale, "stated": ["scale"]}
+    shape = (len(values), 1, values.shape[1])
     return Cube(np.ascontiguousarray(values)[:, None], describe(shape, values.dtype, table=True, **fields))
-
-
-def _without_preamble(text: str) -> str:
-    """ASD's header has zero bytes in it, and a plot that ENVI saved names its columns one to a line."""
-    if ASD_TITLE in text[:64]:
-        return text.replace("\0", "")
-    if text.startswith(ENVI_PLOT_TITLE):
-        titles = (title.replace('"', "") for title in _ENVI_COLUMN.findall(text))
-        return " ".join(f'"{title}"' for title in titles) + _ENVI_COLUMN.sub("", text[text.find("\n") :])
-    return text
-
-
-def _within_limits(text: str) -> str:
-    if text.count("\n") > _MOST_LINES or max(map(len, text.split("\n"))) > _LONGEST_LINE:
-        raise LimitExceeded(
-            f"A text table has at most {_MOST_LINES:,} lines of {_LONGEST_LINE:,} characters. "
-            "Cut it into parts, or save it as an ENVI spectral library or an array."
-        )
-    return text
 
 
 def _sample_in_each_column(sheet: Sheet, wavelengths: int | None) -> tuple[Array, dict[str, Any]]:
@@ -109,16 +103,17 @@ def _sample_in_each_column(sheet: Sheet, wavelengths: int | None) -> tuple[Array
     if any(not np.array_equal(sheet.numbers[:, place], centres) for place in copies):
         raise fault("has several wavelength columns that differ. Save one grid of wavelengths a file")
     samples = sorted(set(samples) - set(copies))
-    samples = [place for place in samples if not _READING_TITLE.search(titles[place])] or samples
-    names = [titles[place] for place in samples]
     fields = _bands_at(centres, None if widths is None else sheet.values([widths]), titles[wavelengths])
+    if readings := [samples[at] for at in exports.readings([titles[place] for place in samples])]:
+        samples, unused = sorted(set(samples) - set(readings)), listed(titles[place] for place in readings)
+        fields["decisions"] = [f"These readings of the instrument were not taken as spectra: {unused}."]
     if labels and are_band_names(sheet.texts(labels[0])):
         fields["band_names"] = sheet.texts(labels[0])
-    in_percent = names and all(re.search(r"[(\[ ]%[)\]]?$", name) for name in names) and not sheet.has_percent
-    return sheet.values(samples).T, fields | {
-        "sample_names": names if any(names) else None,
-        "scale": 0.01 if in_percent else None,
-    }
+    names, values = [titles[place] for place in samples], sheet.values(samples).T
+    percent = np.array([bool(_PERCENT.search(f"{titles[p]}, {sheet.units[p]}")) for p in samples])
+    if percent.any() and not percent.all() and not any("%" in row for _, row in sheet.rows):
+        values[percent] /= 100
+    return values, fields | {"sample_names": names if any(names) else None, "in_percent": percent.all()}
 
 
 def _bands_at(centres: Array, widths: Array | None, title: str) -> dict[str, Any]:
@@ -151,7 +146,10 @@ def _from_long_form(
         raise fault("repeats its wavelengths. Give each sample a row or a column of its own")
     values = np.full((len(rows), len(grid)), np.nan)
     values[[rows[name] for name in names], bands] = sheet.values(numeric[-1:])[:, 0]
-    return values, _bands_at(grid, None, title) | {"sample_names": list(rows)}
+    percent = _PERCENT.search(
+        f"{(sheet.titles or [''] * sheet.width)[numeric[-1]]}, {sheet.units[numeric[-1]]}"
+    )
+    return values, _bands_at(grid, None, title) | {"sample_names": list(rows), "in_percent": percent}
 
 
 def _sample_in_each_row(sheet: Sheet) -> tuple[Array, dict[str, Any]]:
@@ -160,7 +158,7 @@ def _sample_in_each_row(sheet: Sheet) -> tuple[Array, dict[str, Any]]:
     fields: dict[str, Any] = {}
     if centres := titled_wavelengths(titles):
         for place in numeric:
-            untitled = number(titles[place]) is not None or titles[place].startswith("#")
+            untitled = number(titles[place]) not in (WORD, 0) or titles[place].startswith("#")
             if untitled and place not in centres and place and (sheet.numbers[:, place] % 1 > 0).any():
                 raise fault(f"has no wavelength above its column {sheet.places[place] + 1}")
         bands, fields = list(centres), _bands_at(np.array(list(centres.values())), None, titles[0])
@@ -174,10 +172,13 @@ def _sample_in_each_row(sheet: Sheet) -> tuple[Array, dict[str, Any]]:
     # A column that is titled as names comes first, then one of text, then one that only counts.
     naming = [place for place in rest if titles and titles[place] and NAME_TITLE.fullmatch(titles[place])]
     naming = sorted(naming + rest[:1], key=sheet.is_numeric) if naming else sorted(rest, key=sheet.is_numeric)
+    naming = [place for place in naming[:1] if not titles or number(titles[place]) != 0 or len(rest) == 1]
     if naming:
         fields["sample_names"] = sheet.texts(naming[0])
-    if unused := [titles[place] for place in rest if titles and place != naming[0] and titles[place]]:
-        fields["decisions"] = [f"These columns of the table were not taken as bands: {listed(unused)}."]
+    unused = [place for place in rest if titles and place not in naming and titles[place]]
+    if named := listed(titles[p] if number(titles[p]) else f"column {sheet.places[p] + 1}" for p in unused):
+        fields["decisions"] = [f"These columns of the table were not taken as bands: {named}."]
+    fields["in_percent"] = bands and all(_PERCENT.search(sheet.units[place]) for place in bands)
     return sheet.values(bands), fields
 
 
@@ -212,18 +213,18 @@ def write(cube: Cube, path: Path) -> None:
     # Nine digits give every float32 back.
     numbers, names = ",%.9g" * len(titles), sample_names(info)
     with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerow(map(as_cell, ["name", *titles]))
-        name_writer = csv.writer(file, lineterminator="")
+        file.write(csv_line(["name", *titles]))
         for rows in cube.strips(_WRITE_BYTES):
             values = cube.values(rows).reshape(-1, len(titles))
             values = np.where(np.isfinite(values), values, np.nan)
             values[:, info.bad_bands] = np.nan
             for spectrum, name in zip(values.tolist(), names, strict=False):
-                name_writer.writerow([as_cell(name)])
-                file.write((numbers % tuple(spectrum)).replace("nan", "NaN") + "\n")
+                file.write(
+                    csv_line([name], end="") + (numbers % tuple(spectrum)).replace("nan", "NaN") + "\n"
+                )
 
 
 def as_cell(cell: str) -> str:
     """On one line, and never a spreadsheet's formula."""
     cell = " ".join(cell.split())
-    return "'" * cell.startswith(_FORMULA_STARTS) + cell
+    return "'" * cell.startswith(("=", "+", "-", "@")) + cell

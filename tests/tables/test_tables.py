@@ -137,7 +137,7 @@ def test_a_gap_is_no_data_and_a_typing_error_is_named(saved, clean, cell):
         ('name,400,500\na,"1,234",900\nb,800,700\n', "decimals or thousands"),
         ("wavelength,a\n400,1\n400,2\n500,3\n500,4\n", "repeats its wavelengths"),
         ("id,R,G\na,5.733,120\nb,369,130\nc,148,140\n", "decimals or thousands"),
-        ("name,400,700,1.000\na,0.1,0.2,0.3\n", "thousands separator"),
+        ("name,400,700,4\na,0.1,0.2,0.3\n", "thousands separator"),
         (IN_ROWS.replace("450", ""), "no wavelength above its column 3"),
         (text(ROWS).replace("0.04", "#DIV/0!", 1), "'#DIV/0!' on line 1"),
         pytest.param("1,2\n" * 1_000_001, "at most 1,000,000 lines", id="too long"),

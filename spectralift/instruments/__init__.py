@@ -1,0 +1,1 @@
+"""The files of field and laboratory spectrometers, and of spectral libraries."""
