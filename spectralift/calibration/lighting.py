@@ -6,19 +6,22 @@ takes up how the camera differs from the pair's sensor.
 
 import numpy as np
 
+from spectralift.calibration import flat_field
 from spectralift.calibration.chart_fit import Doubles, fit_chart, raised
+from spectralift.calibration.options import Calibration
 from spectralift.cubes.cube import Cube, CubeInfo
 from spectralift.cubes.mixing import mixed
 from spectralift.cubes.rasters import Lazy
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
 from spectralift.pairs.pair import Pair, PairRecord
-from spectralift.reconstruction.options import Calibration
 from spectralift.reconstruction.report import CalibrationReport
 from spectralift.sensors.charts import LONGEST_NM, ORDERS, check_corners, read_chart
 
 _WORST_RESIDUAL = 0.25
 """As a share of the patches' values. Patches in a random order leave about 0.6."""
+_BRIGHTEST = {0.75: 3, 0.99: 30}
+"""The reflectance that a white reference may give to each quantile of the picture. The rest may be lamps."""
 
 
 class Correction(Model):
@@ -47,12 +50,20 @@ class Correction(Model):
         return tuple(np.sqrt(np.square(deviations) @ np.square(self.matrix)).tolist())
 
 
-def check_calibration(given: Calibration, info: CubeInfo, record: PairRecord, simulated: bool) -> None:
+def check_calibration(
+    given: Calibration, info: CubeInfo, record: PairRecord, simulated: bool, flat: CubeInfo | None = None
+) -> None:
     """Refuse a calibration that does not fit the cube or the pair. No pixel is read."""
-    if simulated and not given.corners:
+    if flat:
+        flat_field.bands_of(flat, info)
+    elif not (given.white or given.chart or given.corners):
+        raise _refusal(
+            "A calibration is one of {white}, {chart} and {corners}, unless there is a flat field."
+        )
+    if simulated and (given.white or given.chart):
         raise _refusal(
             "This cube holds whole spectra, and is seen through the pair's sensor. "
-            "Divide it by its white reference first, or give a chart's corners."
+            "Give its white reference as a picture, or give a chart's corners."
         )
     if given.corners:
         check_corners(given.corners, info.shape)
@@ -61,21 +72,60 @@ def check_calibration(given: Calibration, info: CubeInfo, record: PairRecord, si
             raise _refusal(
                 f"The calibration has {len(values)} values, but the cube has {info.shape[2]} bands."
             )
-    if not given.white and not record.high.wavelengths:
+    if (given.chart or given.corners) and not record.high.wavelengths:
         raise _refusal("A chart needs a pair that knows its wavelengths. Give a white reference instead.")
 
 
-def find_correction(given: Calibration, cube: Cube, pair: Pair, bands: tuple[int, ...]) -> Correction:
-    response = _response(pair)
-    if given.white:
-        white = _physical(np.array([given.white]), cube.info)[0, list(bands)]
-        if not (white > 0).all():
-            raise _refusal("The white reference must be above zero in every band that the pair uses.")
-        gains = given.reflectance * response.sum(0) / white
-        decision = f"The bands were balanced by a white reference of reflectance {given.reflectance:g}."
-        return Correction(matrix=np.diag(gains).tolist(), offset=[0] * len(bands), decisions=[decision])
-    chart = read_chart(cube, given.corners) if given.corners else _physical(np.array(given.chart), cube.info)
-    return _from_chart(chart, bands, pair, response)
+def find_correction(
+    given: Calibration,
+    cube: Cube,
+    pair: Pair,
+    bands: tuple[int, ...],
+    flat: Cube | None = None,
+    check: bool = True,
+) -> Correction:
+    """`cube` has been evened by any flat field. Unless `check`, a white that is darker than it will do."""
+    if given.corners:
+        found = _from_chart(read_chart(cube, given.corners), bands, pair)
+    elif given.chart:
+        found = _from_chart(_physical(np.array(given.chart), cube.info), bands, pair)
+    else:
+        white = (
+            flat_field.level(flat, cube.info)
+            if flat and not given.white
+            else _physical(np.array([given.white]), cube.info)[0]
+        )
+        found = _from_white(white[list(bands)], given.reflectance, cube if check else None, bands, pair)
+    if flat is None:
+        return found
+    decision = (
+        f"The flat field evened out the light. Where it has under {flat_field.DARKEST:.0%} of its level, "
+        "pixels are no-data."
+        if flat_field.evens(flat.info, cube.info)
+        else "The white picture has another size than the input, so it did not even out the light."
+    )
+    return found.replace(decisions=(decision, *found.decisions))
+
+
+def _from_white(
+    white: Doubles, reflectance: float, cube: Cube | None, bands: tuple[int, ...], pair: Pair
+) -> Correction:
+    if not (white > 0).all():
+        raise _refusal(
+            "The white reference is black: it must be above zero in every band that the pair uses."
+        )
+    seen = flat_field.sample(cube)[:, bands] * reflectance / white if cube else np.empty((0, 1))
+    seen = seen[np.isfinite(seen).all(1)]
+    for share, most in _BRIGHTEST.items():
+        if len(seen) and (bright := np.quantile(seen, share, axis=0).max()) > most:
+            raise _refusal(
+                f"The white reference is too dark to be white: by it, {1 - share:.0%} of the picture would "
+                f"reflect over {bright:.3g} times the light that falls on it. Give one in the picture's own "
+                "exposure and units, or a grey one with its reflectance."
+            )
+    gains = reflectance * _response(pair).sum(0) / white
+    decision = f"The bands were balanced by a white reference of reflectance {reflectance:g}."
+    return Correction(matrix=np.diag(gains).tolist(), offset=[0] * len(bands), decisions=[decision])
 
 
 def _physical(values: Doubles, info: CubeInfo) -> Doubles:
@@ -98,13 +148,13 @@ def _response(pair: Pair) -> Doubles:
     return np.linalg.lstsq(pair.high_atoms.T, pair.low_atoms.T, rcond=3e-3)[0].astype(np.float64)
 
 
-def _from_chart(chart: Doubles, bands: tuple[int, ...], pair: Pair, response: Doubles) -> Correction:
+def _from_chart(chart: Doubles, bands: tuple[int, ...], pair: Pair) -> Correction:
     if _sees_infrared(pair):
         raise _refusal(
             f"A ColorChecker's spectra are known up to {LONGEST_NM} nm, and the pair's sensor sees further. "
             "Give a white reference instead."
         )
-    fit = fit_chart(chart[:, list(bands)], pair, response)
+    fit = fit_chart(chart[:, list(bands)], pair, _response(pair))
     if not fit.residual <= _WORST_RESIDUAL:
         raise _refusal(
             f"These patches do not look like a ColorChecker Classic: the best fit is {fit.residual:.0%} off. "
