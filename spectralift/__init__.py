@@ -12,6 +12,7 @@ _HOMES = {
     "Pair": "pairs.pair",
     "Reconstruction": "reconstruction.in_process",
     "SpectraliftError": "errors",
+    "derive": "derived.cubes",
     "evaluate": "analysis.evaluation",
     "learn_dictionary": "learning.dictionaries.learn",
     "read": "files",

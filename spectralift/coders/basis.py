@@ -32,9 +32,9 @@ def learned_rows(pair: Pair) -> Floats:
     return np.vstack([*rows, pair.dark.high] if pair.dark else rows)
 
 
-def split_rows(pair: Pair, matrix: Floats | None) -> Rows:
+def split_rows(pair: Pair, matrix: Floats) -> Rows:
     """What each part's coefficients are multiplied by, when the basis is replaced by `matrix`."""
-    matrix, few = basis(pair) if matrix is None else matrix, pair.record.low.bands
+    few = pair.record.low.bands
     if pair.mixture:
         matrix = learned_rows(pair) @ (pair.mixture.basis.T @ matrix)
     if pair.dark:

@@ -1,6 +1,7 @@
 """Algorithm 2 with μ = 0: OMP on a block's mean picks the atoms, and each pixel gets least squares."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from spectralift.coders.coder import Blocks, Coder, Piece, square_blocks
 from spectralift.coders.omp import Pursuit
+from spectralift.coders.sparse import Sparse
 from spectralift.cubes.cube import Floats
 from spectralift.kernels.blocks import average_blocks, fit_blocks, invert_supports
 from spectralift.kernels.pursuit import Indices
@@ -93,4 +95,4 @@ def in_lanes(rows: NDArray[Any]) -> Floats:
     return padded.reshape(-1, LANES, rows.shape[1]).transpose(0, 2, 1).copy()
 
 
-prepare = BlockCoder
+prepare = partial(Sparse, coder=BlockCoder)

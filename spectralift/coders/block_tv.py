@@ -1,6 +1,9 @@
 """Algorithm 2 with μ > 0: total variation ties each pixel's weights to its neighbours' in the block."""
 
+from functools import partial
+
 from spectralift.coders.block import BlockCoder, in_lanes
+from spectralift.coders.sparse import Sparse
 from spectralift.cubes.cube import Floats
 from spectralift.kernels.block_tv import smooth_blocks
 from spectralift.kernels.pursuit import Indices
@@ -27,7 +30,10 @@ class BlockTvCoder(BlockCoder):
         smooth_blocks(solvers, in_lanes(means), in_lanes(counts[:, None]), *settings, offsets, weights, space)
 
 
-def prepare(pair: Pair, params: BlockTvParams, noise: Floats) -> BlockCoder:
+def _coder(pair: Pair, params: BlockTvParams, noise: Floats) -> BlockCoder:
     """With no noise or no smoothness μ is 0, which has a closed form."""
     coder = BlockTvCoder if params.smoothness and noise.any() else BlockCoder
     return coder(pair, params, noise)
+
+
+prepare = partial(Sparse, coder=_coder)

@@ -1,8 +1,11 @@
 """The lasso (Tibshirani, 1996): each pixel on its own, with a penalty on the sum of its weights' sizes."""
 
+from functools import partial
+
 import numpy as np
 
 from spectralift.coders.coder import PixelCoder
+from spectralift.coders.sparse import Sparse
 from spectralift.cubes.cube import Floats
 from spectralift.kernels.lasso import solve_lasso
 from spectralift.kernels.pursuit import Indices
@@ -26,4 +29,4 @@ class LassoCoder(PixelCoder[LassoParams]):
         return indices, weights
 
 
-prepare = LassoCoder
+prepare = partial(Sparse, coder=LassoCoder)

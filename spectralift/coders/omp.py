@@ -1,11 +1,13 @@
 """Orthogonal matching pursuit: each signal takes the atom that best matches its residual, again and again."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from spectralift.coders.coder import PixelCoder
+from spectralift.coders.sparse import Sparse
 from spectralift.cubes.cube import Floats
 from spectralift.kernels.pursuit import PANEL, SPAN, Indices, pursue_signals, tile_atoms
 from spectralift.kernels.simd import LANES, aligned, read_only
@@ -74,4 +76,4 @@ class OmpCoder(PixelCoder[OmpParams]):
         )
 
 
-prepare = OmpCoder
+prepare = partial(Sparse, coder=OmpCoder)

@@ -4,11 +4,13 @@ Unlike `block-tv`, it chooses a block's atoms and its pixels' weights together.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from spectralift.coders.coder import Blocks, Coder, Piece, square_blocks
 from spectralift.coders.patch_coder import PatchCoder
+from spectralift.coders.sparse import Sparse
 from spectralift.cubes.cube import Floats
 from spectralift.kernels.pursuit import Indices
 from spectralift.methods.coders import SunsalTvParams
@@ -51,4 +53,4 @@ class SunsalTvCoder(Coder[SunsalTvParams]):
         return np.where(coder.codes.any(axis=1), coder.chosen, -1), (coder.codes * units).astype(np.float32)
 
 
-prepare = SunsalTvCoder
+prepare = partial(Sparse, coder=SunsalTvCoder)

@@ -80,6 +80,13 @@ class Factored:
     """Whether values below zero are raised to zero."""
     scale: float | None = None
     """If given, the values are int16 multiples of it."""
+    root: bool = False
+    """Whether the product is a variance, and the values are its square root."""
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the values are the product itself, so that a matrix can be folded into the basis."""
+        return not (self.nonnegative or self.scale or self.root)
 
     def __getitem__(self, window: tuple[slice, slice], /) -> NDArray[Any]:
         stored = self.coefficients[window]
@@ -95,12 +102,14 @@ class Factored:
 
     def expand(self, pixels: "Floats", out: NDArray[Any], planar: bool = False) -> None:
         """Fill `out`, (pixels, bands) or if `planar` (bands, pixels), from (pixels, count) coefficients."""
-        basis = self.basis / np.float32(self.scale) if self.scale else self.basis
+        basis = self.basis / np.float32(self.scale ** (1 + self.root)) if self.scale else self.basis
         values = np.empty(out.shape, np.float32) if self.scale else out
         with np.errstate(invalid="ignore", over="ignore"):
             np.matmul(basis.T, pixels.T, out=values) if planar else np.matmul(pixels, basis, out=values)
         if self.nonnegative:
             clamp(values)
+        if self.root:
+            np.sqrt(values, out=values)
         if self.scale:
             round_steps(values, self.scale, out)
 
@@ -111,6 +120,8 @@ class Factored:
         """
         pixels = unpack(self.coefficients[window]).reshape(-1, len(self.basis))
         with np.errstate(invalid="ignore", over="ignore"):
-            bright = pixels[np.abs(pixels) @ np.fmax.reduce(np.abs(self.basis), 1, initial=0) > bound]
+            bright = pixels[
+                np.abs(pixels) @ np.fmax.reduce(np.abs(self.basis), 1, initial=0) > bound ** (1 + self.root)
+            ]
         self.expand(bright, values := np.empty((len(bright), self.basis.shape[1]), np.float32))
         return largest_size(values)

@@ -54,18 +54,19 @@ def mix_pixels(
     heights: Any,
     freedom: float,
     maps: Any,
-    unexplained: Any,
     deferring: Any,
     given: Any,
     matrix: Any,
     out: Any,
-    errors: Any,
+    terms: Any,
+    amounts: Any,
 ) -> None:
-    """Fill `out`, (pixels, n), with each pixel's coefficients times `matrix`, and `errors` if it has any.
+    """Fill `out`, (pixels, n), with each pixel's coefficients times `matrix`.
 
     `whitening` has, for each axis, a row of offsets and then a row for each band up to that axis. `maps` is
-    (components, 1 + bands, padded coefficients). If `given` has rows, they and the values already in `errors`
-    stand in for the components that `deferring` marks with 1, whose maps and errors must be zero.
+    (components, 1 + bands, padded coefficients). If `given` has rows, they stand in for the components that
+    `deferring` marks with 1, whose maps must be zero. If `amounts` has rows, it gets the weighted sum of the
+    components' `terms`.
     """
     count, bands = pixels.shape
     width = maps.shape[2]
@@ -112,10 +113,11 @@ def mix_pixels(
                     low, high = low + weight * left, high + weight * right
                 store(coefficients, pixel * width + column, low * factor)
                 store(coefficients, pixel * width + column + LANES, high * factor)
-            if len(errors):
+            if len(amounts):
                 # A map errs more on a pixel that lies further out than its component's usually do.
-                first *= load(unexplained, 0) * maximum(load(distances, at) / bands, 1.0)
-                second *= load(unexplained, LANES) * maximum(load(distances, at + LANES) / bands, 1.0)
-                deferred = trust * errors[top + pixel] ** 2 if len(given) else 0.0
-                errors[top + pixel] = np.sqrt(total(first + second) + deferred) * factor
+                for lane in range(at, at + WIDTH, LANES):
+                    far = load(distances, lane) / bands * (splat(1.0) - load(deferring, lane - at))
+                    store(weights, lane, load(weights, lane) * maximum(far, 1.0) * factor)
         multiply(coefficients, width, 1, run, len(matrix), matrix, 0, out, top, PLAIN)
+        if len(amounts):
+            multiply(weights[0], WIDTH, 1, run, len(terms), terms, 0, amounts, top, PLAIN)

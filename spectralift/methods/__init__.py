@@ -21,7 +21,7 @@ from spectralift.methods.table import Method, Methods
 CODERS = Methods[Params](
     "method",
     {
-        "auto": Method("coders.auto", Params, "A linear map with a learned correction. The most accurate."),
+        "auto": Method("coders.auto.run", Params, "A linear map with a learned correction. The most accurate."),
         "block": Method("coders.block", BlockParams, "The pixels of a block share a few atoms."),
         "block-tv": Method("coders.block_tv", BlockTvParams, "Like block, and smooths noise within a block."),
         "omp": Method("coders.omp", OmpParams, "Orthogonal matching pursuit on each pixel."),
@@ -30,7 +30,7 @@ CODERS = Methods[Params](
         "linear": Method("coders.linear", Params, "One matrix for every pixel. The fastest."),
     },
 )
-"""The ways to reconstruct. A sparse coder's `prepare(pair, params, noise)` gives a `coders.coder.Coder`."""
+"""The ways to reconstruct. `prepare(pair, params, survey)` gives a `coders.estimator.Estimator`."""
 
 LEARNERS = Methods[TrainingParams](
     "training method",

@@ -1,1 +1,1 @@
-"""Reconstruction: from a few-band cube and a pair to a many-band cube."""
+"""From a request to its outputs: check it, plan it, and compute any window of it."""

@@ -1,6 +1,7 @@
 """Reconstruct in this process: into one array, or strip by strip as a result is read."""
 
 from bisect import bisect_right
+from collections.abc import Mapping
 from functools import cached_property, partial
 from typing import Any
 
@@ -14,28 +15,60 @@ from spectralift.errors import InvalidInput
 from spectralift.pairs.pair import Pair
 from spectralift.prior.pairs import built_in_pair, sensor_of
 from spectralift.progress import OnProgress, Progress, ignore_progress
-from spectralift.reconstruction.options import Options, OutputName
+from spectralift.reconstruction.inputs import Inputs
+from spectralift.reconstruction.job import Job
+from spectralift.reconstruction.options import OTHER_CUBES, Options
+from spectralift.reconstruction.outputs import OUTPUTS
 from spectralift.reconstruction.plan import make_plan
 from spectralift.reconstruction.report import Report, StripReport
 from spectralift.reconstruction.request import check_request
-from spectralift.reconstruction.strips import expansion, run_strip, score, summarise
-from spectralift.reconstruction.trust import with_expected_error
-from spectralift.survey.bands import as_seen
+from spectralift.reconstruction.trust import make_report, require_a_pixel
+from spectralift.survey.bands import with_empty_bands_flagged
 
 
-def reconstruct(cube: Cube | ArrayLike, pair: Pair | str, method: str = "auto", **given: Any) -> Floats:
+def reconstruct(
+    cube: Cube | ArrayLike, pair: Pair | str | None = None, method: str = "auto", **given: Any
+) -> Floats:
     """Turn (rows, columns, few bands) into float32 (rows, columns, many bands), with NaN at no-data.
 
-    `pair` may be a built-in sensor's name.
-    `given` holds the method's parameters and fields of `Options`, such as `window` and `bands`.
+    `pair` may be a built-in sensor's name, and may be left out beside a `coarse` cube.
+    `given` holds the method's parameters and fields of `Options`, such as `window` and `derive`.
     """
-    if given.get("expected_error") or given.get("codes"):
+    if any(given.get(output.option or "") for output in OUTPUTS.values()):
         raise InvalidInput(
             "`reconstruct` gives one array. For codes or the expected error beside it, "
             "pass the same arguments to `spectralift.Reconstruction` and read its `outputs`.",
             "invalid_parameter",
         )
-    return np.asarray(_InMemory(cube, pair, method, **given).cube)
+    job = plan_job(cube, pair, method, given, factored=False)
+    info, plan = job.plan.request.outputs["cube"], job.plan
+    out, top = np.empty(info.shape, np.float32), plan.request.corner[0]
+    parts = (job.strip(index, out[a - top : b - top]) for index, (a, b) in enumerate(plan.strips))
+    require_a_pixel(plan, [part.report for part in parts])
+    return out.reshape(info.array_shape)
+
+
+def plan_job(
+    cube: Cube | ArrayLike,
+    pair: Pair | str | None,
+    method: str,
+    given: Mapping[str, Any],
+    factored: bool = True,
+) -> Job:
+    """Check and plan what `reconstruct` takes. Unless `factored`, the job gives the result's own values."""
+    if isinstance(pair, str) and sensor_of(pair):
+        pair = built_in_pair(pair)
+    options, params = Options.split(given)
+    if not isinstance(pair, Pair) and (pair is not None or options.coarse is None):
+        raise InvalidInput(
+            "Give a Pair or the name of a built-in sensor, such as `sentinel-2a`. "
+            "`spectralift.Pair.load(path)` opens a pair's file."
+        )
+    others = {name: as_cube(other) for name in OTHER_CUBES if (other := getattr(options, name)) is not None}
+    inputs = Inputs(with_empty_bands_flagged(as_cube(cube)), pair, others)
+    infos = {name: other.info for name, other in others.items()}
+    request = check_request(inputs.cube.info, pair and pair.record, method, params, options, **infos)
+    return Job(inputs, make_plan(inputs, request, factored))
 
 
 class Reconstruction:
@@ -46,33 +79,19 @@ class Reconstruction:
     is computed, so no strip is computed twice.
     """
 
-    _factored = True
-
     def __init__(
         self,
         cube: Cube | ArrayLike,
-        pair: Pair | str,
+        pair: Pair | str | None = None,
         method: str = "auto",
         *,
         on_progress: OnProgress = ignore_progress,
         **given: Any,
     ) -> None:
-        if isinstance(pair, str) and sensor_of(pair):
-            pair = built_in_pair(pair)
-        if not isinstance(pair, Pair):
-            raise InvalidInput(
-                "Give a Pair or the name of a built-in sensor, such as `sentinel-2a`. "
-                "`spectralift.Pair.load(path)` opens a pair's file."
-            )
-        options, params = Options.split(given)
-        self._input, self._pair, self._on_progress = as_cube(cube), pair, on_progress
-        self._reference = None if options.reference is None else as_cube(options.reference)
-        self._again = partial(Reconstruction, self._input, pair, method, on_progress=on_progress, **given)
-        truth = self._reference.info if self._reference else None
-        request = check_request(self._input.info, pair.record, method, params, options, truth)
-        self._input = as_seen(self._input, pair, options.match)
-        self._pair = pair = pair.on_bands(request.pair_bands)
-        self.plan = make_plan(self._input, pair, request, self._factored)
+        self._job, self._on_progress = plan_job(cube, pair, method, given), on_progress
+        self._again = partial(Reconstruction, cube, pair, method, on_progress=on_progress, **given)
+        self.plan = self._job.plan
+        request = self.plan.request
         self._edges = [top - request.corner[0] for top, _ in self.plan.strips] + [len(request.window[0])]
         self._reports: dict[int, StripReport] = {}
         self._last: dict[int, Floats] = {}
@@ -80,17 +99,18 @@ class Reconstruction:
         self._kept = {
             name: scratch(self._shape(name), info.dtype)
             for name, info in request.outputs.items()
-            if name != "cube" or self._reference
+            if name != "cube" or "reference" in self._job.inputs.others
         }
 
     @property
-    def outputs(self) -> dict[OutputName, Cube]:
-        """`cube`, and whichever of `expected_error`, `indices` and `weights` were asked for."""
-        plan, outputs = self.plan, {}
-        for name, info in plan.request.outputs.items():
+    def outputs(self) -> dict[str, Cube]:
+        """`cube`, and whichever others were asked for, such as `expected_error`."""
+        outputs = {}
+        for name in self.plan.request.outputs:
+            info = self._job.info(name)
             data: Raster = Lazy(self._shape(name), info.dtype, partial(self._read, name))
-            if name == "cube" and plan.basis:
-                data = Factored(data, expansion(self._pair, plan), plan.nonnegative)
+            if form := self._job.forms.get(name):
+                data = Factored(data, **form._asdict())
             outputs[name] = Cube(data, info)
         return outputs
 
@@ -101,25 +121,23 @@ class Reconstruction:
 
     @cached_property
     def expected_error(self) -> Cube:
-        """One band: each pixel's expected root mean square error, in the result's units.
+        """In the result's units: what the option `expected_error` asked for, or else one value a pixel.
 
-        Unless `expected_error=True` was given, this takes a pass of its own.
+        Unless that option was given, this takes a pass of its own.
         """
         asked = self if self.plan.request.options.expected_error else self._again(expected_error=True)
         return asked.outputs["expected_error"]
 
     def report(self) -> Report:
         """The expected error, the noise and, with a reference, the metrics. Those need every strip."""
-        metrics = self._reference and score(self.plan.request, self.cube, self._reference)
-        report = summarise(self.plan, list(self._reports.values())).replace(metrics=metrics)
-        return with_expected_error(report, self._input, self._pair, self.plan)
+        require_a_pixel(self.plan, list(self._reports.values()))
+        return make_report(self._job, self.cube)
 
-    def _shape(self, name: OutputName) -> tuple[int, int, int]:
+    def _shape(self, name: str) -> tuple[int, int, int]:
         """Of what the strips hold for an output."""
-        shape = self.plan.request.outputs[name].shape
-        return (*shape[:2], self.plan.depth) if name == "cube" else shape
+        return *self.plan.request.outputs[name].shape[:2], self._job.depth(name)
 
-    def _read(self, name: OutputName, rows: slice, columns: slice) -> Array:
+    def _read(self, name: str, rows: slice, columns: slice) -> Array:
         strips = range(bisect_right(self._edges, rows.start) - 1, bisect_right(self._edges, rows.stop - 1))
         if name in self._kept:
             self._complete(strips)
@@ -145,18 +163,11 @@ class Reconstruction:
                 self._compute(index)
 
     def _compute(self, index: int, out: Floats | None = None) -> Floats:
-        strip = run_strip(self._input, self._pair, self.plan, index, out)
+        strip = self._job.strip(index, out)
         for name, kept in self._kept.items():
-            kept[strip.top : self._edges[index + 1]] = strip.outputs[name]
+            kept[self._edges[index] : self._edges[index + 1]] = strip.outputs[name]
         self._reports[index] = strip.report
-        if len(self._reports) == len(self.plan.strips):
-            # A result with no valid pixel fails here, before a writer can finish its file.
-            summarise(self.plan, list(self._reports.values()))
+        # A result with no valid pixel fails here, before a writer can finish its file.
+        require_a_pixel(self.plan, list(self._reports.values()))
         self._on_progress(Progress(stage="strips", done=len(self._reports), total=len(self.plan.strips)))
         return strip.outputs["cube"]
-
-
-class _InMemory(Reconstruction):
-    """All spectra are wanted at once, so the methods write them where they belong."""
-
-    _factored = False

@@ -10,10 +10,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from spectralift.cubes.options import Area, Bands
+from spectralift.derived.request import Derive
 from spectralift.models import Model
 from spectralift.sensors.matching import MatchBy
 
-OutputName = Literal["cube", "expected_error", "indices", "weights"]
+OutputName = str
+OTHER_CUBES = ("reference", "coarse")
+"""The options that hold a cube. Each interface names a cube in its own way, and opens it for the job."""
 
 
 class Calibration(Model):
@@ -56,14 +59,24 @@ class Options(Area):
     """A white reference or a ColorChecker, to take the light's colour out of the input."""
     check_input: bool = True
     """Refuse input that is plainly not what the pair takes, such as bands in another order."""
-    expected_error: bool = False
-    """Also make a map of each pixel's expected error."""
+    coarse: Any = Field(None, exclude=True)
+    """A hyperspectral cube of the same ground with larger pixels. The result then has its wavelengths."""
+    derive: Derive | None = None
+    """Give a sensor's bands, indices or a colour in place of the spectra, as in {"indices": ["NDWI"]}."""
+    expected_error: bool | Literal["bands"] = False
+    """Also make a map of each pixel's expected error or, with `bands`, one standard deviation a band."""
     codes: bool = False
     """Also keep the sparse codes, if the method has them."""
     reference: Any = Field(None, exclude=True)
-    """The true many-band cube, to get metrics. Each interface names a cube in its own way."""
+    """The true many-band cube, to get metrics."""
     peak: Annotated[float, Field(gt=0, lt=1e100)] | None = None
     """What the metrics take as full scale, such as 10000."""
+
+    @model_validator(mode="after")
+    def _derive_alone(self) -> Self:
+        if self.derive and (self.bands or self.reference is not None):
+            raise ValueError("bands and reference are about the spectra, so they do not go with derive")
+        return self
 
     @classmethod
     def split(cls, given: Mapping[str, Any]) -> tuple[Self, dict[str, Any]]:

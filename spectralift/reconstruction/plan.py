@@ -1,22 +1,18 @@
-"""The first step of a reconstruction: whole-cube statistics, and the strips to compute."""
+"""The first step of a reconstruction: all that is measured over the whole cube, and the strips to compute."""
 
 import numpy as np
 
-from spectralift.calibration.lighting import Correction, find_correction
-from spectralift.cubes.cube import STRIP_BYTES, Cube, Floats
+from spectralift.calibration.lighting import find_correction
+from spectralift.cubes.cube import STRIP_BYTES, Floats
 from spectralift.formats.blocks import tile_height
 from spectralift.kernels.threads import one_blas_thread
-from spectralift.models import Model
-from spectralift.pairs.pair import Pair
-from spectralift.reconstruction.factors import needs_spectra, orthonormal_basis
-from spectralift.reconstruction.request import Request, check_request
+from spectralift.methods import CODERS
+from spectralift.reconstruction.belief import Belief, Findings, belief_of
+from spectralift.reconstruction.inputs import Inputs
+from spectralift.reconstruction.request import Request
+from spectralift.reconstruction.sizes import is_worth_factoring
 from spectralift.rounding import ceil_div
-from spectralift.survey.cells import evenly
-from spectralift.survey.clipping import Clipping
-from spectralift.survey.familiarity import odd_share, typical_pixels, unfamiliar_share
-from spectralift.survey.mistakes import check_pixels
-from spectralift.survey.noise import Statistics
-from spectralift.survey.survey import survey_cube
+from spectralift.survey.survey import survey_input
 
 _NO_NEIGHBOURS = {"block_size": 1, "smoothness": 0.0}
 """What a table's rows are coded with, by the methods that take these."""
@@ -25,26 +21,10 @@ _MOST_BYTES = 256 << 20
 """Only a strip that would be larger than this has fewer rows."""
 
 
-class Plan(Model):
-    """All that strips share. It makes a strip's result independent of how the cube is cut."""
+class Plan(Findings):
+    """All that strips share. It makes a window's result independent of how the cube is cut."""
 
-    method: str
-    request: Request
-    """As it is run: `auto` may have given way to a sparse coder."""
-    correction: Correction | None = None
-    """What the user's calibration does to the input. All that follows is of the calibrated cube."""
-    units: float = 1.0
-    """The input divided by this is in the pair's own units."""
-    clipping: Clipping | None = None
-    dark: float
-    """How many times the pair's dark level the cube has. The statistics are of the cube without it."""
-    statistics: Statistics
-    noisy: bool
-    """Whether the cube has more noise than the clean cubes that the pair learned from."""
     used: str
-    unfamiliar: float
-    warning: str | None = None
-    """A mistake that the input hints at, too weakly to be refused for it."""
     strips: tuple[tuple[int, int], ...]
     """Each strip's first row in the input, and the row after its last."""
     basis: tuple[tuple[float, ...], ...] | None = None
@@ -54,75 +34,68 @@ class Plan(Model):
     decisions: tuple[str, ...] = ()
     """What was decided for the user from the cube's values, as sentences for the report."""
 
-    @property
-    def depth(self) -> int:
-        """The values that a strip holds for each pixel of the result."""
-        return len(self.basis) if self.basis else self.request.outputs["cube"].shape[2]
-
-    @property
-    def noise(self) -> Floats:
-        """The standard deviation to remove from each band, in the input's units: zeros for a clean cube."""
-        return (self.statistics.noise * self.noisy).astype(np.float32)
-
 
 @one_blas_thread()
-def make_plan(cube: Cube, pair: Pair, request: Request, factored: bool = True) -> Plan:
+def make_plan(inputs: Inputs, request: Request, factored: bool = True) -> Plan:
     """Plan from an even sample of the whole cube, so that a window equals that part of the whole.
 
     Unless `factored`, the strips hold spectra. Raises `InvalidInput` if the cube lacks a needed band.
     """
-    on_entry = [decision for decision in cube.info.decisions if decision not in request.decisions]
-    params, given = request.parsed, request.options.calibration
-    correction = given and find_correction(given, cube, pair, request.bands)
-    cube = correction.applied(cube, request.bands) if correction else cube
-    noise = params.noise if isinstance(params.noise, tuple) else None
-    found = survey_cube(cube, pair, request.bands, correction.noise(noise) if correction and noise else noise)
-    cells, statistics, noisy = found.cells, found.statistics, found.noisy
-    method, choice = request.method, pair.record.choice(noisy)
-    if method == "auto" and choice.coder:
-        settings = {"sparsity": pair.record.params.get("sparsity")}
-        coded = check_request(cube.info, pair.record, choice.coder, settings, request.options)
-        request = request.replace(method=coded.method, params=coded.params)
+    (cube, pair), method, options = inputs.matched(request), request.method, request.options
+    decisions = [decision for decision in cube.info.decisions if decision not in request.decisions]
+    correction = survey = None
+    if pair:
+        noise = request.parsed.noise if isinstance(request.parsed.noise, tuple) else None
+        correction = options.calibration and find_correction(options.calibration, cube, pair, request.bands)
+        if correction:
+            cube, noise = correction.applied(cube, request.bands), noise and correction.noise(noise)
+        survey = survey_input(cube, pair, request.bands, noise, options.check_input, bool(correction))
+        if method == "auto" and (coder := pair.record.choice(survey.noisy).coder):
+            params = CODERS.parse(coder, {"sparsity": pair.record.params.get("sparsity")})
+            params = params.for_pair(pair.record.low.bands, pair.record.atoms)
+            request = request.replace(method=coder, params=params.model_dump(mode="json"))
     if cube.info.table:
         alone = {name: value for name, value in _NO_NEIGHBOURS.items() if name in request.params}
         request = request.replace(params=request.params | alone)
-    pixels = typical_pixels(cells, noisy) / found.units
-    # A vendor's product says in its own files what its bands and values are.
-    checked = request.options.check_input and not (cube.info.sensor and cube.info.quantity)
-    linear = bool(correction or cube.info.known_linear or cube.info.encoding == "srgb")
-    basis = orthonormal_basis(pair, request) if factored else None
-    if pair.mixture:
-        unfamiliar = odd_share(pixels, pair.mixture.density)
-    else:
-        deviation = np.sqrt(statistics.variance) * noisy
-        unfamiliar = unfamiliar_share(cells[evenly(len(cells), 1024)] / statistics.scale, deviation, pair)
+    found = Findings(method=method, request=request, correction=correction, survey=survey)
+    belief = belief_of(inputs, found)
+    basis = _orthonormal_basis(belief, request) if factored else None
     return Plan(
-        method=method,
-        request=request,
-        correction=correction,
-        units=found.units,
-        dark=found.dark,
-        clipping=found.clipping,
-        statistics=statistics,
-        noisy=noisy,
-        used=_describe(pair, noisy) if request.method == "auto" else request.method,
-        unfamiliar=unfamiliar,
-        warning=check_pixels(pixels, pair, found.units, linear) if checked else None,
-        nonnegative=pair.record.non_negative
-        and (method == "auto" or bool(pair.mixture and not request.options.codes)),
-        decisions=(*on_entry, *(correction.decisions if correction else ()), *found.decisions),
-        strips=_strips(cube, pair, request, basis),
+        **dict(found),
+        used=belief.used,
+        strips=_strips(belief, request, basis),
         basis=None if basis is None else basis.tolist(),
+        nonnegative=belief.nonnegative,
+        decisions=(*decisions, *found.sentences),
     )
 
 
-def _strips(cube: Cube, pair: Pair, request: Request, basis: Floats | None) -> tuple[tuple[int, int], ...]:
+def _orthonormal_basis(belief: Belief, request: Request) -> Floats | None:
+    """(count, kept bands): rows that span every result, with those that hold most of a spectrum first.
+
+    There is none if the spectra themselves are about as small.
+    """
+    if belief.basis is None:
+        return None
+    kept = list(request.kept_bands) if request.kept_bands else slice(None)
+    rows = belief.basis[:, kept].astype(np.float64)
+    rows = rows[rows.any(1)]
+    if not is_worth_factoring(request, len(rows)):
+        return None
+    span = np.linalg.qr(rows.T)[0]
+    examples = belief.examples[:, kept] @ span
+    return (span @ np.linalg.eigh(examples.T @ examples)[1][:, ::-1]).T.astype(np.float32)
+
+
+def _strips(belief: Belief, request: Request, basis: Floats | None) -> tuple[tuple[int, int], ...]:
     """Strips of about equal height, which meet on the method's grid."""
     (rows, columns), grid = request.window, request.parsed.grid
-    depth = pair.record.high.bands if basis is None or needs_spectra(request) else len(basis)
-    row_bytes = 4 * len(columns) * max(depth, cube.shape[2])
-    first = rows.start - rows.start % grid
-    most = max(1, STRIP_BYTES // row_bytes, min(_FEWEST_ROWS, _MOST_BYTES // row_bytes))
+    depth = request.outputs["cube"].shape[2] if basis is None else len(basis)
+    if request.options.expected_error and request.method != "auto":
+        depth = 2 * request.whole.shape[2]
+    row_bytes = 4 * len(columns) * max(depth, belief.cube.shape[2])
+    first, fewest = rows.start - rows.start % grid, max(_FEWEST_ROWS, 3 * belief.margin)
+    most = max(1, STRIP_BYTES // row_bytes, min(fewest, _MOST_BYTES // row_bytes))
     if basis is not None and (tile := tile_height(len(columns), 4 * len(basis))) * row_bytes <= _MOST_BYTES:
         # A GeoTIFF's row of tiles is then made from one strip, with no copy.
         height = tile * max(1, most // tile)
@@ -131,9 +104,3 @@ def _strips(cube: Cube, pair: Pair, request: Request, basis: Floats | None) -> t
     return tuple(
         (max(top, rows.start), min(top + height, rows.stop)) for top in range(first, rows.stop, height)
     )
-
-
-def _describe(pair: Pair, noisy: bool) -> str:
-    choice, prior = pair.record.clean, pair.record.prior
-    steps = ["denoising"] * noisy + [f"local maps with the {prior} prior" if prior else "linear map"]
-    return ", ".join(steps + [f"learned correction at {choice.share:.0%}"] * bool(choice.weight))

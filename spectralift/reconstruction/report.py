@@ -1,15 +1,12 @@
 """What a reconstruction says about itself. Free of numba."""
 
-from pydantic import ConfigDict
+from typing import Literal
 
 from spectralift.analysis.metrics import Metrics
 from spectralift.models import Model
 
 
 class StripReport(Model):
-    # Release 0.1 kept error sums here, and a job may have been half done at the upgrade.
-    model_config = ConfigDict(extra="ignore")
-
     empty: bool = False
     """Whether all of the strip is no-data."""
 
@@ -21,6 +18,17 @@ class CalibrationReport(Model):
     """The CIE illuminant that best explains the chart, if one does clearly better than the pair's light."""
     chart: tuple[tuple[float, ...], ...]
     """The 24 patches' values, from dark skin to black. Give them as `chart` for other frames."""
+
+
+class DerivedReport(Model):
+    name: str
+    error: float | None
+    """Its expected error in a usual pixel; null if no pixel has a value."""
+    spread: float | None
+    """Half the width of the range in which the middle two thirds of the pixels lie."""
+    verdict: Literal["measured", "constrained", "unseen"] | None
+    """From the error beside the spread; null if there are too few pixels to have one."""
+    summary: str
 
 
 class Report(Model):
@@ -37,6 +45,8 @@ class Report(Model):
     """The input's signal-to-noise ratio in dB; null if no noise was found."""
     unfamiliar: float
     """The share of the cube, from 0 to 1, that is unlike the training data."""
+    derived: tuple[DerivedReport, ...] = ()
+    """How far each derived value can be trusted."""
     metrics: Metrics | None = None
     """Against the reference, if one was given."""
     calibration: CalibrationReport | None = None

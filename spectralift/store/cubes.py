@@ -21,7 +21,7 @@ from spectralift.rounding import ceil_div
 from spectralift.store.catalog import Catalog
 from spectralift.store.errors import Conflict
 from spectralift.store.objects import Objects
-from spectralift.store.records import CubeRecord, Origin
+from spectralift.store.records import FORMAT_VERSION, CubeRecord, Origin
 
 Layer = Literal["values", "mask"]
 _OVERVIEW_SIDE = 1024
@@ -32,6 +32,7 @@ class Factors(Model):
     count: PositiveInt
     """Coefficients a pixel."""
     nonnegative: bool
+    root: bool = False
     overview_step: PositiveInt | None = None
     """The overview holds every so many rows and columns."""
 
@@ -129,7 +130,7 @@ class Cubes(Catalog[StoredCube]):
             if for_display and factors.overview_step:
                 whole = _Raster(self.objects, record, "values")
                 data = _Sketch(whole, factors.overview_step, packed_type(factors.count))
-            data = Factored(data, basis, factors.nonnegative)
+            data = Factored(data, basis, factors.nonnegative, root=factors.root)
         return Cube(data, record.info, mask, record.filename)
 
     def add(
@@ -166,11 +167,17 @@ class Cubes(Catalog[StoredCube]):
         """Store one strip of a factored cube."""
         self.objects.put_array(_key(id, "values", top), pack(coefficients))
 
-    def put_factors(self, record: StoredCube, basis: Floats, nonnegative: bool) -> StoredCube:
+    def put_factors(
+        self, record: StoredCube, basis: Floats, nonnegative: bool, root: bool = False
+    ) -> StoredCube:
         """Complete a cube whose strips of coefficients are stored, and give the record to commit."""
         step = ceil_div(max(record.shape[:2]), _OVERVIEW_SIDE)
-        factors = Factors(count=len(basis), nonnegative=nonnegative, overview_step=step if step > 3 else None)
-        record = record.replace(factors=factors, format_version=2)
+        factors = Factors(
+            count=len(basis), nonnegative=nonnegative, root=root, overview_step=step if step > 3 else None
+        )
+        record = record.replace(
+            factors=factors, format_version=max(record.format_version, FORMAT_VERSION if root else 2)
+        )
         self.objects.put_array(_basis_key(record.id), np.ascontiguousarray(basis, "<f4"))
         if factors.overview_step:
             whole, (rows, columns, _) = _Raster(self.objects, record, "values"), record.shape

@@ -1,16 +1,16 @@
 """What the API hands to workers. Ids are fixed at submission, so a retry cannot publish a second result."""
 
+from collections.abc import Mapping
 from math import prod
 from typing import Any
 
-from pydantic import model_validator
+from pydantic import Field
 
 from spectralift.cubes.factored import packed_type
 from spectralift.cubes.rasters import stored_bytes
 from spectralift.models import Model
-from spectralift.reconstruction.factors import is_worth_factoring, likely_count
-from spectralift.reconstruction.options import OutputName
 from spectralift.reconstruction.request import Request
+from spectralift.reconstruction.sizes import likely_counts
 from spectralift.sensors.sensor import Sensor
 
 
@@ -32,43 +32,24 @@ class Output(Model):
 
 class ReconstructionWork(Model):
     cube: str
-    dictionary: str
-    reference: str | None
+    dictionary: str | None
+    reference: str | None = None
+    others: dict[str, str] = Field(default_factory=dict)
+    """The ids of the request's `OTHER_CUBES`."""
     request: Request
-    outputs: dict[OutputName, Output]
+    outputs: dict[str, Output]
     """The cube that each of the request's outputs becomes."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_format_1(cls, work: Any) -> Any:
-        """A job that was queued by release 0.1 has its window, bands and outputs beside its request."""
-        if "corner" not in work:
-            return work
-        outputs, request = work["outputs"], work["request"]
-        del request["reference_bands"]
-        request |= {
-            "options": {
-                "expected_error": "expected_error" in outputs,
-                "codes": "indices" in outputs,
-                "match": "position",
-            },
-            "whole": request.pop("result"),
-            "corner": work.pop("corner"),
-            "kept_bands": work.pop("bands"),
-            "outputs": {name: output.pop("info") for name, output in outputs.items()},
-        }
-        return work
 
     @property
     def size(self) -> int:
         """The bytes that all outputs are likely to take in the store. Only the plan can tell exactly."""
-        request = self.request
-        count = likely_count(request)
-        return self.stored_bytes(count if is_worth_factoring(request, count) else None)
+        return self.stored_bytes(likely_counts(self.request))
 
-    def stored_bytes(self, count: int | None) -> int:
-        """Of all outputs, if the result is stored as `count` coefficients a pixel, or else as spectra."""
-        sizes = {name: stored_bytes(info) for name, info in self.request.outputs.items()}
-        if count:
-            sizes["cube"] = prod(self.request.outputs["cube"].shape[:2]) * packed_type(count).itemsize
-        return sum(sizes.values())
+    def stored_bytes(self, counts: Mapping[str, int]) -> int:
+        """Of all outputs, if some are stored as so many coefficients a pixel."""
+        return sum(
+            prod(info.shape[:2]) * packed_type(counts[name]).itemsize
+            if name in counts
+            else stored_bytes(info)
+            for name, info in self.request.outputs.items()
+        )

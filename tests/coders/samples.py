@@ -30,7 +30,7 @@ def patchwork(rows, columns, bands=8, noise=0.05, seed=0):
 def coder(pair, method, noise=0.0, **params):
     bands = len(pair.low_atoms)
     parsed = CODERS.parse(method, {"sparsity": min(4, *pair.low_atoms.shape)} | params)
-    return CODERS[method].prepare(pair, parsed, np.full(bands, noise, np.float32))
+    return CODERS[method].prepare(pair, parsed, None).coder(pair, parsed, np.full(bands, noise, np.float32))
 
 
 def run(values, pair, method, noise=0.0, **params):

@@ -153,4 +153,4 @@ def test_a_damaged_mixture_is_refused_at_import(name):
 @pytest.mark.parametrize("model", [water, cloud])
 def test_counts_of_a_very_dark_or_very_bright_scene_are_reflectance_times_10000(model):
     low = seen(Cube.from_array(1.2 * model(64, np.random.default_rng(0))[None], wavelengths=WAVELENGTHS))
-    assert Reconstruction(low * 1e4, SENTINEL).plan.units == 10000
+    assert Reconstruction(low * 1e4, SENTINEL).plan.survey.units == 10000

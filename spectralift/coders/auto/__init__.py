@@ -1,5 +1,1 @@
-"""`auto`: denoise if need be, then apply the linear map and add the networks' mean correction."""
-
-from spectralift.coders.auto.run import run_auto
-
-__all__ = ["run_auto"]
+"""`auto`: denoise if need be, then apply the local maps, or the linear map and the networks' correction."""

@@ -10,46 +10,54 @@ from spectralift.kernels.threads import in_chunks
 from spectralift.pairs.density import TAIL
 from spectralift.pairs.mixture import Mixture
 
+_NONE = np.empty((0, 0), np.float32)
 
-def run_mixture(
-    mixture: Mixture,
-    values: Floats,
-    matrix: Floats,
-    out: Floats,
-    errors: Floats | None,
-    corrected: Floats | None = None,
-    gain: float = 1.0,
-) -> None:
-    """Fill `out` and `errors` for `values`, (rows, columns, few bands), which are `gain` × the pair's units.
 
-    `corrected` holds coefficients, padded as `padded` does, that take the place of the examples' local maps.
-    `errors` then comes with their expected error.
+class LocalMaps:
+    """A mixture laid out for its kernel, for input that is `gain` times the pair's units.
+
+    If `deferring`, the networks' result takes the place of the examples' local maps.
     """
-    bands, deferring = values.shape[2], mixture.from_examples * (corrected is not None)
-    density = mixture.density
-    offsets = -density.whitening @ density.means[:, :, None]
-    columns = np.concatenate([offsets, density.whitening / gain], axis=2).transpose(1, 2, 0)
-    whitening = padded(columns[np.tri(bands, bands + 1, 1, bool)])
-    heights = padded(np.exp((density.log_heights - density.log_heights.max()) / TAIL)[None])
-    maps = mixture.maps * (1 - deferring)[:, None, None]
-    maps[:, 0] *= gain
-    table = padded(maps.reshape(-1, maps.shape[2])).reshape(len(maps), bands + 1, -1)
-    unexplained, deferred = padded(mixture.unexplained[None] * (1 - deferring)), padded(deferring[None])
-    pixels, spectra, mapping = (
-        read_only(values).reshape(-1, bands),
-        out.reshape(-1, out.shape[2]),
-        padded(matrix),
-    )
-    given = np.empty((0, 0), np.float32) if corrected is None else corrected.reshape(len(pixels), -1)
-    expected = np.empty(0, np.float32) if errors is None else errors.reshape(-1)
-    freedom = float(density.freedom)
 
-    def run(start: int, stop: int) -> None:
-        part = slice(start, stop)
-        model = whitening, heights, freedom, table, unexplained, deferred
-        mix_pixels(pixels[part], *model, given[part], mapping, spectra[part], expected[part])
+    def __init__(self, mixture: Mixture, deferring: bool, gain: float) -> None:
+        density, bands = mixture.density, mixture.low_means.shape[1]
+        deferred = mixture.from_examples * deferring
+        offsets = -density.whitening @ density.means[:, :, None]
+        columns = np.concatenate([offsets, density.whitening / gain], axis=2).transpose(1, 2, 0)
+        maps = mixture.maps * (1 - deferred)[:, None, None]
+        maps[:, 0] *= gain
+        self._model = (
+            padded(columns[np.tri(bands, bands + 1, 1, bool)]),
+            padded(np.exp((density.log_heights - density.log_heights.max()) / TAIL)[None]),
+            float(density.freedom),
+            padded(maps.reshape(-1, maps.shape[2])).reshape(len(maps), bands + 1, -1),
+            padded(deferred[None]),
+        )
+        kinds = np.ones((len(maps), 1)) if mixture.error_kinds is None else mixture.error_kinds
+        self._variances = kinds * (mixture.unexplained * (1 - deferred))[:, None]
+        self._deferred, self._gain, self.kinds = deferred, gain, kinds.shape[1]
 
-    if corrected is not None:
-        expected /= np.float32(gain)
-    in_chunks(run, len(pixels), 1 << 13)
-    expected *= np.float32(gain)
+    def fill(
+        self,
+        values: Floats,
+        corrected: Floats | None,
+        matrix: Floats,
+        out: Floats,
+        amounts: Floats | None,
+        unit: float,
+    ) -> None:
+        """Fill `out` for `values`, (rows, columns, few bands). `corrected` holds the networks' coefficients.
+
+        `amounts` gets each kind of error's variance in `unit` squared, the networks' share, and then zeros.
+        """
+        pixels, spectra = read_only(values).reshape(-1, values.shape[2]), out.reshape(-1, out.shape[2])
+        given = _NONE if corrected is None else corrected.reshape(len(pixels), -1)
+        expected = _NONE if amounts is None else amounts.reshape(len(pixels), -1)
+        terms = np.column_stack([self._variances * (self._gain / unit) ** 2, self._deferred])
+        mapping, terms = padded(matrix), padded(np.pad(terms, ((0, 0), (0, expected.shape[1]))))
+
+        def run(start: int, stop: int) -> None:
+            part = slice(start, stop)
+            mix_pixels(pixels[part], *self._model, given[part], mapping, spectra[part], terms, expected[part])
+
+        in_chunks(run, len(pixels), 1 << 13)

@@ -1,57 +1,111 @@
-"""Run `auto` on a window of a cube."""
+"""Run `auto` on a window, and say how it errs there."""
+
+from functools import cached_property
 
 import numpy as np
 
 from spectralift.coders.auto.context import Window
 from spectralift.coders.auto.corrector import CorrectorFrame, corrector
 from spectralift.coders.auto.denoiser import DenoiserFrame, denoiser
-from spectralift.coders.auto.mixture import run_mixture
+from spectralift.coders.auto.mixture import LocalMaps
 from spectralift.coders.basis import basis, split_rows
-from spectralift.cubes.cube import Cube, Floats
+from spectralift.coders.estimator import Estimator, Onto, Patch
+from spectralift.cubes.cube import Floats
 from spectralift.kernels.dense import padded
-from spectralift.pairs.pair import Pair
-from spectralift.reconstruction.plan import Plan
+from spectralift.pairs.covariance import Covariance
 from spectralift.survey.dark import add_dark, without_dark
 
 
-def run_auto(
-    cube: Cube,
-    pair: Pair,
-    plan: Plan,
-    rows: range,
-    out: Floats,
-    errors: Floats | None,
-    columns: range | None = None,
-    matrix: Floats | None = None,
-) -> None:
-    """Fill `out`, (rows, columns, n), with a window's coefficients times `matrix`, (coefficients, n).
+class Auto(Estimator):
+    @property
+    def basis(self) -> Floats:
+        return basis(self.pair)
 
-    The matrix is by default `coders.basis.basis`, which gives spectra. `errors`, (rows, columns), gets each
-    pixel's expected error. Only the window and a margin around it are read.
-    """
-    wanted, matrix = Window(rows, columns or range(cube.shape[1])), basis(pair) if matrix is None else matrix
-    context = wanted.widened(CorrectorFrame.margin if pair.corrector else 0, cube.shape)
-    read = context.widened(DenoiserFrame.margin, cube.shape) if plan.noisy else context
-    given = cube.values(*read.slices(), bands=plan.request.bands)
-    values, noise_left = without_dark(given, pair, plan.dark), None
-    if plan.noisy:
-        denoised = np.empty((*context.shape, values.shape[2]), np.float32)
-        noise_left = None if errors is None else np.empty(context.shape, np.float32)
-        denoiser(pair, plan.statistics).fill(values, read, context, denoised, noise_left)
-        values = denoised
-    if pair.mixture:
-        corrected = None
-        if pair.corrector:
-            identity = padded(np.eye(len(matrix)))
-            corrected = np.empty((*wanted.shape, identity.shape[1]), np.float32)
-            predictor = corrector(pair, plan.statistics, split_rows(pair, identity))
-            predictor.fill(values, context, wanted, corrected, errors)
-        run_mixture(pair.mixture, values[wanted.slices(context)], matrix, out, errors, corrected, plan.units)
-    else:
-        outputs = split_rows(pair, matrix)
-        corrector(pair, plan.statistics, outputs).fill(values, context, wanted, out, errors)
-        add_dark(out, given[wanted.slices(read)], plan.dark, outputs.dark)
-    if errors is not None and noise_left is not None:
-        np.hypot(errors, noise_left[wanted.slices(context)], out=errors)
-    if errors is not None and plan.clipping:
-        plan.clipping.add_error(given[wanted.slices(read)], pair.linear, errors)
+    @property
+    def margin(self) -> int:
+        return CorrectorFrame.margin * bool(self.pair.corrector) + DenoiserFrame.margin * self.survey.noisy
+
+    @cached_property
+    def usual_error(self) -> Covariance:
+        """How the pair erred on held-out examples or, if it kept no record of that, on its own atoms."""
+        pair = self.pair
+        if held_out := getattr(pair, "residuals", None):
+            return Covariance(held_out.factors, held_out.rest).unit()
+        high, low = pair.high_atoms.T.astype(np.float64), pair.low_atoms.T
+        found = Covariance.of(high - low @ pair.linear.matrix)
+        # Atoms that the linear map gives exactly say nothing, so no band is taken to be free of error.
+        floor = 0.01 * found.variances.mean() or 1.0
+        return Covariance(found.factors, found.rest + floor * high.any(0)).unit()
+
+    @cached_property
+    def error_shapes(self) -> list[Covariance]:
+        """Of the local maps, the learned correction, the noise that is left, and clipping, where they apply."""
+        pair, survey = self.pair, self.survey
+        shapes = (pair.mixture.covariances_of_errors or [self.usual_error]) if pair.mixture else []
+        if pair.corrector or not pair.mixture:
+            shapes.append(self.usual_error)
+        if survey.noisy:
+            passed = survey.statistics.noise[:, None] * survey.statistics.wiener_filter
+            shapes.append(Covariance.of(passed @ pair.linear.matrix).unit())
+        if survey.clipping:
+            shapes.append(Covariance.of(pair.linear.matrix[list(survey.clipping.ceilings)]).unit())
+        return shapes
+
+    @cached_property
+    def _local_maps(self) -> LocalMaps | None:
+        pair = self.pair
+        return pair.mixture and LocalMaps(pair.mixture, bool(pair.corrector), self.survey.units)
+
+    def fill(
+        self,
+        given: Patch,
+        wanted: Window,
+        onto: Onto,
+        out: Floats,
+        codes: bool = False,
+        amounts: Floats | None = None,
+    ) -> None:
+        """`amounts` gets, first along its last axis, each pixel's variance in each of `error_shapes`.
+
+        They are in units of the square of the statistics' scale, which keeps them within float32.
+        """
+        pair, survey, matrix, held = self.pair, self.survey, onto(self.basis), given.window
+        statistics, values = survey.statistics, without_dark(given.values, pair, survey.dark)
+        errors = noise_left = None
+        if survey.noisy:
+            context = wanted.widened(CorrectorFrame.margin * bool(pair.corrector), [a.stop for a in held])
+            denoised = np.empty((*context.shape, values.shape[2]), np.float32)
+            noise_left = None if amounts is None else np.empty(context.shape, np.float32)
+            denoiser(pair, statistics).fill(values, held, context, denoised, noise_left)
+            values, held = denoised, context
+        if amounts is not None and (pair.corrector or not pair.mixture):
+            errors = np.empty(wanted.shape, np.float32)
+        if maps := self._local_maps:
+            corrected = None
+            if pair.corrector:
+                identity = padded(np.eye(len(matrix)))
+                corrected = np.empty((*wanted.shape, identity.shape[1]), np.float32)
+                corrector(pair, statistics, split_rows(pair, identity)).fill(
+                    values, held, wanted, corrected, errors
+                )
+            maps.fill(values[wanted.slices(held)], corrected, matrix, out, amounts, statistics.scale)
+        else:
+            outputs = split_rows(pair, matrix)
+            corrector(pair, statistics, outputs).fill(values, held, wanted, out, errors)
+            add_dark(out, given[wanted], survey.dark, outputs.dark)
+        if amounts is None:
+            return
+        term, unit = maps.kinds if maps else 0, np.float32(statistics.scale)
+        if errors is not None:
+            # Beside local maps, this term already holds the share that the correction has in a pixel.
+            amounts[..., term] = np.square(errors / unit) * (amounts[..., term] if maps else 1)
+            term += 1
+        if noise_left is not None:
+            amounts[..., term] = np.square(noise_left[wanted.slices(held)] / unit)
+            term += 1
+        if survey.clipping:
+            survey.clipping.add_error(given[wanted], pair.linear, lost := np.zeros(wanted.shape, np.float32))
+            amounts[..., term] = np.square(lost / unit)
+
+
+prepare = Auto
