@@ -1,8 +1,8 @@
 """Where the work is done: in this process, or by a service. Both give the same files and reports."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -17,7 +17,8 @@ from spectralift.files.paths import holds_pair
 from spectralift.pairs.pair import Pair, PairRecord
 from spectralift.prior.pairs import built_in_pair, sensor_of
 from spectralift.progress import OnProgress
-from spectralift.reconstruction.code_files import write_codes
+from spectralift.reconstruction.code_files import write_together
+from spectralift.reconstruction.outputs import BY_OPTION
 from spectralift.store.records import CubeRecord, DictionaryRecord, JobRecord, ReconstructionResult
 
 if TYPE_CHECKING:
@@ -42,20 +43,19 @@ class Input:
 @dataclass(frozen=True)
 class Outputs:
     result: Path | None = None
-    expected_error: Path | None = None
-    codes: Path | None = None
+    beside: Mapping[str, Path] = field(default_factory=dict)
+    """The file for each option in `BY_OPTION` that is asked for."""
     format: str | None = None
     options: Values = field(default_factory=dict)
     """How the result is written."""
 
     @property
     def paths(self) -> list[Path]:
-        return [path for path in (self.result, self.expected_error, self.codes) if path]
+        return [path for path in (self.result, *self.beside.values()) if path]
 
-    @property
-    def asked(self) -> Values:
-        """The request's options that make these files' contents."""
-        return {"expected_error": bool(self.expected_error), "codes": bool(self.codes)}
+    def moved(self, place: Callable[[Path], Path]) -> "Outputs":
+        beside = {option: place(path) for option, path in self.beside.items()}
+        return replace(self, result=self.result and place(self.result), beside=beside)
 
 
 class Started(NamedTuple):
@@ -75,8 +75,10 @@ class Reconstructor(NamedTuple):
 
 
 class Local:
-    def reconstructor(self, dictionary: str, on_progress: OnProgress) -> Reconstructor:
+    def reconstructor(self, dictionary: str | None, on_progress: OnProgress) -> Reconstructor:
         """The named pair is loaded once for all files."""
+        if dictionary is None:
+            return Reconstructor(partial(self._start, None), None)
         if Path(dictionary).is_file():
             return Reconstructor(partial(self._start, Pair.load(dictionary)), stamp(Path(dictionary)))
         if sensor_of(dictionary):
@@ -109,17 +111,25 @@ class Local:
         return Started(lambda on_progress: work(on_progress=on_progress))
 
     def _reconstruct(
-        self, pair: Pair, source: Input | Cube, reference: Input | None, outputs: Outputs, **request: Any
+        self,
+        pair: Pair | None,
+        source: Input | Cube,
+        reference: Input | None,
+        outputs: Outputs,
+        **request: Any,
     ) -> "Report":
-        cube = source.open() if isinstance(source, Input) else source
-        truth = reference and reference.open()
-        work = spectralift.Reconstruction(cube, pair, reference=truth, **outputs.asked, **request)
+        request |= {"cube": source, "reference": reference}
+        opened = {
+            name: value.open() if isinstance(value, Input) else value for name, value in request.items()
+        }
+        made = (work := spectralift.Reconstruction(pair=pair, **opened)).outputs
         if outputs.result:
-            spectralift.write(work.cube, outputs.result, outputs.format, **outputs.options)
-        if outputs.expected_error:
-            spectralift.write(work.expected_error, outputs.expected_error, outputs.format)
-        if outputs.codes:
-            write_codes(work.outputs["indices"], work.outputs["weights"], outputs.codes)
+            spectralift.write(made["cube"], outputs.result, outputs.format, **outputs.options)
+        for option, path in outputs.beside.items():
+            if len(names := BY_OPTION[option]) > 1:
+                write_together({name: made[name] for name in names}, path)
+            else:
+                spectralift.write(made[names[0]], path, outputs.format)
         return work.report()
 
 
@@ -127,7 +137,9 @@ class Local:
 class Remote:
     client: "Client"
 
-    def reconstructor(self, dictionary: str, on_progress: OnProgress) -> Reconstructor:
+    def reconstructor(self, dictionary: str | None, on_progress: OnProgress) -> Reconstructor:
+        if dictionary is None:
+            return Reconstructor(partial(self._start, None), None, _JOBS_IN_FLIGHT)
         pair: DictionaryRecord | str = dictionary
         if holds_pair(Path(dictionary)):
             pair = self.client.import_dictionary(dictionary)
@@ -153,20 +165,16 @@ class Remote:
 
     def _start(
         self,
-        pair: DictionaryRecord | str,
+        pair: DictionaryRecord | str | None,
         source: Input | Cube,
         reference: Input | None,
         outputs: Outputs,
         **request: Any,
     ) -> Started:
         on_progress = request["on_progress"]
-        job = self.client.submit(
-            self._upload(source, on_progress),
-            pair,
-            reference=self._upload(reference, on_progress) if reference else None,
-            **outputs.asked,
-            **request,
-        )
+        request["reference"] = reference
+        others = {name: self._upload(v, on_progress) for name, v in request.items() if isinstance(v, Input)}
+        job = self.client.submit(self._upload(source, on_progress), pair, **request | others)
         return Started(partial(self._finish, job, outputs), partial(self.client.cancel, job))
 
     def _finish(self, job: JobRecord, outputs: Outputs, on_progress: OnProgress) -> ReconstructionResult:
@@ -176,10 +184,11 @@ class Remote:
         common = {"format": outputs.format, "overwrite": True, "on_progress": on_progress}
         if outputs.result:
             self.client.download(result.cube, outputs.result, **common, **outputs.options)
-        if outputs.expected_error and result.expected_error:
-            self.client.download(result.expected_error, outputs.expected_error, **common)
-        if outputs.codes:
-            self.client.download_codes(job, outputs.codes, overwrite=True)
+        for option, path in outputs.beside.items():
+            if len(names := BY_OPTION[option]) > 1:
+                self.client.download_codes(job, path, overwrite=True)
+            else:
+                self.client.download(getattr(result, names[0]), path, **common)
         return result
 
     def _upload(self, source: Input | Cube, on_progress: OnProgress) -> CubeRecord:

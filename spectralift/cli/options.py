@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from pydantic import Field, create_model
 
 from spectralift.cubes.options import ExportOptions, ReadOptions
 from spectralift.methods import CODERS
 from spectralift.models import Model
-from spectralift.reconstruction.options import Options
+from spectralift.reconstruction.options import OTHER_CUBES, Options
+from spectralift.reconstruction.outputs import BY_OPTION, OUTPUTS
 
 Values = dict[str, Any]
 """The fields of a model that the user gave. The model's owner validates them."""
@@ -67,12 +69,21 @@ class Group:
 
 READING = Group("How to read the input", ReadOptions)
 REFERENCE = Group("", ReadOptions, twin="reference-")
+COARSE = Group("", ReadOptions, twin="coarse-")
 WRITING = Group("What to write", ExportOptions, {"bands": "--output-bands", "scale": "--output-scale"})
 REQUEST = Group(
     "What to reconstruct",
     Options,
     {"bands": "--output-bands"},
-    without=("expected_error", "codes", "reference", "calibration"),
+    without=(*BY_OPTION, *OTHER_CUBES, "calibration"),
+)
+_FILES: dict[str, Any] = {
+    option: (str | None, Field(None, description=" ".join(OUTPUTS[name].summary for name in names)))
+    for option, names in BY_OPTION.items()
+}
+BESIDE = Group(
+    "Files or folders for other outputs. `--expected-error bands`, or `bands=FILE`, gives one for each band",
+    create_model("Beside", __base__=Model, **_FILES),
 )
 RESULT_WRITING = replace(WRITING, without=tuple(Options.model_fields))
 METHOD_PARAMS = Group("The method's parameters", CODERS.models)
@@ -137,7 +148,7 @@ def _option(key: str, group: Group, name: str, schema: Mapping[str, Any]) -> ins
     option = typer.Option(
         group.flags.get(name, f"--{group.twin}{name.replace('_', '-')}"),
         hidden=bool(group.twin),
-        metavar="|".join(dict.fromkeys(filter(None, shown))),
+        metavar="|".join(dict.fromkeys(filter(None, shown))) or "JSON",
         help=schema["description"],
         rich_help_panel=group.title,
     )

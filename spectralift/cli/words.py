@@ -47,6 +47,7 @@ def _metrics_text(metrics: Metrics) -> str:
 def report_facts(report: Report) -> dict[str, object]:
     return {
         "Accuracy": report.summary,
+        "Derived": tuple(each.summary for each in report.derived),
         "Method": report.method if report.used == report.method else f"{report.method}: {report.used}",
         "Noise": "none found" if report.snr is None else f"{report.snr:.1f} dB below the signal",
         "Unfamiliar": f"{report.unfamiliar:.0%} of the pixels are unlike the training data",
@@ -66,6 +67,8 @@ def cube_facts(info: CubeInfo) -> dict[str, object]:
         "Bad bands": listed(info.bad_bands),
         "Sensor": info.sensor,
         "Quantity": info.quantity,
+        "Pixel sizes": listed(info.pixel_sizes),
+        "Provenance": tuple(f"{key}: {value}" for key, value in (info.provenance or {}).items()),
         "No-data": listed(info.nodata),
         "Scale": listed(info.scale),
         "Offset": listed(info.offset),

@@ -1,6 +1,6 @@
 """One model's belief about the ground, given all that was measured: a mean and a covariance for each pixel.
 
-A pixel's covariance is a weighted sum of a few shapes that the whole job shares, one for each source of error.
+A pixel's covariance is a weighted sum of a few shapes that the job shares, one for each source of error.
 So a few amounts a pixel give the error of every band, and of anything that is made from the bands.
 """
 
@@ -142,7 +142,7 @@ class FromPair(Belief):
 
     @property
     def unit(self) -> float:
-        return self.survey.statistics.scale
+        return self._auto.unit
 
     @property
     def white(self) -> float | None:

@@ -1,5 +1,6 @@
-"""Sparse codes as a file. Free of numba."""
+"""Several outputs as one file, as the sparse codes are saved. Free of numba."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -11,10 +12,14 @@ from spectralift.formats.npy import write_values
 from spectralift.staging import staged
 
 
-def write_codes(indices: Cube, weights: Cube, path: Path) -> None:
-    """An `.npz` of `indices` and `weights`, written strip by strip, which `numpy.savez` cannot do."""
+def write_together(cubes: Mapping[str, Cube], path: Path) -> None:
+    """An `.npz`, written strip by strip, which `numpy.savez` cannot do."""
     with staged(path) as file, ZipFile(file, "w") as archive:
-        for name, cube in (("indices", indices), ("weights", weights)):
+        for name, cube in cubes.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 member.write(npy_header(cube.info.array_shape, np.dtype(cube.info.dtype).newbyteorder("<")))
                 write_values(cube, member)
+
+
+def write_codes(indices: Cube, weights: Cube, path: Path) -> None:
+    write_together({"indices": indices, "weights": weights}, path)

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spectralift.cubes.cube import Cube, Floats
+from spectralift.analysis.libraries import with_endmembers
+from spectralift.cubes.cube import Cube, Floats, as_cube
 from spectralift.kernels.pursuit import Indices
 from spectralift.pairs.pair import Pair
 from spectralift.reconstruction.in_process import Reconstruction
@@ -20,7 +21,13 @@ class SparseCodes(NamedTuple):
     """(rows, columns, sparsity): 0 in unused slots, and NaN at no-data."""
 
 
-def sparse_codes(cube: Cube | ArrayLike, pair: Pair, method: str = "omp", **given: Any) -> SparseCodes:
-    """The codes that `reconstruct` uses when given the same arguments."""
+def sparse_codes(cube: Cube | ArrayLike, pair: Pair | Cube, method: str = "omp", **given: Any) -> SparseCodes:
+    """The codes that `reconstruct` uses when given the same arguments.
+
+    `pair` may be a spectral library, which is resampled to the cube's bands.
+    """
+    if isinstance(pair, Cube):
+        cube, endmembers = with_endmembers(as_cube(cube), pair)
+        pair = Pair.from_atoms(endmembers, endmembers)
     outputs = Reconstruction(cube, pair, method, codes=True, **given).outputs
     return SparseCodes(np.asarray(outputs["indices"]), np.asarray(outputs["weights"]))

@@ -18,7 +18,7 @@ from spectralift.progress import OnProgress, Progress, ignore_progress
 from spectralift.reconstruction.inputs import Inputs
 from spectralift.reconstruction.job import Job
 from spectralift.reconstruction.options import OTHER_CUBES, Options
-from spectralift.reconstruction.outputs import OUTPUTS
+from spectralift.reconstruction.outputs import BY_OPTION
 from spectralift.reconstruction.plan import make_plan
 from spectralift.reconstruction.report import Report, StripReport
 from spectralift.reconstruction.request import check_request
@@ -34,7 +34,7 @@ def reconstruct(
     `pair` may be a built-in sensor's name, and may be left out beside a `coarse` cube.
     `given` holds the method's parameters and fields of `Options`, such as `window` and `derive`.
     """
-    if any(given.get(output.option or "") for output in OUTPUTS.values()):
+    if any(map(given.get, BY_OPTION)):
         raise InvalidInput(
             "`reconstruct` gives one array. For codes or the expected error beside it, "
             "pass the same arguments to `spectralift.Reconstruction` and read its `outputs`.",

@@ -60,5 +60,9 @@ OUTPUTS = {
 # fmt: on
 
 
-def outputs_of(option: str) -> list[str]:
-    return [name for name, output in OUTPUTS.items() if output.option == option]
+BY_OPTION = {
+    output.option: [name for name, other in OUTPUTS.items() if other.option == output.option]
+    for output in OUTPUTS.values()
+    if output.option
+}
+"""The options that ask for something beside the result, each with the names of its outputs."""

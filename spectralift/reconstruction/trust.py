@@ -65,9 +65,8 @@ def make_report(job: Job, result: Cube) -> Report:
         if unseen := [each.name for each in derived if each.verdict == "unseen"]:
             words.append(f"The sensor cannot see {', '.join(unseen)} in this scene.")
     if report.unfamiliar >= 0.25:
-        words.append(
-            f"Errors may be larger: {report.unfamiliar:.0%} of the pixels are unlike anything that the pair knows."
-        )
+        share = f"{report.unfamiliar:.0%}"
+        words.append(f"It may be larger: {share} of the pixels are unlike anything that the pair knows.")
     summary = " ".join(filter(None, [*words, survey and survey.warning]))
     return report.replace(expected_rmse=error, summary=summary, derived=derived)
 

@@ -23,9 +23,7 @@ def judge(name: str, values: Floats, errors: Floats) -> DerivedReport:
     words = "no pixel has a value."
     if known.any():
         error = float(np.median(errors[known]))
-        words = (
-            f"the error is about {in_figures(error)}. There are too few pixels to compare it with a spread."
-        )
+        words = f"the error is about {in_figures(error)}. The pixels are too few to have a spread."
     if error is not None and known.sum() >= _FEWEST_PIXELS:
         spread = float(np.ptp(np.quantile(values[known], (1 / 6, 5 / 6)))) / 2
         ratio = error / spread if spread else np.inf

@@ -5,8 +5,8 @@ import pytest
 
 import spectralift
 from spectralift import Cube, InvalidInput, Reconstruction, reconstruct
-from spectralift.reconstruction import in_process as reconstruction
 from spectralift.reconstruction import plan
+from spectralift.reconstruction.job import Job
 from tests.coders.samples import patchwork, random_pair
 
 PAIR, LOW = random_pair(), patchwork(70, 90)
@@ -15,6 +15,7 @@ PAIR, LOW = random_pair(), patchwork(70, 90)
 @pytest.fixture(autouse=True)
 def thin_strips(monkeypatch):
     monkeypatch.setattr(plan, "STRIP_BYTES", 1)
+    monkeypatch.setattr(plan, "_MOST_BYTES", 20 * 90 * 62 * 4)
 
 
 @pytest.mark.parametrize("method", ["auto", "linear", "omp", "block", "block-tv"])
@@ -25,8 +26,8 @@ def test_a_window_and_bands_equal_that_part_of_the_whole(method):
 
 
 def test_all_outputs_and_the_scores_take_one_pass(monkeypatch):
-    truth, computed, run_strip = reconstruct(LOW, PAIR, "block") + 0.5, [], reconstruction.run_strip
-    monkeypatch.setattr(reconstruction, "run_strip", lambda *a: computed.append(a[3]) or run_strip(*a))
+    truth, computed, strip = reconstruct(LOW, PAIR, "block") + 0.5, [], Job.strip
+    monkeypatch.setattr(Job, "strip", lambda *a: computed.append(a[1]) or strip(*a))
     job = Reconstruction(LOW, PAIR, "block", codes=True, expected_error=True, reference=truth)
     made = {name: np.asarray(cube) for name, cube in job.outputs.items()}
     assert job.report().metrics.rmse == pytest.approx(0.5)

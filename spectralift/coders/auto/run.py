@@ -26,6 +26,12 @@ class Auto(Estimator):
         return CorrectorFrame.margin * bool(self.pair.corrector) + DenoiserFrame.margin * self.survey.noisy
 
     @cached_property
+    def unit(self) -> float:
+        """About the size of the result's values."""
+        high, low = (float(np.abs(atoms).max()) for atoms in (self.pair.high_atoms, self.pair.low_atoms))
+        return self.survey.statistics.scale * (max(high / low, float(np.abs(self.basis).max())) or 1.0)
+
+    @cached_property
     def usual_error(self) -> Covariance:
         """How the pair erred on held-out examples or, if it kept no record of that, on its own atoms."""
         pair = self.pair
@@ -39,7 +45,7 @@ class Auto(Estimator):
 
     @cached_property
     def error_shapes(self) -> list[Covariance]:
-        """Of the local maps, the learned correction, the noise that is left, and clipping, where they apply."""
+        """Of the local maps, the networks, the noise that is left, and clipping, where they apply."""
         pair, survey = self.pair, self.survey
         shapes = (pair.mixture.covariances_of_errors or [self.usual_error]) if pair.mixture else []
         if pair.corrector or not pair.mixture:
@@ -67,7 +73,7 @@ class Auto(Estimator):
     ) -> None:
         """`amounts` gets, first along its last axis, each pixel's variance in each of `error_shapes`.
 
-        They are in units of the square of the statistics' scale, which keeps them within float32.
+        They are multiples of `unit` squared, which keeps them within float32.
         """
         pair, survey, matrix, held = self.pair, self.survey, onto(self.basis), given.window
         statistics, values = survey.statistics, without_dark(given.values, pair, survey.dark)
@@ -88,14 +94,14 @@ class Auto(Estimator):
                 corrector(pair, statistics, split_rows(pair, identity)).fill(
                     values, held, wanted, corrected, errors
                 )
-            maps.fill(values[wanted.slices(held)], corrected, matrix, out, amounts, statistics.scale)
+            maps.fill(values[wanted.slices(held)], corrected, matrix, out, amounts, self.unit)
         else:
             outputs = split_rows(pair, matrix)
             corrector(pair, statistics, outputs).fill(values, held, wanted, out, errors)
             add_dark(out, given[wanted], survey.dark, outputs.dark)
         if amounts is None:
             return
-        term, unit = maps.kinds if maps else 0, np.float32(statistics.scale)
+        term, unit = maps.kinds if maps else 0, np.float32(self.unit)
         if errors is not None:
             # Beside local maps, this term already holds the share that the correction has in a pixel.
             amounts[..., term] = np.square(errors / unit) * (amounts[..., term] if maps else 1)

@@ -64,7 +64,8 @@ def test_strips_tiles_and_threads_leave_no_seams(low, monkeypatch):
     whole = Reconstruction(low, trained())
     expected = np.asarray(whole.cube), np.asarray(whole.expected_error)
     monkeypatch.setenv("SPECTRALIFT_THREADS", "3")
-    monkeypatch.setattr(plan, "STRIP_BYTES", 43 * 340 * 21 * 4)
+    for limit in ("STRIP_BYTES", "_MOST_BYTES"):
+        monkeypatch.setattr(plan, limit, 43 * 340 * 21 * 4)
     monkeypatch.setattr(CorrectorFrame, "tile_values", 1)
     monkeypatch.setattr(DenoiserFrame, "tile_values", 1)
     cut = Reconstruction(low, trained())
@@ -162,7 +163,7 @@ def test_a_bare_pair_still_denoises_and_maps():
         (CLEAN[..., :4], {}, "has 4 bands, but the pair has 5"),
         ("scene.tif", {}, "spectralift.read"),
         (CLEAN[0], {}, r"\(rows, columns, bands\)"),
-        (CLEAN * [1, 1, np.nan, 1, 1], {}, "Band 2 .* wholly no-data"),
+        (CLEAN * [1, 1, np.nan, 1, 1], {}, "band 2 .* wholly no-data"),
         (CLEAN, {"method": "fast"}, "no method 'fast'"),
         (CLEAN, {"method": "omp", "sparsity": 6}, "at most 5"),
         (CLEAN, {"sparsity": 6}, "at most 5"),
