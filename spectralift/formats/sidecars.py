@@ -3,6 +3,7 @@
 They are parsed here, because GDAL would also open any file that an `.aux.xml` names.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
@@ -11,7 +12,7 @@ from xml.etree.ElementTree import Element
 from spectralift.cubes.bands import name_fields
 from spectralift.cubes.cube import Cube
 from spectralift.cubes.source import describe
-from spectralift.errors import InvalidInput
+from spectralift.errors import InvalidInput, LimitExceeded
 from spectralift.formats import band_tags, markup
 from spectralift.geo import gdal
 
@@ -28,12 +29,16 @@ def names(filename: str) -> list[str]:
     ]
 
 
-def placed(cube: Cube, path: Path) -> Cube:
-    """As in GDAL, an `.aux.xml` goes before the picture's own tags, and those before a world file."""
-    found, used = {}, []
-    for file in map(path.with_name, names(path.name)):
-        if len(file.name.encode(errors="replace")) < 256 and file.is_file() and (said := _said(file, cube)):
-            found, used = found | said, [*used, file.name]
+def placed(cube: Cube, files: Mapping[str, Path]) -> Cube:
+    """`files` are those of `names` that exist, in that order.
+
+    As in GDAL, an `.aux.xml` goes before the picture's own tags, and those before a world file.
+    """
+    found: dict[str, Any] = {}
+    used = []
+    for name, file in files.items():
+        if said := _said(PurePath(name), file, cube):
+            found, used = found | said, [*used, PurePath(name).name]
     if not found:
         return cube
     info = cube.info
@@ -44,24 +49,26 @@ def placed(cube: Cube, path: Path) -> Cube:
     return replace(cube, info=info.replace(**stated, decisions=(*info.decisions, note)))
 
 
-def _said(file: Path, cube: Cube) -> dict[str, Any]:
-    kind, info = file.suffix.lower(), cube.info
+def _said(name: PurePath, file: Path, cube: Cube) -> dict[str, Any]:
+    kind, info = name.suffix.lower(), cube.info
     if kind != ".xml" and (info.crs if kind == ".prj" else info.transform or info.gcps):
         return {}
     with file.open("rb") as opened:
         content = opened.read(_LARGEST)
     try:
         if kind == ".xml":
-            fields = _from_pam(markup.parse(content, file.name), cube.shape[2])
+            fields = _from_pam(markup.parse(content, name.name), cube.shape[2])
         elif kind == ".prj":
             fields = {"crs": gdal.checked_crs(content.decode("utf-8-sig").strip())}
         else:
             # Six numbers, of which the last two are the centre of the first pixel.
             a, d, b, e, x, y = map(float, content.decode("utf-8-sig").replace(",", ".").split())
             fields = {"transform": (a, b, x - (a + b) / 2, d, e, y - (d + e) / 2)}
+    except LimitExceeded:
+        raise
     except ValueError:
         raise InvalidInput(
-            f"{file.name}, which describes the picture beside it, is damaged. Mend it or take it away.",
+            f"{name.name}, which describes the picture beside it, is damaged. Mend it or take it away.",
             "damaged_file",
         ) from None
     return {key: value for key, value in fields.items() if value is not None}

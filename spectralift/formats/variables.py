@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,15 +17,15 @@ from spectralift.errors import InvalidInput
 from spectralift.formats import cf, cf_position, own_tags
 from spectralift.formats.notes import Notes, Variable, last_part
 from spectralift.formats.units import with_units
+from spectralift.layers.names import is_band
+from spectralift.layers.quality import with_quality
 from spectralift.layers.stacking import stacked
-from spectralift.products.clouds import without_named_clouds
 
 _NUMBERED_BAND = re.compile(r"(?:[a-z]+_)?(?:band|channel|ch)_?[0-9]{1,3}|oa[0-9]{2}_(radiance|reflectance)")
 _NAMED_BY_WAVELENGTH = re.compile(
     r"(?:rrs|rho[stw]|r[a-z]*|l[tw]|band|wl)_?([3-9][0-9]{2}|[12][0-9]{3})(?:nm)?"
 )
 _SIDES = (("nrow", "ncol"), ("nrows", "ncols"), ("n_row", "n_col"), ("lines", "columns"))
-_NOT_A_BAND = re.compile(r"(^|_)(qa|quality|mask|flags?|unc|uncertainty|err|error|std|st)(_|$)")
 
 
 def read_variables(variables: Mapping[str, Variable], source: Source) -> Cube:
@@ -84,10 +85,7 @@ def _choose(variables: Mapping[str, Variable], source: Source) -> str:
         detail = f"`variable={wanted[:120]}` {fault}. The file holds: {everything}."
         raise InvalidInput(detail, "unknown_variable", "variable", choices)
     # A cube's uncertainty or flags may have its shape.
-    if (
-        len(main := [name for name in cubes if len(cubes) == 1 or not _NOT_A_BAND.search(last_part(name))])
-        == 1
-    ):
+    if len(main := [name for name in cubes if len(cubes) == 1 or is_band(last_part(name))]) == 1:
         return main[0]
     # A table of one sample has an axis of length 1, like the lists around it.
     tables = matrices or [name for name in ("", "cube") if ranks.get(name) == 2]
@@ -224,7 +222,7 @@ def _own_name(name: str) -> str:
 def _place_in_spectrum(name: str, variable: Variable) -> tuple[float, list[Any]] | None:
     """A key that sorts bands, or None if nothing says that the variable is one."""
     name = last_part(name)
-    if _NOT_A_BAND.search(name):
+    if not is_band(name):
         return None
     if match := _NAMED_BY_WAVELENGTH.fullmatch(name):
         return float(match[1]), []
@@ -246,6 +244,5 @@ def _stacked(names: list[str], variables: Mapping[str, Variable], source: Source
         bands.append(band)
     cube = stacked([_own_name(name) for name in names], bands, source)
     others = [name for name, variable in variables.items() if _is_matrix(variable) and name not in names]
-    return without_named_clouds(
-        cube, others, lambda name: _as_cube(Notes(variables, name), source, plane=True), source.options
-    )
+    layers = {_own_name(name): partial(_as_cube, Notes(variables, name), source, True) for name in others}
+    return with_quality(own_tags.restored(cube, Notes(variables, names[0]).text), layers, source.options)

@@ -14,6 +14,7 @@ from spectralift.errors import InvalidInput
 from spectralift.formats import cf, units
 from spectralift.formats.notes import Variable, in_chunks
 from spectralift.formats.variables import read_variables
+from spectralift.layers.quality import with_own_layers
 
 _NO_LIMITS = Limits(**dict.fromkeys(Limits.model_fields, 1 << 62))
 
@@ -30,8 +31,13 @@ class _Labelled(Variable):
 
 
 def from_xarray(labelled: Any, layout: str | None = None, options: ReadOptions | None = None) -> Cube:
-    """A `DataArray`, or a `Dataset` of one cube or of one variable a band. Values are read when asked for."""
-    options = options or ReadOptions.parse({"layout": layout})
+    """A `DataArray`, or a `Dataset` of one cube or of one variable a band. Values are read when asked for.
+
+    A caller that gives `options` goes on to choose the bands and to apply the quality layers among them.
+    """
+    if options is None:
+        options = ReadOptions.parse({"layout": layout})
+        return with_own_layers(from_xarray(labelled, options=options), options)
     if labelled.dims == ("dim_0", "dim_1") and not labelled.coords:
         return Cube.from_array(labelled.values, options.layout)
     if hasattr(labelled, "data_vars"):
