@@ -8,14 +8,13 @@ import numpy as np
 
 from spectralift.calibration import flat_field
 from spectralift.calibration.chart_fit import Doubles, fit_chart, raised
-from spectralift.calibration.options import Calibration
+from spectralift.calibration.options import Calibration, CalibrationReport
 from spectralift.cubes.cube import Cube, CubeInfo
 from spectralift.cubes.mixing import mixed
 from spectralift.cubes.rasters import Lazy
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
 from spectralift.pairs.pair import Pair, PairRecord
-from spectralift.reconstruction.report import CalibrationReport
 from spectralift.sensors.charts import LONGEST_NM, ORDERS, check_corners, read_chart
 
 _WORST_RESIDUAL = 0.25

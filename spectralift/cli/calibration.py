@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 
 import spectralift
+from spectralift.calibration.options import Calibration
 from spectralift.cli.backends import Input
 from spectralift.cli.options import Group, Values
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
-from spectralift.reconstruction.options import Calibration
 
 
 class _CalibrationOptions(Model):

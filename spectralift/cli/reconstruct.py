@@ -153,7 +153,8 @@ def reconstruct(
         for file, truth in zip(files, references, strict=True)
     ]
     targets = [path for frame in frames for path in frame.outputs.paths]
-    inputs = [Path(path) for path in (dictionary, coarse) if path]
+    others = [other.path for other in options.values() if isinstance(other, Input)]
+    inputs = [Path(dictionary or ""), *others]
     inputs += [path for frame in frames for path in frame.inputs]
     # In a folder, files that exist may be the work of an earlier run, so the batch judges those.
     prepare_targets(targets, overwrite or several, inputs)
@@ -164,7 +165,7 @@ def reconstruct(
         return run.start(*frame, method=method, on_progress=on_progress, **options, **params)
 
     if several:
-        settings = run.pair, method, options, params, coarse and stamp(coarse)
+        settings = run.pair, method, options, params, [stamp(path) for path in others]
         batch = Batch(frames, settings, start, run.in_flight, Journal(output))
         outcomes = batch.run(overwrite, resume, quiet=as_json)
         if as_json:

@@ -49,7 +49,7 @@ def example_scene(rows: int = 384, columns: int = 512) -> Cube:
 
 def training_scene(seed: int, rows: int = 128, columns: int = 128) -> Cube:
     """A random scene, with small tiles so that it shows many paints."""
-    random, measured = np.random.default_rng(seed), colour_library().clip(1e-3, 1)
+    random, measured = np.random.default_rng(seed), colour_library()[:, : len(WAVELENGTHS)].clip(1e-3, 1)
     # A thinner or thicker coat of a pigment gives a power of its reflectance, and so a new paint.
     paints = measured ** random.uniform(0.4, 1.6, (len(measured), 1)).astype(np.float32)
     places = [(x, z) for x in (-1.8, -0.6, 0.6, 1.8) for z in (-1.2, 0.8)]

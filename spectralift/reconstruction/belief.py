@@ -190,7 +190,7 @@ class FromPair(Belief):
 
 
 def belief_of(inputs: Inputs, found: Findings) -> Belief:
-    cube, pair = inputs.matched(found.request)
+    cube, pair, _ = inputs.matched(found.request)
     if found.correction:
         cube = found.correction.applied(cube, found.request.bands)
     assert pair

@@ -6,6 +6,7 @@ from hashlib import sha256
 from importlib.metadata import version
 from re import split
 
+from spectralift.calibration.flat_field import evened
 from spectralift.cubes.cube import Cube
 from spectralift.pairs.pair import Pair
 from spectralift.reconstruction.request import Request
@@ -20,12 +21,13 @@ class Inputs:
     """By their names in `OTHER_CUBES`."""
     pair_name: str | None = None
 
-    def matched(self, request: Request) -> tuple[Cube, Pair | None]:
-        """The cube as the pair's sensor sees it, and the pair for the bands that the cube has."""
+    def matched(self, request: Request) -> tuple[Cube, Pair | None, Cube | None]:
+        """The cube and any flat field as the pair's sensor sees them, and the pair for the cube's bands."""
         if self.pair is None:
-            return self.cube, None
-        pair = self.pair.on_bands(request.pair_bands)
-        return as_seen(self.cube, self.pair, request.options.match), pair
+            return self.cube, None, None
+        pair, flat = self.pair.on_bands(request.pair_bands), self.others.get("flat_field")
+        flat = flat and as_seen(flat, pair, request.options.match)
+        return evened(as_seen(self.cube, pair, request.options.match), flat), pair, flat
 
     def provenance(self, request: Request, method: str) -> dict[str, str]:
         """What a result's file says of itself. It names files, but not where they lie."""

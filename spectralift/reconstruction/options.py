@@ -3,51 +3,19 @@
 Python, the client, the command line and HTTP all take their fields from `Options`.
 """
 
-import json
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from spectralift.calibration.options import Calibration, with_flat_field
 from spectralift.cubes.options import Area, Bands
 from spectralift.derived.request import Derive
-from spectralift.models import Model
 from spectralift.sensors.matching import MatchBy
 
 OutputName = str
-OTHER_CUBES = ("reference", "coarse")
+OTHER_CUBES = ("reference", "coarse", "flat_field")
 """The options that hold a cube. Each interface names a cube in its own way, and opens it for the job."""
-
-
-class Calibration(Model):
-    """One of `white`, `chart` and `corners`. Values are physical ones, for each of the input's bands."""
-
-    white: Annotated[tuple[float, ...], Field(min_length=1, max_length=4096)] | None = None
-    """What a white reference gives under the same light and exposure."""
-    reflectance: Annotated[float, Field(ge=0.01, le=2)] = 1.0
-    """That reference's reflectance: about 0.9 for a ColorChecker's white patch, or 0.18 for a grey card."""
-    chart: Annotated[tuple[tuple[float, ...], ...], Field(min_length=24, max_length=24)] | None = None
-    """What a ColorChecker Classic's 24 patches give, row by row from dark skin to black."""
-    corners: Annotated[tuple[tuple[float, float], ...], Field(min_length=4, max_length=4)] | None = None
-    """The (row, column) of the four corners of a ColorChecker Classic in the picture, in any order."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _plain(cls, given: Any) -> Any:
-        """A form sends JSON text, and Python may give arrays."""
-        if isinstance(given, Mapping):
-            return {
-                name: value.tolist() if hasattr(value, "tolist") else value for name, value in given.items()
-            }
-        return json.loads(given) if isinstance(given, str) else given
-
-    @model_validator(mode="after")
-    def _one_kind(self) -> Self:
-        if sum(kind is not None for kind in (self.white, self.chart, self.corners)) != 1:
-            raise ValueError("a calibration is one of {white}, {chart} and {corners}")
-        if self.reflectance != 1 and not self.white:
-            raise ValueError("reflectance goes with white")
-        return self
 
 
 class Options(Area):
@@ -57,6 +25,8 @@ class Options(Area):
     """`position` takes the input's bands in the order given, whatever their names and wavelengths say."""
     calibration: Calibration | None = None
     """A white reference or a ColorChecker, to take the light's colour out of the input."""
+    flat_field: Any = Field(None, exclude=True)
+    """A picture of a white surface under the same light, to even the light out. It is the white reference."""
     check_input: bool = True
     """Refuse input that is plainly not what the pair takes, such as bands in another order."""
     coarse: Any = Field(None, exclude=True)
@@ -71,6 +41,11 @@ class Options(Area):
     """The true many-band cube, to get metrics."""
     peak: Annotated[float, Field(gt=0, lt=1e100)] | None = None
     """What the metrics take as full scale, such as 10000."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _white_picture(cls, given: Any) -> Any:
+        return with_flat_field(given)
 
     @model_validator(mode="after")
     def _derive_alone(self) -> Self:

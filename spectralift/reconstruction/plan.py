@@ -41,12 +41,14 @@ def make_plan(inputs: Inputs, request: Request, factored: bool = True) -> Plan:
 
     Unless `factored`, the strips hold spectra. Raises `InvalidInput` if the cube lacks a needed band.
     """
-    (cube, pair), method, options = inputs.matched(request), request.method, request.options
+    (cube, pair, flat), method, options = inputs.matched(request), request.method, request.options
     decisions = [decision for decision in cube.info.decisions if decision not in request.decisions]
     correction = survey = None
     if pair:
         noise = request.parsed.noise if isinstance(request.parsed.noise, tuple) else None
-        correction = options.calibration and find_correction(options.calibration, cube, pair, request.bands)
+        correction = options.calibration and find_correction(
+            options.calibration, cube, pair, request.bands, flat, check=options.check_input
+        )
         if correction:
             cube, noise = correction.applied(cube, request.bands), noise and correction.noise(noise)
         survey = survey_input(cube, pair, request.bands, noise, options.check_input, bool(correction))

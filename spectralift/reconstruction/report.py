@@ -3,21 +3,13 @@
 from typing import Literal
 
 from spectralift.analysis.metrics import Metrics
+from spectralift.calibration.options import CalibrationReport
 from spectralift.models import Model
 
 
 class StripReport(Model):
     empty: bool = False
     """Whether all of the strip is no-data."""
-
-
-class CalibrationReport(Model):
-    residual: float
-    """How far the calibrated patches are from the published ones, as a share of their values."""
-    illuminant: str | None
-    """The CIE illuminant that best explains the chart, if one does clearly better than the pair's light."""
-    chart: tuple[tuple[float, ...], ...]
-    """The 24 patches' values, from dark skin to black. Give them as `chart` for other frames."""
 
 
 class DerivedReport(Model):

@@ -17,7 +17,7 @@ from spectralift.methods.coders import Params, checked_sparsity
 from spectralift.methods.table import common_params
 from spectralift.models import Model
 from spectralift.pairs.pair import PairRecord
-from spectralift.reconstruction.options import DEFAULT_OPTIONS, Options
+from spectralift.reconstruction.options import DEFAULT_OPTIONS, OTHER_CUBES, Options
 from spectralift.reconstruction.outputs import OUTPUTS
 from spectralift.survey.bands import bands_to_use, match_input
 from spectralift.survey.stated import result_quantity
@@ -61,6 +61,7 @@ def check_request(
     options: Options = DEFAULT_OPTIONS,
     reference: CubeInfo | None = None,
     coarse: CubeInfo | None = None,
+    flat_field: CubeInfo | None = None,
 ) -> Request:
     """Match a cube to a pair, a method and options, or raise `InvalidInput`. The last are `OTHER_CUBES`."""
     parsed, options = CODERS.parse(method, params), in_pixels(options, info)
@@ -78,7 +79,7 @@ def check_request(
             count = record.low.bands if match.simulated else info.shape[2]
             parsed = parsed.replace(noise=_noise_by_band(parsed.noise, bands, count))
         if options.calibration:
-            check_calibration(options.calibration, info, record, match.simulated)
+            check_calibration(options.calibration, info, record, match.simulated, flat_field)
         whole = _on_bands(info, record.high.bands, record.high, record.high.missing, quantity)
     elif not coarse or options.calibration:
         needs = "A calibration needs a dictionary." if coarse else "Give a dictionary, or a `coarse` cube."
@@ -100,7 +101,9 @@ def check_request(
     return Request(
         method=method,
         params=parsed.model_dump(mode="json"),
-        options=Options.parse({name: getattr(options, name) for name in Options.model_fields}),
+        options=Options.parse(
+            {name: getattr(options, name) for name in Options.model_fields.keys() - OTHER_CUBES}
+        ),
         bands=bands,
         pair_bands=pair_bands,
         whole=whole,

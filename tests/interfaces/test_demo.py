@@ -71,7 +71,7 @@ def test_a_service_that_cannot_start_says_why(idle):
 
 def test_the_example_scene_has_no_paint_of_the_training_scenes():
     shown = np.concatenate([chart_reflectances("BabelColor Average"), chart_reflectances("PMC")])
-    assert np.abs(shown[:, None] - colour_library()).max(axis=2).min() > 1e-3
+    assert np.abs(shown[:, None] - colour_library()[:, :31]).max(axis=2).min() > 1e-3
 
 
 def test_the_example_photo_decodes_to_the_light_of_its_scene(here):
