@@ -18,6 +18,7 @@ _HOMES = {
     "read": "files",
     "read_chart": "sensors.charts",
     "reconstruct": "reconstruction.in_process",
+    "reconstruct_xarray": "archives.arrays",
     "simulate": "sensors.simulation",
     "sparse_codes": "reconstruction.codes",
     "statistics": "analysis.regions",

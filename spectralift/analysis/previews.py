@@ -167,7 +167,7 @@ def _sample(cube: Cube, step: int, bands: list[int] | None, weights: Floats | No
     rows, columns, count = cube.shape
     count = max(count, len(cube.data.basis)) if isinstance(cube.data, Factored) else count
     height = step * max(1, _SAMPLE_BYTES // (4 * count * math.ceil(columns / step)))
-    if isinstance(data := cube.data, Factored) and bands and weights is not None:
+    if isinstance(data := cube.data, Factored) and not data.root and bands and weights is not None:
         # The basis is mixed once, in place of every pixel's spectrum.
         mixed = replace(data, basis=data.basis[:, bands] @ weights)
         return _sample(Cube(mixed, cube.info.with_bands(weights.shape[1])), step, None, None)

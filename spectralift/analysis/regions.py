@@ -1,7 +1,5 @@
 """The mean and spread of the spectra in a window, in polygons, or under each label of a mask."""
 
-import csv
-import io
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Annotated, Any
@@ -19,6 +17,7 @@ from spectralift.errors import InvalidInput, LimitExceeded
 from spectralift.geo.areas import window_around, window_of
 from spectralift.geo.polygons import as_plain, shapes_in
 from spectralift.models import Model
+from spectralift.tables.cells import csv_line
 
 _STRIP_BYTES = 8 << 20
 _MOST_VALUES = 2_000_000
@@ -55,19 +54,16 @@ class Statistics(Model):
 
     def to_csv(self) -> str:
         """A row for each region and band."""
-        from spectralift.tables.text import as_cell
-
-        writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-        writer.writerow(["region", "band", "wavelength", "pixels", "mean", "std", "min", "max", "masked"])
+        lines = [csv_line(["region", "band", "wavelength", "pixels", "mean", "std", "min", "max", "masked"])]
         for region in self.regions:
             for band, values in enumerate(zip(region.mean, region.std, region.min, region.max, strict=True)):
-                name = as_cell(self.band_names[band]) if self.band_names else band
+                name = self.band_names[band] if self.band_names else band
                 wavelength = self.wavelengths and self.wavelengths[band]
-                numbers = ("" if value is None else f"{value:.7g}" for value in values)
-                writer.writerow(
-                    [as_cell(region.name), name, wavelength, region.pixels, *numbers, region.masked]
+                numbers = (value and float(f"{value:.7g}") for value in values)
+                lines.append(
+                    csv_line([region.name, name, wavelength, region.pixels, *numbers, region.masked])
                 )
-        return text.getvalue()
+        return "".join(lines)
 
 
 def statistics(

@@ -4,7 +4,7 @@ import errno
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -109,9 +109,7 @@ class Batch:
     def _start(self, frame: Frame, name: str, on_progress: OnProgress) -> Started:
         """The frame's files are written out of sight, and moved into place once the journal knows them."""
         with ExitStack() as stack:
-            targets = {key: path for key, path in vars(frame.outputs).items() if isinstance(path, Path)}
-            hidden: Any = {key: stack.enter_context(staged(path)) for key, path in targets.items()}
-            outputs = replace(frame.outputs, **hidden)
+            outputs = frame.outputs.moved(lambda path: stack.enter_context(staged(path)))
             work, staging = self.start(frame._replace(outputs=outputs), on_progress), stack.pop_all()
 
         def finish(on_progress: OnProgress) -> Report:

@@ -12,6 +12,7 @@ from spectralift.cli.options import READING, AsJson, Group, Overwrite, Url, Valu
 from spectralift.files.paths import prepare_targets
 from spectralift.files.reading import read_layer
 from spectralift.staging import staged
+from spectralift.tables.cells import decode
 
 _WHERE = Group("What to describe", StatisticsOptions, {"bands": "--output-bands"}, without=("polygon",))
 
@@ -37,7 +38,7 @@ def statistics(
 ) -> None:
     """Give the mean and spread of the spectra in a window, in polygons, or under each label of a mask."""
     outlines = Path(polygon) if polygon and not polygon.lstrip().startswith(("{", "[")) else None
-    options["polygon"] = outlines.read_text("utf-8-sig", "replace") if outlines else polygon
+    options["polygon"] = decode(outlines.read_bytes()) if outlines else polygon
     prepare_targets([output] if output else [], overwrite, filter(None, [Path(source), labels, outlines]))
     layer = read_layer(labels) if labels else None
     if url and not Path(source).exists():

@@ -44,8 +44,8 @@ def derive(source: Cube | ArrayLike, **wanted: Any) -> Cube:
 
 def _sums(cube: Cube, matrix: Floats) -> Cube:
     data = cube.data
-    # Raising values to zero is not linear, so there the weighted bands are made, a few rows at a time.
-    if isinstance(data, Factored) and not (data.nonnegative or data.scale):
+    # Where values are raised to zero, say, the weighted bands have to be made, a few rows at a time.
+    if isinstance(data, Factored) and data.is_linear:
         folded = replace(data, basis=np.nan_to_num(data.basis) @ matrix)
         return Cube(folded, cube.info.with_bands(matrix.shape[1]), cube.mask)
     return mixed(cube, matrix)

@@ -109,7 +109,7 @@ def test_the_jacobian_is_the_slope_of_the_values(wanted):
         assert (np.abs(jacobian[..., column] * 2 * step[:, [column]] - rise) < 0.01 * abs(rise) + noise).all()
 
 
-@pytest.mark.filterwarnings("ignore:(Aligning|Trimming)")
+@pytest.mark.filterwarnings("ignore:.*shape")
 @pytest.mark.parametrize("light", ["A", "D65"])
 def test_the_colour_checkers_colours_are_those_of_colour_science(light):
     colour = colour_science()

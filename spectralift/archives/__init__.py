@@ -1,0 +1,1 @@
+"""Time series in xarray, reconstructed at once or lazily on Dask."""
