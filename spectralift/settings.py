@@ -1,5 +1,6 @@
 """The service's settings, read from `SPECTRALIFT_*` variables."""
 
+import re
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -12,6 +13,21 @@ from spectralift.cubes.options import DEFAULT_LIMITS
 from spectralift.errors import InvalidInput
 
 PREFIX = "SPECTRALIFT_"
+_HOST = r"([\w.-]+|\[[0-9a-fA-F:]+\])(:[0-9]{1,5})?"
+
+
+def listed(text: str) -> list[str]:
+    return [entry.strip() for entry in text.split(",") if entry.strip()]
+
+
+def _each_like(pattern: str, example: str) -> AfterValidator:
+    def check(text: str) -> str:
+        for number, entry in enumerate(listed(text), 1):
+            if not re.fullmatch(pattern, entry):
+                raise ValueError(f"entry {number} should look like {example}")
+        return text
+
+    return AfterValidator(check)
 
 
 class Settings(BaseSettings):
@@ -39,6 +55,15 @@ class Settings(BaseSettings):
     """Comma-separated keys, each `key` or `owner:key`."""
     allowed_hosts: str = ""
     """Comma-separated names under which a proxy publishes the service."""
+    allowed_origins: Annotated[
+        str, _each_like(rf"\*|[a-z][a-z+-]*://{_HOST}/?", "https://app.example.org")
+    ] = ""
+    """Comma-separated origins of the web apps that may call the service, or `*` for all."""
+    allowed_urls: Annotated[
+        str,
+        _each_like(rf"(https?|s3)://{_HOST}(/[^?#*\s]*)?", "https://data.example.org/scenes or s3://bucket"),
+    ] = ""
+    """Comma-separated prefixes of the addresses that the service may fetch, or call as webhooks."""
     log_level: Annotated[str, Field(pattern="(?i)^(debug|info|warning|error)$")] = "info"
     """`debug`, `info`, `warning` or `error`."""
 
@@ -106,6 +131,12 @@ class Settings(BaseSettings):
         return self.model_copy(
             update={name: getattr(self, name) or value for name, value in defaults.items()}
         )
+
+    @property
+    def origins(self) -> list[str]:
+        """As browsers spell them."""
+        entries = (entry.lower().rstrip("/") for entry in listed(self.allowed_origins))
+        return [re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", entry) for entry in entries]
 
     def environment(self) -> dict[str, str]:
         """The variables that give a child process these settings."""

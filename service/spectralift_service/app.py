@@ -11,6 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 
 from spectralift.errors import InvalidInput
 from spectralift.settings import Settings
@@ -37,15 +38,27 @@ from spectralift_service.routes import (
     suggestions,
 )
 from spectralift_service.watcher import Watcher
+from spectralift_service.webhooks import call_webhooks
 
 _DESCRIPTION = """Train a dictionary pair once, then turn few-band cubes into many-band cubes.
 
 1. Upload hyperspectral examples to `POST /v1/cubes`.
 2. Train a pair for your sensor with `POST /v1/trainings`.
-3. Send a few-band file to `POST /v1/reconstructions`, wait on `GET /v1/jobs/{id}?wait=60`, and download
-   `GET /v1/jobs/{id}/result`.
+3. Send a few-band file to `POST /v1/reconstructions?wait=60&result=tif`. If the job outlasts the wait,
+   follow it on `GET /v1/jobs/{id}?wait=60`, and download `GET /v1/jobs/{id}/result`.
 
 Errors are RFC 9457 problem documents with a stable `code`."""
+_EXPOSED = (
+    "Accept-Ranges",
+    "Content-Disposition",
+    "Content-Range",
+    "ETag",
+    "Location",
+    "Retry-After",
+    "WWW-Authenticate",
+    "X-Request-ID",
+)
+"""The headers that a page on another origin may read."""
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -57,7 +70,9 @@ def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
         parts = Parts(settings, stores, ParserPool(settings), Watcher(stores))
-        chores = [asyncio.create_task(chore) for chore in (parts.watcher.listen(), keep_house(parts))]
+        chores = [
+            *map(asyncio.create_task, (parts.watcher.listen(), keep_house(parts), call_webhooks(stores)))
+        ]
         yield {"parts": parts, "metrics": metrics}
         for chore in chores:
             chore.cancel()
@@ -77,6 +92,15 @@ def create_app(settings: Settings) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.add_middleware(Guard, settings=settings, timer=timer)
+    if settings.origins:  # outside the guard, so that a page can read the guard's refusals too
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.origins,
+            allow_methods=("GET", "POST", "DELETE"),
+            allow_headers=("*",),
+            expose_headers=_EXPOSED,
+            allow_private_network=True,
+        )
     errors = documented(Unauthorised, Forbidden, NotFound, InvalidInput, Unavailable)
     checks = [BEARER, Depends(refuse_unknown_parameters)]
     of_cubes = (cubes, previews, statistics, suggestions)

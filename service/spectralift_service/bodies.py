@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastapi import Request
 from pydantic_core import from_json
@@ -17,8 +17,10 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 from spectralift.errors import InvalidInput
+from spectralift.reconstruction.options import OTHER_CUBES
 from spectralift.store.disk import require_room, scratch_folder
 from spectralift.store.errors import StorageFull
+from spectralift.store.quotas import Claim, Held
 from spectralift_service.context import Parts
 from spectralift_service.problems import TooLarge
 
@@ -48,12 +50,18 @@ def is_multipart(request: Request) -> bool:
     return request.headers.get("content-type", "").lower().startswith("multipart/form-data")
 
 
+class Scratch(NamedTuple):
+    folder: Path
+    claim: Claim
+
+
 @asynccontextmanager
-async def scratch(context: Parts) -> AsyncIterator[Path]:
-    """A folder that is removed when the block ends, even by a cancellation."""
+async def scratch(context: Parts, owner: str) -> AsyncIterator[Scratch]:
+    """A folder and a claim for its files. Both go when the block ends, even by a cancellation."""
     stack = ExitStack()
     try:
-        yield await run_in_threadpool(stack.enter_context, scratch_folder(context.scratch))
+        claim = stack.enter_context(context.stores.quotas.claim(owner, scratch=True))
+        yield Scratch(await run_in_threadpool(stack.enter_context, scratch_folder(context.scratch)), claim)
     finally:
         await asyncio.shield(asyncio.to_thread(stack.close))
 
@@ -62,8 +70,15 @@ async def scratch(context: Parts) -> AsyncIterator[Path]:
 class Upload:
     files: dict[str, Path] = field(default_factory=dict)
     """By part: always `file`. The paths hold nothing that the user chose."""
-    filename: str | None = None
+    filenames: dict[str, str] = field(default_factory=dict)
     fields: dict[str, str] = field(default_factory=dict)
+
+    def json(self) -> Any:
+        """The body, if it is a JSON object. `curl -d` gives that the same Content-Type as a file."""
+        with self.files["file"].open("rb") as file:
+            if len(self.files) > 1 or not file.peek().lstrip().startswith(b"{"):
+                return None
+            return parse_json(file.read(MOST_TEXT))
 
     def fingerprint(self) -> list[tuple[str, int, int]]:
         """Tells a repeated request from another one that was sent under its idempotency key by mistake."""
@@ -77,20 +92,15 @@ class Upload:
         return marks
 
 
-async def receive(request: Request, folder: Path, parts: tuple[str, ...] = ("file",)) -> Upload:
-    """Save a raw body, or the named file parts of a multipart form, in a folder."""
-    size = int(request.headers.get("content-length", 0))
-    require_room(folder, size)
-    # A repeated request may store nothing. Every new cube and pair is checked again once its size is known.
-    if "idempotency-key" not in request.headers:
-        await run_in_threadpool(request.state.parts.stores.quotas.require_room, request.state.owner, size)
+async def receive(request: Request, room: Scratch, parts: tuple[str, ...] = ("file",)) -> Upload:
+    """Save a raw body, or the named file parts of a multipart form."""
     upload = Upload()
     if is_multipart(request):
-        await _receive_form(request, folder, parts, upload)
+        await _receive_form(request, room, parts, upload)
     else:
-        upload.files["file"] = folder / "file"
+        upload.files["file"] = room.folder / "file"
         with upload.files["file"].open("wb") as file:
-            await _drain(request, folder, file.write)
+            await _drain(request, room, file.write)
     if "file" not in upload.files or not upload.files["file"].stat().st_size:
         raise InvalidInput(
             "The request has no file, or an empty one. Send it as the body (curl --data-binary @FILE) "
@@ -100,12 +110,12 @@ async def receive(request: Request, folder: Path, parts: tuple[str, ...] = ("fil
     return upload
 
 
-async def _receive_form(request: Request, folder: Path, parts: tuple[str, ...], upload: Upload) -> None:
+async def _receive_form(request: Request, room: Scratch, parts: tuple[str, ...], upload: Upload) -> None:
     """Starlette's own parser spools to nameless files, which a parser process could not open."""
 
     def on_field(part: Field) -> None:
         name = _text(part.field_name)
-        if name in parts:
+        if name in parts and name not in OTHER_CUBES:  # which may be ids
             raise InvalidInput(
                 f"The form part `{name}` must be a file (curl -F {name}=@FILE).", "invalid_form"
             )
@@ -121,13 +131,12 @@ async def _receive_form(request: Request, folder: Path, parts: tuple[str, ...], 
         if part.in_memory:
             part.flush_to_disk()
         opened.callback(part.close)
-        upload.files[name] = Path(os.fsdecode(part.actual_file_name or b"")).rename(folder / name)
-        if name == "file":
-            upload.filename = _text(part.file_name) or None
+        upload.files[name] = Path(os.fsdecode(part.actual_file_name or b"")).rename(room.folder / name)
+        upload.filenames[name] = _text(part.file_name)[-255:]
 
     boundary = parse_options_header(request.headers["content-type"])[1].get(b"boundary")
     config = {
-        "UPLOAD_DIR": str(folder),
+        "UPLOAD_DIR": str(room.folder),
         "UPLOAD_DELETE_TMP": False,
         "MAX_FIELDS": 32,
         "MAX_FIELD_SIZE": 1 << 20,
@@ -138,7 +147,7 @@ async def _receive_form(request: Request, folder: Path, parts: tuple[str, ...], 
             parser = FormParser(
                 "multipart/form-data", on_field, on_file, lambda: ended.append(True), boundary, config=config
             )
-            await _drain(request, folder, parser.write)
+            await _drain(request, room, parser.write)
             parser.finalize()
         except FileError as error:
             raise StorageFull("The service's disk cannot take the file.") from error
@@ -154,22 +163,34 @@ def _text(given: bytes | None) -> str:
     return (given or b"").decode(errors="replace")
 
 
-async def _drain(request: Request, folder: Path, write: Callable[[bytes], object]) -> None:
-    """Write off the event loop, a few megabytes at a time."""
+async def _drain(request: Request, room: Scratch, write: Callable[[bytes], object]) -> None:
+    """Claim room for the body, and write it off the event loop, a few megabytes at a time."""
+    parts, announced, received = request.state.parts, int(request.headers.get("content-length", 0)), 0
 
-    def flush(chunks: list[bytes]) -> None:
-        require_room(folder, sum(map(len, chunks)))
+    def begin() -> None:
+        # A repeated request may store nothing. A new cube or pair claims its room once its size is known.
+        if "idempotency-key" not in request.headers:
+            parts.stores.quotas.require_room(Held(request.state.owner, False, 0, announced), exact=True)
+        room.claim.resize(announced)
+
+    def flush(chunks: list[bytes], last: bool) -> None:
+        room.claim.resize(max(announced, received))
+        require_room(room.folder, sum(map(len, chunks)))
         for chunk in chunks:
             write(chunk)
+        if last:
+            room.claim.written(received)
 
-    chunks, batch, size = request.stream(), [], 0
-    while chunk := await _next_chunk(chunks, request.state.parts.settings.leftover_seconds):
+    if announced > _BATCH:
+        await run_in_threadpool(begin)
+    chunks, batch, flushed = request.stream(), [], 0
+    while chunk := await _next_chunk(chunks, parts.settings.leftover_seconds):
         batch.append(chunk)
-        size += len(chunk)
-        if size >= _BATCH:
-            await run_in_threadpool(flush, batch)
-            batch, size = [], 0
-    await run_in_threadpool(flush, batch)
+        received += len(chunk)
+        if received - flushed >= _BATCH:
+            await run_in_threadpool(flush, batch, False)
+            batch, flushed = [], received
+    await run_in_threadpool(flush, batch, True)
 
 
 async def _next_chunk(chunks: AsyncIterator[bytes], seconds: float) -> bytes:

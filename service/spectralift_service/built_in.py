@@ -6,7 +6,7 @@ from starlette.concurrency import run_in_threadpool
 
 from spectralift.prior.pairs import STARTER, built_in_pair, sensor_of
 from spectralift.store.errors import NotFound
-from spectralift.store.records import DictionaryRecord
+from spectralift.store.records import FORMAT_VERSION, DictionaryRecord
 from spectralift.store.stores import Stores
 from spectralift_service.context import Parts
 from spectralift_service.tasks import Task
@@ -15,10 +15,16 @@ from spectralift_service.tasks import Task
 def stored_pair(stores: Stores, owner: str, reference: str) -> DictionaryRecord:
     """The owner's pair by id or name. Their own names come before the built-in ones, in any spelling."""
     sensor = sensor_of(reference)
-    if sensor:
+    if not sensor:
+        return stores.registry.resolve(owner, reference)
+    for name in (reference,) if reference == STARTER else (reference, sensor):
         with suppress(NotFound):
-            return stores.registry.resolve(owner, reference)
-    return stores.registry.resolve(owner, reference if reference == STARTER else sensor or reference)
+            pair = stores.registry.resolve(owner, name)
+            built_in = (pair.method, pair.origin, pair.job) == ("prior", "made", None)
+            # An earlier release's built-in pair gets a new version.
+            if not built_in or pair.format_version == FORMAT_VERSION:
+                return pair
+    raise stores.registry.missing()
 
 
 class FindPair(Task[DictionaryRecord]):
@@ -35,13 +41,13 @@ class FindPair(Task[DictionaryRecord]):
                 raise
         name = STARTER if self.reference == STARTER else sensor
         # Requests that come together get one id, and so make one version.
-        id = stores.tickets.id_for(self.owner, "built-in pair", name)
+        id = stores.tickets.id_for(self.owner, f"built-in pair {FORMAT_VERSION}", name)
         return stores.registry.add(self.owner, id, built_in_pair(sensor), name, origin="made")
 
 
-async def provide_pair(context: Parts, owner: str, reference: str) -> None:
+async def provide_pair(context: Parts, owner: str, reference: str | None) -> None:
     """Build the pair in the parser pool, if the name is a built-in one that the owner has not used yet."""
-    if sensor_of(reference):
+    if reference and sensor_of(reference):
         try:
             await run_in_threadpool(stored_pair, context.stores, owner, reference)
         except NotFound:

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from spectralift.serving import logs
 from spectralift.serving.keys import Keyring
-from spectralift.settings import Settings, is_loopback
+from spectralift.settings import Settings, is_loopback, listed
 from spectralift_service.problems import Forbidden, TooLarge, Unauthorised, problem_response
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,8 @@ class Guard:
     def __init__(self, app: ASGIApp, settings: Settings, timer: Histogram) -> None:
         self._app, self._timer, self._keys = app, timer, Keyring(settings)
         self._limit = settings.max_upload_bytes
-        self._allowed = {_host_name(name.strip()) for name in settings.allowed_hosts.split(",")} - {""}
+        self._allowed = {_host_name(name) for name in listed(settings.allowed_hosts)}
+        self._origins = set(settings.origins)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -104,10 +105,13 @@ class Guard:
                 "This Host is not the service's. Use localhost, or list it in SPECTRALIFT_ALLOWED_HOSTS.",
                 "foreign_host",
             )
-        if origin is not None:
+        if origin is not None and not self._origins & {origin, "*"}:
             site = origin.partition("://")[2]
             if site.lower() != host.lower() and _host_name(site) not in self._allowed:
-                raise Forbidden("Pages from other sites may not call this service.", "foreign_origin")
+                raise Forbidden(
+                    "Pages from this origin may not call. List it in SPECTRALIFT_ALLOWED_ORIGINS.",
+                    "foreign_origin",
+                )
 
     def _owner(self, headers: Headers) -> str:
         scheme, _, key = headers.get("authorization", "").partition(" ")

@@ -90,7 +90,7 @@ def _clear_local_files(context: Parts) -> None:
 def _clear_store(context: Parts) -> None:
     stores = context.stores
     stores.objects.clear_abandoned()
-    stores.jobs.upgrade()
+    stores.jobs.rescue(every_seconds=1)
     stores.jobs.clear_strays(stores.cubes.settle)
     for catalog in (stores.cubes, stores.registry):
         catalog.sweep(context.settings.leftover_seconds, lambda job: job in stores.jobs.active())

@@ -8,7 +8,7 @@ from spectralift.cubes.views import cut
 from spectralift.examples import Starter
 from spectralift.prior.pairs import STARTER
 from spectralift.sensors.sensor import Sensor
-from spectralift.sensors.simulation import simulate
+from spectralift.sensors.simulation import Noise, noisy, simulate
 from spectralift.store.cubes import StoredCube
 from spectralift.store.stores import Stores
 from spectralift.survey.bands import as_seen, match_input
@@ -23,6 +23,8 @@ class StoreSimulation(Task[StoredCube]):
     source: str
     sensor: Sensor | None
     dictionary: str | None
+    snr: float | None
+    seed: int
 
     def run(self, stores: Stores) -> StoredCube:
         if earlier := stores.cubes.find(self.owner, self.id):
@@ -35,6 +37,7 @@ class StoreSimulation(Task[StoredCube]):
             pair = FindPair(owner=self.owner, reference=self.dictionary or "").run(stores)
             bands = match_input(cube.info, pair).bands
             seen, label = cut(as_seen(cube, stores.registry.load(pair.id)), bands=bands), pair.name
+        seen = noisy(seen, Noise(snr=self.snr, seed=self.seed))
         stem = without_suffix(record.filename or "cube")[:200]
         return stores.cubes.add(self.owner, self.id, seen, f"{stem}-{(label or 'simulated')[:40]}", "made")
 

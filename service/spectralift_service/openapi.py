@@ -8,7 +8,7 @@ from spectralift.models import Model
 from spectralift_service.problems import Problem
 
 _REFERENCE = "#/components/schemas/{model}"
-_FILE = {"type": "string", "format": "binary"}
+FILE = {"type": "string", "format": "binary"}
 _PARTS = {
     "file": "The file.",
     "header": "An ENVI header, when `file` is its data.",
@@ -21,12 +21,12 @@ def json_body(model: type[Model]) -> dict[str, Any]:
 
 
 def raw_body() -> dict[str, Any]:
-    return {"application/octet-stream": {"schema": _FILE}}
+    return {"application/octet-stream": {"schema": FILE}}
 
 
 def form_body(parts: tuple[str, ...], fields: type[Model] | None = None) -> dict[str, Any]:
     schema = fields.model_json_schema(ref_template=_REFERENCE) if fields else {}
-    files = {part: _FILE | {"description": _PARTS[part]} for part in parts}
+    files = {part: FILE | {"description": _PARTS[part]} for part in parts}
     form = {
         "type": "object",
         "properties": files | schema.get("properties", {}),

@@ -17,7 +17,7 @@ from spectralift.serving.lifeline import die_with
 from spectralift.settings import Settings
 from spectralift.store.disk import scratch_folder
 from spectralift.store.stores import Stores
-from spectralift_service import made_cubes  # noqa: F401  (it defines tasks)
+from spectralift_service import made_cubes, uploads  # noqa: F401  (they define tasks)
 from spectralift_service.problems import explain
 from spectralift_service.tasks import Task
 
@@ -38,13 +38,13 @@ def _interruptible() -> Iterator[None]:
 
 
 def _answer(stores: Stores, line: bytes) -> bytes:
-    kind, fields, request_id = json.loads(line)
+    kind, fields, owner, request_id = json.loads(line)
     logs.request_id.set(request_id)
     try:
         # Readers unpack zips into the temporary folder. This one goes even if the process is killed.
         with scratch_folder(stores.settings.data_dir / "scratch") as folder:
             tempfile.tempdir = str(folder)
-            with _interruptible():
+            with stores.quotas.guarding_scratch(owner), _interruptible():
                 return to_json([Task.kinds[kind].model_validate(fields).run(stores), None])
     except KeyboardInterrupt:  # the client has left
         return to_json([None, None])

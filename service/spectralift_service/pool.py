@@ -39,11 +39,11 @@ class ParserPool:
         self._starting = False
         self._grow()
 
-    async def call(self, task: Task[R]) -> R:
-        """Run a task in one of the processes. Cancelling the call interrupts the task."""
-        async with self._shares[logs.owner.get()]:
+    async def call(self, task: Task[R], owner: str | None = None) -> R:
+        """Run a task for an owner, by default the request's. Cancelling the call interrupts the task."""
+        async with self._shares[owner := owner or logs.owner.get()]:
             process = await self._take()
-            exchange = asyncio.create_task(self._exchange(process, task))
+            exchange = asyncio.create_task(self._exchange(process, task, owner))
             try:
                 reply = await asyncio.shield(exchange)
             except asyncio.CancelledError:
@@ -54,12 +54,12 @@ class ParserPool:
             raise error_for(*problem)
         return task.parse_result(result)
 
-    async def _exchange(self, process: Process, task: Task[R]) -> bytes:
+    async def _exchange(self, process: Process, task: Task[R], owner: str | None) -> bytes:
         assert process.stdin
         assert process.stdout
         seconds = self._settings.parser_seconds
         try:
-            process.stdin.write(to_json([type(task).__name__, task, logs.request_id.get()]) + b"\n")
+            process.stdin.write(to_json([type(task).__name__, task, owner, logs.request_id.get()]) + b"\n")
             reply = await asyncio.wait_for(process.stdout.readline(), seconds)
         except TimeoutError:
             _signal(process, signal.SIGKILL)

@@ -1,34 +1,48 @@
 """The bodies and queries of requests, and the answers that are not stored records."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, create_model, model_validator
 from pydantic_core import PydanticCustomError
 
-from spectralift.cubes.options import ExportOptions, ReadOptions
+from spectralift.cubes.options import Area, ExportOptions, ReadOptions
 from spectralift.formats.registry import FormatName
 from spectralift.methods import CoderName, LearnerName
 from spectralift.models import Model
-from spectralift.reconstruction.options import Options
+from spectralift.reconstruction.options import OTHER_CUBES, Options
 from spectralift.sensors.sensor import Sensor
+from spectralift.store.records import CONTROL_CHARACTERS
 
 MOST_TRAINING_CUBES = 2000
 _ID = "0658e0b4a1c3f27d9e41b6a05c88f1d2"
 Reference = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=128)]
 
 
-def _check_name(name: str) -> str:
-    if re.search(r"[@\x00-\x1f\x7f]", name):
-        raise PydanticCustomError(
-            "name", "A name cannot contain @, which comes before a version, or a control character"
-        )
-    return name
+def _without(characters: str, words: str) -> AfterValidator:
+    def check(name: str) -> str:
+        if re.search(f"[{characters}]", name):
+            raise PydanticCustomError("name", f"A name cannot contain {words}")
+        return name
+
+    return AfterValidator(check)
 
 
+_PRINTABLE = _without(CONTROL_CHARACTERS, "a control character")
+Filename = Annotated[str, StringConstraints(max_length=255), _PRINTABLE]
 Name = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100), AfterValidator(_check_name)
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=100),
+    _without("@", "@, which comes before a version"),
+    _PRINTABLE,
 ]
+Url = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=8192)]
+LONGEST_WAIT = 600
+
+
+class JobRequest(Model):
+    webhook: Url | None = None
+    """An address to call when the job ends. GET /v1/webhook-secret gives the key that signs the call."""
 
 
 class CubePair(Model):
@@ -38,7 +52,7 @@ class CubePair(Model):
     """The id of the few-band cube of the same pixels."""
 
 
-class TrainingRequest(Model):
+class TrainingRequest(JobRequest):
     """Either `pairs`, or `cubes` with a `sensor`, or a `sensor` alone, for which the prior stands in."""
 
     model_config = ConfigDict(
@@ -67,14 +81,28 @@ class TrainingRequest(Model):
         return self
 
 
-class ReconstructionOptions(Options):
-    dictionary: Reference
-    """A pair's id, its name (for the newest version) or `name@version`."""
+if TYPE_CHECKING:
+    _StoredOptions = Options
+else:
+    _StoredOptions = create_model(
+        "StoredOptions",
+        __base__=Options,
+        **{
+            name: (
+                Reference | None,
+                Field(None, description=f"{Options.model_fields[name].description} An id."),
+            )
+            for name in OTHER_CUBES
+        },
+    )
+
+
+class ReconstructionOptions(JobRequest, _StoredOptions):
+    dictionary: Reference | None = None
+    """A pair's id, its name (for the newest version) or `name@version`. Not needed beside `coarse`."""
     method: CoderName = "auto"
     params: dict[str, Any] | None = None
     """The method's parameters. GET /v1/methods gives their schemas. In a form, JSON text."""
-    reference: Reference | None = None
-    """The id of the true many-band cube, to get metrics."""
 
 
 class ReconstructionRequest(ReconstructionOptions):
@@ -92,23 +120,53 @@ class ReconstructionRequest(ReconstructionOptions):
 
 
 class UploadQuery(ReadOptions):
-    filename: str | None = Field(None, max_length=255)
+    filename: Filename | None = None
     """Kept in the record. The format is told from the content."""
+
+
+class CubeUploadQuery(Area, UploadQuery):
+    """An upload that may be cut to an area."""
+
+
+class AddressUpload(CubeUploadQuery):
+    url: Url
+    """An https://, http:// or s3:// address under a prefix that the operator allows."""
+    header: Url | None = None
+    """The address of an ENVI header, when `url` is its data."""
+    mask: Url | None = None
+    """The address of a cloud mask."""
+
+
+class WaitQuery(Model):
+    wait: float | None = Field(None, ge=0)
+    """Seconds to hold the call until the job ends, up to 600. With `result`, 60 by default."""
+
+
+class TrainingQuery(WaitQuery):
+    result: Literal["npz"] | None = None
+    """Answer with the pair's file, and not with the job."""
+
+
+class ReconstructionQuery(WaitQuery, UploadQuery):
+    result: FormatName | None = None
+    """Answer with the result in this format, and not with the job."""
 
 
 class ImportQuery(Model):
     name: Name | None = None
     """Any text without `@`. Each import under a name adds a version."""
-    filename: str | None = Field(None, max_length=255)
+    filename: Filename | None = None
     """Gives the name if there is none: `nikon@1 (1).npz` is stored as `nikon`."""
 
 
 class DownloadQuery(ExportOptions):
     format: FormatName = "npy"
     """`envi` comes as a zip of header and data."""
+    derive: str | None = Field(None, max_length=20_000)
+    """Values to send in place of the spectra, as JSON: {"indices": ["NDWI"]} or {"sensor": "landsat-8"}."""
 
 
-class ResultQuery(ExportOptions):
+class ResultQuery(DownloadQuery):
     format: FormatName | Literal["npz"] = "npy"
     """`envi` comes as a zip of header and data. A training's result is always an `npz`."""
 
@@ -138,6 +196,11 @@ class Link(Model):
     url: str
     """Downloads the cube with no key. Append `&format=…` and other download options."""
     expires_seconds: int
+
+
+class WebhookSecret(Model):
+    secret: str
+    """What a Standard Webhooks library takes to verify the calls for this owner's jobs."""
 
 
 class Methods(Model):

@@ -4,10 +4,7 @@ The API imports this module, so a task imports native libraries only when it run
 """
 
 import math
-import signal
 from abc import abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar, get_type_hints
 
@@ -15,19 +12,20 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from spectralift.analysis.regions import StatisticsOptions, statistics
-from spectralift.cubes.options import Area, ExportOptions, Limits, ReadOptions
+from spectralift.cubes.options import Area, ExportOptions
+from spectralift.cubes.scratch import Claim
 from spectralift.cubes.views import cut
+from spectralift.derived.request import Derive
 from spectralift.errors import LimitExceeded
-from spectralift.files import read, write
+from spectralift.files import write
 from spectralift.files.writing import checked_format, converted, fitting_scale
 from spectralift.formats.blocks import Blocks
 from spectralift.formats.registry import FORMATS, FormatName
 from spectralift.geo.areas import in_pixels, window_of
 from spectralift.models import Model
 from spectralift.pairs.pair import Pair
-from spectralift.reconstruction.code_files import write_codes
+from spectralift.reconstruction.code_files import write_together
 from spectralift.store.cubes import StoredCube
-from spectralift.store.disk import require_room
 from spectralift.store.records import DictionaryRecord
 from spectralift.store.stores import Stores
 from spectralift_service.filenames import harmless, without_suffix
@@ -53,40 +51,6 @@ class Task(Model, Generic[R]):
         return TypeAdapter(get_type_hints(self.run)["return"]).validate_python(result)
 
 
-@contextmanager
-def _processor_time(seconds: float) -> Iterator[None]:
-    """End this process if the block computes for longer. Unlike an exception, that works in native code."""
-    signal.setitimer(signal.ITIMER_PROF, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
-
-
-class StoreUpload(Task[StoredCube]):
-    owner: str
-    id: str
-    files: dict[str, Path]
-    filename: str | None
-    options: ReadOptions
-
-    def run(self, stores: Stores) -> StoredCube:
-        settings, files = stores.settings, self.files
-        limits = Limits(
-            max_pixels=settings.max_pixels,
-            max_bands=settings.max_bands,
-            max_unpacked_bytes=settings.max_unpacked_bytes,
-        )
-        extras: dict[str, Any] = {"header": files.get("header"), "mask": files.get("mask")}
-        given = self.options.model_dump(exclude_none=True)
-        # Damage can send a decoder into an endless loop, so a small file gets little time.
-        seconds = 5 + sum(path.stat().st_size for path in files.values()) / 100_000
-        with _processor_time(seconds):
-            cube = read(files["file"], filename=self.filename or "", limits=limits, **extras, **given)
-        with _processor_time(seconds + math.prod(cube.shape) / 500_000):
-            return stores.cubes.add(self.owner, self.id, cube, self.filename)
-
-
 class FileTask(Task[None]):
     """Writes a file of a stored cube."""
 
@@ -98,11 +62,18 @@ class FileTask(Task[None]):
 class Export(FileTask):
     format: FormatName
     options: ExportOptions
+    derive: Derive | None = None
 
     def run(self, stores: Stores) -> None:
         cube, options = stores.cubes.open(self.record), in_pixels(self.options, self.record)
-        width = np.dtype(options.dtype or self.record.dtype).itemsize
-        require_room(self.path.parent, width * math.prod(cut(cube, options.window, options.bands).shape))
+        if self.derive:
+            from spectralift.derived.cubes import derive  # which loads kernels
+
+            cube = derive(cube, **dict(self.derive))
+        width = np.dtype(options.dtype or cube.info.dtype).itemsize
+        # Text is longer than its values, and the others are made from a temporary copy.
+        times = 3 if self.format in ("csv", "cog") or options.dtype == "int16" else 1
+        _room = Claim(times * width * math.prod(cut(cube, options.window, options.bands).shape))
         # A zip's members are named after it. A name may take 255 bytes, and a letter up to four.
         stem = harmless(without_suffix(self.record.filename or ""), self.record.id)[:60]
         named = self.path.with_name(stem + FORMATS[self.format].suffix)
@@ -186,14 +157,14 @@ class FindPreviewLimits(Task[list[float]]):
         return preview_limits(stores.cubes.open(self.record, for_display=True), self.bands)
 
 
-class PackCodes(FileTask):
-    """`record` is the cube of indices."""
+class PackTogether(FileTask):
+    """Writes an `.npz` of several cubes, of which `record` is one."""
 
-    weights: StoredCube
+    records: dict[str, StoredCube]
 
     def run(self, stores: Stores) -> None:
-        require_room(self.path.parent, self.record.size + self.weights.size)
-        write_codes(stores.cubes.open(self.record), stores.cubes.open(self.weights), self.path)
+        _room = Claim(sum(record.size for record in self.records.values()))
+        write_together({name: stores.cubes.open(record) for name, record in self.records.items()}, self.path)
 
 
 class ImportPair(Task[DictionaryRecord]):

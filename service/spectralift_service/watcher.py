@@ -32,6 +32,12 @@ class Watcher:
                             changed.set()
             await asyncio.sleep(_POLL_SECONDS)
 
+    async def wait(self, owner: str, id: str, seconds: float) -> StoredJob:
+        """The job as soon as it has ended, or as it is when the time is up."""
+        async for job in self.follow(owner, id, seconds):
+            latest = job
+        return latest
+
     async def follow(
         self, owner: str, id: str, seconds: float = float("inf")
     ) -> AsyncGenerator[StoredJob, None]:

@@ -21,7 +21,7 @@ from spectralift.methods import CODERS, LEARNERS
 from spectralift.pairs.pair import Pair
 from spectralift.prior.pairs import sensor_of
 from spectralift.progress import OnProgress, ignore_progress
-from spectralift.reconstruction.options import Options
+from spectralift.reconstruction.options import OTHER_CUBES, Options
 from spectralift.staging import staged
 from spectralift.store.records import (
     CubeRecord,
@@ -49,6 +49,7 @@ class Client(Resources):
         sensor: AnySensor | None = None,
         name: str | None = None,
         method: str = "tv-admm",
+        webhook: str | None = None,
         on_progress: OnProgress = ignore_progress,
         **params: Any,
     ) -> DictionaryRecord:
@@ -57,7 +58,7 @@ class Client(Resources):
         many, few = one_or_several(high), [] if low is None else one_or_several(low)
         if len(few) != (len(many) if sensor is None else 0):
             raise InvalidInput("Give either a few-band cube for each hyperspectral cube, or a sensor.")
-        request: dict[str, Any] = {"name": name, "method": method, "params": parsed}
+        request: dict[str, Any] = {"name": name, "method": method, "params": parsed, "webhook": webhook}
         if sensor is None:
             ids = [[self._stored(cube, on_progress) for cube in pair] for pair in zip(many, few, strict=True)]
             request["pairs"] = [{"high": high_id, "low": low_id} for high_id, low_id in ids]
@@ -72,7 +73,7 @@ class Client(Resources):
     def reconstruct(
         self,
         source: Source,
-        dictionary: Dictionary,
+        dictionary: Dictionary | None = ...,
         method: str = ...,
         *,
         output: None = None,
@@ -83,7 +84,7 @@ class Client(Resources):
     def reconstruct(
         self,
         source: Source,
-        dictionary: Dictionary,
+        dictionary: Dictionary | None = ...,
         method: str = ...,
         *,
         output: FilePath,
@@ -93,7 +94,7 @@ class Client(Resources):
     def reconstruct(
         self,
         source: Source,
-        dictionary: Dictionary,
+        dictionary: Dictionary | None = None,
         method: str = "auto",
         *,
         output: FilePath | None = None,
@@ -114,9 +115,10 @@ class Client(Resources):
     def submit(
         self,
         source: Source,
-        dictionary: Dictionary,
+        dictionary: Dictionary | None = None,
         method: str = "auto",
         *,
+        webhook: str | None = None,
         on_progress: OnProgress = ignore_progress,
         **given: Any,
     ) -> JobRecord:
@@ -129,13 +131,15 @@ class Client(Resources):
         parsed = CODERS.parse(method, params).model_dump(mode="json", exclude_unset=True)
         if isinstance(dictionary, Pair):
             dictionary = self.import_dictionary(dictionary)
-        named = id_of(dictionary)
+        named = dictionary and id_of(dictionary)
+        others = {name: getattr(options, name) for name in OTHER_CUBES}
         request = {
             "params": parsed,
-            "dictionary": named if sensor_of(named) else self.dictionary(named).id,
+            "dictionary": self.dictionary(named).id if named and not sensor_of(named) else named,
             "cube": self._stored(source, on_progress),
-            "reference": None if options.reference is None else self._stored(options.reference, on_progress),
+            **{name: self._stored(cube, on_progress) for name, cube in others.items() if cube is not None},
             "method": method,
+            "webhook": webhook,
         }
         return self._submit(
             "reconstructions", request | options.model_dump(mode="json", exclude_defaults=True)
@@ -143,9 +147,15 @@ class Client(Resources):
 
     def download_codes(self, job: JobRecord | str, output: FilePath, *, overwrite: bool = False) -> Path:
         """Save the `indices` and `weights` of a job that was given `codes=True`, as an `.npz`."""
+        return self.download_together(job, "codes", output, overwrite=overwrite)
+
+    def download_together(
+        self, job: JobRecord | str, option: str, output: FilePath, *, overwrite: bool = False
+    ) -> Path:
+        """Save the several cubes that one of a job's options asked for, as an `.npz`."""
         prepare_targets([target := Path(output)], overwrite)
         with staged(target) as file:
-            path = f"v1/jobs/{self.job(job).id}/codes"
+            path = f"v1/jobs/{self.job(job).id}/{option}"
             self._transport.call("GET", path, lambda got: save_file(got, file, ignore_progress))
         return target
 
@@ -164,7 +174,7 @@ class Client(Resources):
             if job.state == "cancelled":
                 raise ServiceError(f"The {job.kind} was cancelled.", "cancelled")
             if job.state == "failed" and job.error:
-                raise ServiceError(job.error.detail, job.error.code)
+                raise ServiceError(**dict(job.error))
             if time.monotonic() >= deadline:
                 raise TimeoutError(f"Job {job.id} is still {job.state} after {timeout:g} s.")
 

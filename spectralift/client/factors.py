@@ -32,4 +32,4 @@ def open_factored(transport: Transport, path: str, on_progress: OnProgress) -> C
         return packed[:: rows.step, :: columns.step, None]
 
     coefficients = Lazy((*info.shape[:2], 1), packed_type(len(basis)), fetch)
-    return Cube(Factored(coefficients, basis, found["nonnegative"]), info)
+    return Cube(Factored(coefficients, basis, found["nonnegative"], root=found.get("root", False)), info)

@@ -1,6 +1,7 @@
 """One method for each call of the API."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from io import BytesIO
@@ -17,7 +18,8 @@ from spectralift.client.factors import open_factored
 from spectralift.client.streams import Body, read_array, save_file
 from spectralift.client.transport import ServiceError, Transport
 from spectralift.cubes.cube import Cube, as_cube
-from spectralift.cubes.options import ExportOptions, ReadOptions
+from spectralift.cubes.options import Area, ExportOptions, ReadOptions
+from spectralift.derived.request import Derive
 from spectralift.errors import InvalidInput
 from spectralift.examples import Starter
 from spectralift.files import envi_files, format_of, read, write
@@ -26,6 +28,7 @@ from spectralift.models import Model
 from spectralift.pairs.pair import Pair
 from spectralift.progress import OnProgress, ignore_progress
 from spectralift.sensors.sensor import Sensor
+from spectralift.staging import staged
 from spectralift.store.records import CubeRecord, DictionaryRecord, Identity, JobRecord, Record
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -67,8 +70,14 @@ class Resources:
         on_progress: OnProgress = ignore_progress,
         **options: Any,
     ) -> CubeRecord:
-        """Store a file, a product's folder, a `Cube` or an array. `options` are `ReadOptions`."""
-        query = _query(ReadOptions.parse(options))
+        """Store a file, a product's folder, a `Cube`, an array, or the file at an address.
+
+        `options` are `ReadOptions`, and the `window` or `bounds` to keep.
+        """
+        area = {name: options.pop(name) for name in Area.model_fields if name in options}
+        query = _query(ReadOptions.parse(options)) | _query(Area.parse(area))
+        if isinstance(source, str) and re.match("(https?|s3)://", source):
+            return self._post_cube(query, filename, {"json": {"url": source, "header": header, "mask": mask}})
         with ExitStack() as stack:
             if isinstance(source, str | os.PathLike):
                 body, beside = envi_files(Path(source)) if header is None else (Path(source), None)
@@ -103,31 +112,33 @@ class Resources:
         output: FilePath | None = None,
         *,
         format: str | None = None,
+        derive: Mapping[str, Any] | None = None,
         overwrite: bool = False,
         on_progress: OnProgress = ignore_progress,
         **options: Any,
     ) -> NDArray[Any] | Path:
         """A cube's stored values as an array, or in the file `output`. `options` are `ExportOptions`."""
         path, query = f"{_path(CubeRecord, cube)}/data", _query(ExportOptions.parse(options))
+        if derive:
+            query["derive"] = Derive.parse(derive).model_dump_json(exclude_none=True)
         if output is None:
             return self._transport.call("GET", path, lambda got: read_array(got, on_progress), params=query)
         target = Path(output)
         prepare_targets([target], overwrite)
         query["format"] = format or format_of(target)
-        if factored := open_factored(self._transport, _path(CubeRecord, cube), on_progress):
+        if not derive and (factored := open_factored(self._transport, _path(CubeRecord, cube), on_progress)):
             try:
                 write(factored, target, query["format"], **options)
             except InvalidInput as error:
                 # The service would have refused these options in the same words.
                 raise ServiceError(error.detail, error.code, 422) from None
             return target
-        with TemporaryDirectory(prefix=".spectralift-", dir=target.parent) as folder:
-            whole = Path(folder, "download")
-            self._transport.call("GET", path, lambda got: save_file(got, whole, on_progress), params=query)
+        with staged(target) as file:
+            self._transport.call("GET", path, lambda got: save_file(got, file, on_progress), params=query)
             if query["format"] in ("envi", "sli") and is_envi_pair(target):
-                write(read(whole), target)
-            else:
-                whole.replace(target)
+                packed = file.rename(file.with_name(".packed"))
+                write(read(packed), file)
+                packed.unlink()
         return target
 
     def statistics(
@@ -139,19 +150,27 @@ class Resources:
             self._transport.json("POST", f"{_path(CubeRecord, cube)}/statistics", json=body)
         )
 
-    def simulate(self, cube: CubeRecord | str, sensor: AnySensor) -> CubeRecord:
-        """Store what a sensor would see of a stored hyperspectral cube."""
+    def simulate(
+        self, cube: CubeRecord | str, sensor: AnySensor, snr: float | None = None, seed: int = 0
+    ) -> CubeRecord:
+        """Store what a sensor would see of a stored hyperspectral cube, with noise at `snr` dB."""
         path = f"{_path(CubeRecord, cube)}/simulate"
         return CubeRecord.model_validate(
-            self._transport.json("POST", path, json={"sensor": sensor_fields(sensor)})
+            self._transport.json(
+                "POST", path, json={"sensor": sensor_fields(sensor), "snr": snr, "seed": seed}
+            )
         )
 
     def me(self) -> Identity:
         """The key's owner, with how much of the queue and the store they use and may use."""
         return Identity.model_validate(self._transport.json("GET", "v1/me"))
 
+    def webhook_secret(self) -> str:
+        """The key that signs the webhook calls for this owner's jobs."""
+        return self._transport.json("GET", "v1/webhook-secret")["secret"]
+
     def starter(self) -> Starter:
-        """Have the service store an example photo and, if it lacks the starter pair, begin to train it."""
+        """Have the service store an example photo and, if it lacks the starter pair, build it."""
         return Starter.model_validate(self._transport.json("POST", "v1/starter"))
 
     def import_dictionary(self, pair: Pair | FilePath, name: str | None = None) -> DictionaryRecord:

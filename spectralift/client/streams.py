@@ -54,7 +54,7 @@ def read_array(response: httpx.Response, on_progress: OnProgress) -> NDArray[Any
     chunks, start = _download(response, on_progress), b""
     for chunk in chunks:
         start += chunk
-        if len(start) >= 4096:
+        if len(start) >= 10 + int.from_bytes(start[8:10], "little"):  # the header is whole
             break
     head = BytesIO(start)
     npy.read_magic(head)

@@ -1,16 +1,15 @@
 """API keys, and the owners that they stand for."""
 
 import hmac
-import os
 import re
 import secrets
-import tempfile
 from contextlib import suppress
 from hashlib import pbkdf2_hmac, sha256
 from pathlib import Path
 
 from spectralift.errors import InvalidInput
-from spectralift.settings import Settings, is_loopback
+from spectralift.settings import Settings, is_loopback, listed
+from spectralift.staging import staged
 
 DEFAULT_OWNER = "default"
 """Of keyless use and of the generated key."""
@@ -25,18 +24,15 @@ def generated_key(data_dir: Path, replace: bool = False) -> str:
     path = key_file(data_dir)
     if replace or not path.exists():
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=data_dir) as folder:
-            draft = Path(folder, "key")
+        with suppress(FileExistsError), staged(path, once=not replace) as draft:
             draft.touch(0o600)
             draft.write_text(f"sl_{secrets.token_hex(24)}\n")
-            with suppress(FileExistsError):
-                (os.replace if replace else os.link)(draft, path)
     return path.read_text().strip()
 
 
 def owners_by_key(settings: Settings) -> dict[str, str]:
     """Empty only when the service listens on loopback and no key is set."""
-    entries = [entry.strip() for entry in settings.api_keys.get_secret_value().split(",") if entry.strip()]
+    entries = listed(settings.api_keys.get_secret_value())
     if not entries and not is_loopback(settings.host):
         return {generated_key(settings.data_dir): DEFAULT_OWNER}
     owners: dict[str, str] = {}

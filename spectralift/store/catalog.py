@@ -8,7 +8,7 @@ index/<kind>/<owner>/…               the labels of many records, so that a new
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, ClassVar, TypeVar
 
 from pydantic_core import from_json, to_json
@@ -21,17 +21,17 @@ from spectralift.store.records import FORMAT_VERSION, Asset, id_prefix, is_id, n
 
 A = TypeVar("A", bound=Asset)
 _LABELS_WORTH_SAVING = 500
-_FIRST_SPAN_SECONDS = 600
+_RECENT_SECONDS = (600, 86400)
 
 
 class Catalog(Index[A]):
     kind: ClassVar[str]
     model: type[A]
 
-    def __init__(self, objects: Objects, quota: Callable[[str, int], None] | None = None) -> None:
-        """`quota` refuses an owner a number of bytes."""
+    def __init__(self, objects: Objects, claim: Callable[[str], Any] | None = None) -> None:
+        """`claim` holds room for an owner."""
         super().__init__()
-        self.objects, self._quota = objects, quota
+        self.objects, self._claim_for = objects, claim
         self._saved: dict[str, set[str]] = {}
 
     def find(self, owner: str, id: str) -> A | None:
@@ -83,25 +83,23 @@ class Catalog(Index[A]):
             for name in older:
                 self.objects.delete(f"{folder}/{name}")
 
-    def require_room(self, owner: str, size: int) -> None:
-        self.objects.require_room(size)
-        if self._quota:
-            self._quota(owner, size)
-
     def begin(self, owner: str, id: str, job: str | None = None) -> None:
         """Announce that contents will be written."""
         self.objects.create(self._marker(owner, id, job), b"")
 
     @contextmanager
-    def writing(self, owner: str, id: str, job: str | None = None) -> Iterator[None]:
-        """`begin`, and clear the contents at once if the block fails."""
-        self.begin(owner, id, job)
-        try:
-            yield
-        except Exception:
-            with suppress(SpectraliftError):
-                self.settle(owner, id, job)
-            raise
+    def writing(self, owner: str, id: str, job: str | None = None, size: int = 0) -> Iterator[None]:
+        """Claim `size` bytes and `begin`. The contents are cleared at once if the block fails."""
+        with ExitStack() as stack:
+            if size and self._claim_for:
+                stack.enter_context(self._claim_for(owner)).resize(size)
+            self.begin(owner, id, job)
+            try:
+                yield
+            except Exception:
+                with suppress(SpectraliftError):
+                    self.settle(owner, id, job)
+                raise
 
     def publish(self, record: A) -> A:
         """Make a thing visible, once: a second call gives the first one's record."""
@@ -142,14 +140,13 @@ class Catalog(Index[A]):
         return labels
 
     def _ids(self, owner: str, before: str | None = None) -> Iterator[str]:
-        """S3 lists oldest first, and slowly. So it is asked for recent ids, then for ever longer spans."""
+        """S3 lists slowly, from any id to the last. So it is asked for recent ids before older ones."""
         end = time.time() if before is None else int(before[:14], 16) / 1e6
-        span = _FIRST_SPAN_SECONDS if self.objects.remote else end
-        while before != id_prefix(0):
-            after = id_prefix(end - span)
+        spans = _RECENT_SECONDS if self.objects.remote else ()
+        for after in (*(id_prefix(end - span) for span in spans), ""):
             names = self.objects.names(f"records/{self.kind}/{owner}", after, before)
             yield from (name[:-5] for name in sorted(names, reverse=True) if name[32:] == ".json")
-            before, span = after, 16 * span
+            before = after
 
     def _read(self, owner: str, ids: Sequence[str]) -> list[bytes | None]:
         return self.objects.get_many([self._key(owner, id) for id in ids])

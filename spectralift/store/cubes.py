@@ -21,7 +21,7 @@ from spectralift.rounding import ceil_div
 from spectralift.store.catalog import Catalog
 from spectralift.store.errors import Conflict
 from spectralift.store.objects import Objects
-from spectralift.store.records import FORMAT_VERSION, CubeRecord, Origin
+from spectralift.store.records import CubeRecord, Origin
 
 Layer = Literal["values", "mask"]
 _OVERVIEW_SIDE = 1024
@@ -138,8 +138,7 @@ class Cubes(Catalog[StoredCube]):
     ) -> StoredCube:
         """Copy a cube into the store, strip by strip."""
         dtype, strips = _stored_type(cube.info.dtype), list(cube.strips())
-        self.require_room(owner, stored_bytes(cube.info))
-        with self.writing(owner, id):
+        with self.writing(owner, id, size=stored_bytes(cube.info)):
             for rows in strips:
                 self.put_strip(id, rows.start, cube.data[rows, ALL].astype(dtype, copy=False))
                 if cube.mask is not None:
@@ -175,9 +174,7 @@ class Cubes(Catalog[StoredCube]):
         factors = Factors(
             count=len(basis), nonnegative=nonnegative, root=root, overview_step=step if step > 3 else None
         )
-        record = record.replace(
-            factors=factors, format_version=max(record.format_version, FORMAT_VERSION if root else 2)
-        )
+        record = record.replace(factors=factors)
         self.objects.put_array(_basis_key(record.id), np.ascontiguousarray(basis, "<f4"))
         if factors.overview_step:
             whole, (rows, columns, _) = _Raster(self.objects, record, "values"), record.shape

@@ -51,19 +51,18 @@ def keep_ballast(path: Path) -> None:
         path.write_bytes(os.urandom(size))  # zeros take no room on a disk that compresses
 
 
-def require_room(folder: Path, size: int) -> None:
-    """Make room for a write, or refuse it."""
-    if size <= _free(folder):
-        return
+def require_room(folder: Path, size: int) -> int:
+    """Make room for a write, or refuse it. Gives the room that is left after it."""
     room = room_in(folder)
     if size > room:
         raise StorageFull(
             f"This needs {size / 1e6:,.1f} MB of disk, but {room / 1e6:,.1f} MB are free. "
             "Delete cubes that you no longer need, or ask for a window or fewer bands."
         )
-    for path, _ in _cached(folder):
+    for path, _ in _cached(folder) if size > _free(folder) else ():
         if size > _free(folder):
             path.unlink(missing_ok=True)
+    return room - size
 
 
 @contextmanager

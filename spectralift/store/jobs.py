@@ -1,12 +1,12 @@
 """Job records in Redis. Each change of state is one transaction, together with the tasks that it starts."""
 
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
-from pydantic_core import from_json, to_json
 from redis import Redis
 
 from spectralift.models import Model
@@ -21,11 +21,14 @@ from spectralift.store.records import (
     ReconstructionResult,
     State,
     TrainingResult,
-    new_id,
     now,
 )
+from spectralift.store.webhooks import Webhooks
 
 ATTEMPTS = 3
+OUTDATED = Failure(
+    code="outdated_job", detail="An earlier release of Spectralift left this job unfinished. Submit it again."
+)
 EVENTS = redis_key("events")
 """The channel that gets a job's id whenever its record changes."""
 STATISTICS = redis_key("statistics")
@@ -33,24 +36,36 @@ STATISTICS = redis_key("statistics")
 BUCKETS = (0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000, float("inf"))
 _ACTIVE = redis_key("active")
 """A hash of the jobs that have not ended, each with the bytes that it has yet to store."""
+_WRITTEN = redis_key("written")
+"""A hash of the bytes that those jobs have stored so far."""
 _STRAYS = redis_key("strays")
 """A set of `<owner> <id>`: cubes that a task may have written to after its job had ended."""
-_LAYOUT = redis_key("layout")
+_OWNERS = redis_key("owners")
+"""A set of those who have job records."""
+_RECENT = redis_key("recent")
+"""Those who have just submitted a job, each with the time."""
+_RECENT_SECONDS = 1
+_FORGET_OWNER = "if redis.call('exists', KEYS[1]) == 0 then redis.call('srem', KEYS[2], ARGV[1]) end"
 # One string comes back ten times faster than a list of them.
 _IDS = "return table.concat(redis.call('zrevrangebylex', KEYS[1], ARGV[1], '-', 'limit', 0, ARGV[2]), ' ')"
 _LOAD = """
-local own, all, ids = 0, 0, redis.call('smembers', KEYS[2])
-for _, id in ipairs(ids) do own = own + (redis.call('hget', KEYS[1], id) or 0) end
+local own, written, all, ids = 0, 0, 0, redis.call('smembers', KEYS[2])
+for _, id in ipairs(ids) do
+    own = own + (redis.call('hget', KEYS[1], id) or 0)
+    written = written + (redis.call('hget', KEYS[3], id) or 0)
+end
 for _, size in ipairs(redis.call('hvals', KEYS[1])) do all = all + size end
-return {#ids, own, all}
+return {#ids, written, own, all}
 """
 
 
 class Load(NamedTuple):
     jobs: int
     """An owner's jobs that have not ended."""
+    written_bytes: int
+    """What those have stored so far."""
     own_bytes: int
-    """What those have yet to store."""
+    """What they have yet to store."""
     all_bytes: int
     """What all owners' jobs have yet to store."""
 
@@ -99,6 +114,7 @@ class Jobs(Index[StoredJob]):
         self._settings = settings
         self._admission = threading.Lock()
         self.queue = TaskQueue(redis, settings)
+        self.webhooks = Webhooks(redis)
 
     def find(self, id: str) -> StoredJob | None:
         job = self._load(self._redis, id)
@@ -113,7 +129,12 @@ class Jobs(Index[StoredJob]):
         raise NotFound("There is no such job. It may have been deleted.", "job_not_found")
 
     def owners(self) -> list[str]:
-        return [owner.decode() for owner in self._redis.smembers(redis_key("owners"))]
+        return [owner.decode() for owner in self._redis.smembers(_OWNERS)]
+
+    def rivals(self, owner: str) -> int:
+        """The number of other owners who have just submitted a job."""
+        names = self._redis.zrangebyscore(_RECENT, time.time() - _RECENT_SECONDS, "inf")
+        return sum(name.decode() != owner for name in names)
 
     def older_than(self, id: str) -> Iterator[StoredJob]:
         for owner in self.owners():
@@ -149,39 +170,18 @@ class Jobs(Index[StoredJob]):
         return {id.decode(): int(size) for id, size in self._redis.hgetall(_ACTIVE).items()}
 
     def load_of(self, owner: str) -> Load:
-        return Load(*self._redis.eval(_LOAD, 2, _ACTIVE, _active_of(owner)))
-
-    def upgrade(self) -> None:
-        """Take over the unfinished jobs of release 0.1, which did not keep them by owner."""
-        if not self._redis.exists(_LAYOUT):
-            for id in self.active():
-                self._change(id, self._take_over)
-            self.queue.drop_shared_queues()
-            self._redis.set(_LAYOUT, 2)
-
-    def _take_over(self, job: StoredJob, pipe: Any) -> StoredJob | None:
-        """A reconstruction that had begun starts again with new outputs, since its plan and strips differ."""
-        if pipe.sismember(_active_of(job.owner), job.id):
-            return None
-        work, whole = from_json(pipe.hget(_notes(job.id), "work")), pipe.hexists(pending_key(job.id), "whole")
-        pipe.multi()
-        pipe.sadd(_active_of(job.owner), job.id)
-        if job.kind == "training" or job.state == "queued":
-            return job
-        for output in work["outputs"].values():
-            output["id"] = new_id()
-        pipe.delete(pending_key(job.id), _notes(job.id))
-        pipe.hset(_notes(job.id), "work", to_json(work))
-        self.queue.push(pipe, Task(job.id, "whole" if whole else "plan"), job)
-        return job.replace(publishing=False)
+        return Load(*self._redis.eval(_LOAD, 3, _ACTIVE, _active_of(owner), _WRITTEN))
 
     def rescue(self, every_seconds: int) -> list[Task]:
-        """Put back lost tasks, unless another worker has just looked for them."""
+        """Put back lost tasks, unless another process has just looked for them."""
         due = self._redis.hlen(_ACTIVE) and self._redis.set(redis_key("rescue"), 1, nx=True, ex=every_seconds)
-        lost = list(self.queue.unqueued(list(self.active()))) if due else []
-        for task in lost:
-            if job := self.find(task.job):
+        lost = []
+        for task in list(self.queue.unqueued(list(self.active()))) if due else ():
+            if (job := self.find(task.job)) and self._redis.sismember(_active_of(job.owner), job.id):
                 self.queue.give_back(task, job, "rescue")
+                lost.append(task)
+            else:  # release 0.1 did not keep jobs by owner
+                self.fail(task.job, OUTDATED)
         return lost
 
     def note_strays(self, job: StoredJob) -> None:
@@ -205,7 +205,7 @@ class Jobs(Index[StoredJob]):
                 "owner_queue_full",
             )
 
-    def submit(self, job: StoredJob, step: str, work: Model) -> StoredJob:
+    def submit(self, job: StoredJob, step: str, work: Model, webhook: str | None = None) -> StoredJob:
         """Record a job and enqueue its first task, unless a job with its id exists."""
         deleted = [redis_key("deleted", id) for id in job.needs]
 
@@ -221,7 +221,11 @@ class Jobs(Index[StoredJob]):
             pipe.hset(_notes(job.id), "work", work.model_dump_json())
             pipe.hset(_ACTIVE, job.id, job.size)
             pipe.sadd(_active_of(job.owner), job.id)
-            pipe.sadd(redis_key("owners"), job.owner)
+            pipe.sadd(_OWNERS, job.owner)
+            pipe.zremrangebyscore(_RECENT, 0, time.time() - _RECENT_SECONDS)
+            pipe.zadd(_RECENT, {job.owner: time.time()})
+            if webhook:
+                self.webhooks.register(pipe, job, webhook)
             pipe.zadd(redis_key("jobs", job.owner), {job.id: 0})
             for id in job.needs:
                 pipe.sadd(redis_key("needed", id), job.id)
@@ -256,7 +260,8 @@ class Jobs(Index[StoredJob]):
             if not self.get(owner, id).ended:
                 raise Conflict("The job has not ended. Cancel it first.", "job_not_ended")
         pipe = self._redis.pipeline().delete(_key(id), _notes(id), pending_key(id))
-        pipe.zrem(redis_key("jobs", owner), id).hdel(_ACTIVE, id).srem(_active_of(owner), id).execute()
+        pipe.zrem(redis_key("jobs", owner), id).hdel(_ACTIVE, id).srem(_active_of(owner), id)
+        pipe.eval(_FORGET_OWNER, 2, redis_key("jobs", owner), _OWNERS, owner).execute()
 
     def cancel(self, id: str) -> None:
         """End a job. Its workers stop when they next try to renew their leases."""
@@ -298,6 +303,14 @@ class Jobs(Index[StoredJob]):
 
     def report(self, id: str, progress: Progress) -> None:
         self._amend(id, progress=progress)
+
+    def resize(self, id: str, size: int) -> None:
+        def edit(job: StoredJob, pipe: Any) -> StoredJob:
+            pipe.multi()
+            pipe.hset(_ACTIVE, id, size)
+            return job.replace(size=size)
+
+        self._change(id, edit)
 
     def begin_publishing(self, id: str) -> bool:
         """Pass the point of no return. False if the job was cancelled first."""
@@ -342,7 +355,8 @@ class Jobs(Index[StoredJob]):
             pipe.multi()
             pipe.hdel(pending_key(job.id), task.step)
             pipe.hset(_notes(job.id), task.step, note.model_dump_json())
-            pipe.hset(_ACTIVE, job.id, job.size - job.size * progress.done // progress.total)
+            pipe.hset(_WRITTEN, job.id, written := job.size * progress.done // progress.total)
+            pipe.hset(_ACTIVE, job.id, job.size - written)
             for step in steps:
                 self.queue.push(pipe, Task(job.id, step), job)
             return job.replace(progress=progress)
@@ -374,7 +388,7 @@ class Jobs(Index[StoredJob]):
         ran = (finished - job.timings.started).total_seconds() if job.timings.started else None
         pipe.multi()
         pipe.delete(pending_key(job.id), _notes(job.id))
-        pipe.hdel(_ACTIVE, job.id)
+        pipe.hdel(_ACTIVE, job.id).hdel(_WRITTEN, job.id)
         pipe.srem(_active_of(job.owner), job.id)
         for id in job.needs:
             pipe.srem(redis_key("needed", id), job.id)
@@ -385,4 +399,7 @@ class Jobs(Index[StoredJob]):
                 pipe.hincrby(STATISTICS, f"{phase}:{job.kind}:{bucket}")
                 pipe.hincrbyfloat(STATISTICS, f"{phase}:{job.kind}:sum", seconds)
         timings = job.timings.replace(finished=finished, running_seconds=ran)
-        return job.replace(state=state, timings=timings, **changes)
+        job = job.replace(state=state, timings=timings, **changes)
+        if "webhook" in job.request:
+            self.webhooks.schedule(pipe, job)
+        return job

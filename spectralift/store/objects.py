@@ -11,19 +11,21 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import timedelta
-from itertools import chain, takewhile
+from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import numpy as np
+import obstore
 from numpy.typing import NDArray
 from obstore.exceptions import AlreadyExistsError, BaseError
 from obstore.store import LocalStore, S3Store
 
 from spectralift.errors import InvalidInput
 from spectralift.settings import Settings
-from spectralift.store.disk import FULL_DISK, clear_abandoned, require_room, room_in, scratch_folder
+from spectralift.staging import staged
+from spectralift.store.disk import FULL_DISK, clear_abandoned, require_room, scratch_folder
 from spectralift.store.errors import NotFound, StorageFull, Unavailable
 
 log = logging.getLogger(__name__)
@@ -108,11 +110,11 @@ class Objects:
         return {entry["path"][len(prefix) + 1 :]: entry["last_modified"].timestamp() for entry in found}
 
     def names(self, prefix: str, after: str = "", before: str | None = None) -> Names:
-        """The names under a prefix that sort between two others."""
+        """The names under a prefix that sort between two others, in any order."""
         with _translated():
             pages = self._store.list(prefix, offset=f"{prefix}/{after}" if after else None, chunk_size=1000)
             names = (entry["path"][len(prefix) + 1 :] for entry in chain.from_iterable(pages))
-            return [*takewhile(lambda name: before is None or name < before, names)]
+            return [name for name in names if before is None or name < before]
 
     def folders(self, prefix: str) -> Names:
         with _translated():
@@ -157,8 +159,8 @@ class Objects:
             parts: Any = self._store.get_ranges(key, starts=starts, lengths=lengths)
         return np.stack([np.frombuffer(part, dtype).reshape(-1, shape[2])[:: columns.step] for part in parts])
 
-    def room(self) -> int | None:
-        """The bytes that the store can still take, if that is known."""
+    def folder(self) -> Path | None:
+        """Where the store lies, if on a disk whose room is known."""
         return None
 
     def require_room(self, size: int) -> None:
@@ -211,26 +213,6 @@ class Folder(Objects):
             with suppress(NotFound), self._checked():
                 yield name, (self._root / prefix / name).stat()
 
-    @contextmanager
-    def _staged(self, key: str) -> Iterator[BinaryIO]:
-        target = self._root / key
-        self.require_folder()
-        with scratch_folder(self._staging) as folder, (folder / "object").open("w+b") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-            for parent_key in reversed(Path(key).parents[:-1]):  # never the root itself
-                (self._root / parent_key).mkdir(exist_ok=True)
-            try:
-                os.link(file.name, target)
-            except FileExistsError:
-                raise AlreadyExistsError(key) from None
-        parent = os.open(target.parent, os.O_RDONLY)
-        try:
-            os.fsync(parent)
-        finally:
-            os.close(parent)
-
     def get(self, key: str) -> bytes:
         with self._checked(), open(f"{self._root}/{key}", "rb", buffering=0) as file:  # noqa: PTH123  (3× quicker)
             return file.read()
@@ -251,12 +233,15 @@ class Folder(Objects):
         return sum(status.st_size for _, status in self._entries(prefix))
 
     def create(self, key: str, data: bytes | memoryview) -> bool:
+        self.require_folder()
         try:
             with _translated():
+                for parent in reversed(Path(key).parents[:-1]):  # never the root itself
+                    (self._root / parent).mkdir(exist_ok=True)
                 try:
-                    with self._staged(key) as file:
-                        file.write(data)
-                except AlreadyExistsError:
+                    with staged(self._root / key, once=True, drafts=scratch_folder(self._staging)) as draft:
+                        draft.write_bytes(data)
+                except FileExistsError:
                     return False
         except NotFound:  # the store went away, or a sweep took the folder, in the middle of the write
             raise Unavailable(
@@ -299,9 +284,9 @@ class Folder(Objects):
                 )
         return array[rows.start : rows.stop : rows.step, columns.start : columns.stop : columns.step]
 
-    def room(self) -> int:
-        with self._checked():
-            return room_in(self._root)
+    def folder(self) -> Path:
+        self.require_folder()
+        return self._root
 
     def require_room(self, size: int) -> None:
         self.require_folder()
@@ -337,6 +322,23 @@ def _create_once(root: Path, memory: Path) -> None:
             log.warning(
                 "the store %s is missing: mount it, or delete %s and restart to begin a new one", root, memory
             )
+
+
+def signed_url(bucket: str, key: str, instance_role: bool) -> str:
+    """An HTTP address of an object in `s3://bucket`. With no credentials, that of a public object."""
+    # obstore would ask the instance's metadata for credentials that it is not given.
+    public = not (os.environ.get("AWS_ACCESS_KEY_ID") or instance_role)
+    stand_ins: dict[str, Any] = {"access_key_id": "none", "secret_access_key": "none"} if public else {}
+    try:
+        store = S3Store.from_url(bucket, client_options={"allow_http": True}, **stand_ins)
+        url = obstore.sign(store, "GET", key, timedelta(minutes=10))
+    except (BaseError, ValueError):
+        raise InvalidInput(
+            "The service cannot sign this S3 address. Its key or the service's credentials are wrong.",
+            "invalid_address",
+            "url",
+        ) from None
+    return url.partition("?")[0] if public else url
 
 
 def _bucket(url: str, instance_role: bool, silence: str) -> S3Store:

@@ -4,11 +4,11 @@ A job is done in tasks. RQ carries a task to a worker, but whether it still has 
 forgets a task whose worker dies just after taking it. A task that is neither on a queue nor leased is lost,
 and is put back. A task that arrives twice does no harm, since only one worker gets its lease.
 
-Each owner has a queue of their own in each lane, and the owner who was served longest ago goes next.
+Each owner has a queue of their own in each lane. A worker serves them side by side.
 """
 
+import random
 import secrets
-import time
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -27,12 +27,10 @@ Role = Literal["small", "large"]
 LANES_OF_ROLE: dict[Role, tuple[str, ...]] = {"small": ("small",), "large": ("strips", "training")}
 _ROLE_OF_LANE = {lane: role for role, lanes in LANES_OF_ROLE.items() for lane in lanes}
 
-_WAITING = """
-local waiting = {}
-for _, name in ipairs(redis.call('zrange', KEYS[1], 0, -1)) do
-    if redis.call('exists', ARGV[1] .. name) == 1 then table.insert(waiting, name) end
-end
-return waiting
+_TAKE = """
+local id = redis.call('lpop', KEYS[1])
+if redis.call('exists', KEYS[1]) == 0 then redis.call('srem', KEYS[2], ARGV[1]) end
+return id
 """
 _RENEW = """
 if redis.call('hexists', KEYS[1], ARGV[1]) == 0 or (redis.call('get', KEYS[2]) or ARGV[2]) ~= ARGV[2] then
@@ -104,27 +102,18 @@ class TaskQueue:
             at_front=first,
             pipeline=pipe,
         )
-        pipe.zadd(redis_key("turns", role), {queue.name: 0}, nx=True)
+        pipe.sadd(redis_key("waiting", role), queue.name)
         pipe.publish(wake_channel(role), "")
 
-    def in_turn(self, role: Role) -> list[Queue]:
-        """The queues that hold tasks for a role, starting with the one that was served longest ago."""
-        names = self._redis.eval(_WAITING, 1, redis_key("turns", role), Queue.redis_queue_namespace_prefix)
-        return [self.named(name.decode()) for name in names]
+    def with_tasks(self, role: Role) -> list[Queue]:
+        """The queues that hold tasks for a role, in an order that favours none."""
+        queues = [self.named(name.decode()) for name in self._redis.smembers(redis_key("waiting", role))]
+        return random.sample(queues, len(queues))
 
     def take(self, role: Role, queue: Queue) -> Job | None:
-        """A queue's first task. The queue then goes to the back of the line."""
-        pipe = (
-            self._redis.pipeline().lpop(queue.key).zadd(redis_key("turns", role), {queue.name: time.time()})
-        )
-        id = pipe.execute()[0]
+        """A queue's first task."""
+        id = self._redis.eval(_TAKE, 2, queue.key, redis_key("waiting", role), queue.name)
         return queue.fetch_job(id.decode()) if id else None
-
-    def rivals(self, role: Role, queue: Queue) -> int:
-        """If a queue has more tasks, the number of others that were served within the last second."""
-        pipe = self._redis.pipeline(transaction=False).llen(queue.key)
-        more, names = pipe.zrangebyscore(redis_key("turns", role), time.time() - 1, "inf").execute()
-        return sum(name.decode() != queue.name for name in names) if more else 0
 
     def hold(self, task: Task, holder: str) -> bool:
         """Take or renew a lease. False if another holds it, or the task need no longer run."""
@@ -154,7 +143,7 @@ class TaskQueue:
     def waiting(self) -> dict[str, set[Task]]:
         """The tasks on each lane. Those of cancelled jobs stay until a worker drops them."""
         waiting = {lane: set[Task]() for lane in _ROLE_OF_LANE}
-        for queue in (queue for role in LANES_OF_ROLE for queue in self.in_turn(role)):
+        for queue in (queue for role in LANES_OF_ROLE for queue in self.with_tasks(role)):
             waiting[queue.name.split("-")[1]] |= {Task(*id.split("-")[:2]) for id in queue.get_job_ids()}
         return waiting
 
@@ -169,11 +158,6 @@ class TaskQueue:
         for task in sorted(pending.difference(*self.waiting().values()), reverse=True):
             if not self._redis.exists(task.lease):
                 yield task
-
-    def drop_shared_queues(self) -> None:
-        """Release 0.1 had one queue a lane. Without it, its tasks count as lost and are put back."""
-        for lane in _ROLE_OF_LANE:
-            self.named(f"spectralift-{lane}").delete()
 
     def process_name(self, role: Role, worker: str) -> str:
         return f"{self._prefix}{role}-{worker}-{secrets.token_hex(4)}"

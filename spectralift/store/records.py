@@ -4,18 +4,20 @@ import re
 import secrets
 import time
 from datetime import UTC, datetime
-from typing import Any, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, PositiveInt, create_model
 
 from spectralift.cubes.cube import CubeInfo
 from spectralift.models import Model
 from spectralift.pairs.pair import PairRecord
 from spectralift.progress import Progress
+from spectralift.reconstruction.outputs import OUTPUTS
 from spectralift.reconstruction.report import Report
 
-FORMAT_VERSION = 2
-"""The latest. A record says 2 only if release 0.1 could not read it."""
+FORMAT_VERSION = 3
+"""What new records say. All earlier versions open too."""
+CONTROL_CHARACTERS = r"\x00-\x1f\x7f-\x9f"
 T = TypeVar("T")
 
 
@@ -42,7 +44,7 @@ class Record(Model):
 
     id: str
     owner: str
-    format_version: Literal[1, 2] = 1
+    format_version: PositiveInt = FORMAT_VERSION
 
 
 Origin = Literal["uploaded", "made"]
@@ -76,6 +78,7 @@ class CubeRecord(CubeInfo, Asset):
 
 
 class DictionaryRecord(PairRecord, Asset):
+    format_version: PositiveInt = FORMAT_VERSION  # type: ignore[assignment]
     name: str | None = None
     version: int | None = None
     """Counts the pairs of one name from 1. A number is never used twice."""
@@ -92,23 +95,31 @@ class DictionaryRecord(PairRecord, Asset):
 def name_from_file(filename: str) -> str | None:
     """A pair's name from its file's, without the version and the number that a browser gives a copy."""
     stem = re.sub(r"(?i)(@\d+)?( ?\(\d+\))?(\.npz)?$", "", re.split(r"[/\\]", filename)[-1], count=1)
-    return re.sub(r"[@\x00-\x1f\x7f]+", "-", stem)[:100].strip() or None
+    return re.sub(f"[@{CONTROL_CHARACTERS}]+", "-", stem)[:100].strip() or None
 
 
 class TrainingResult(Model):
     dictionary: str
 
 
-class ReconstructionResult(Report):
+if TYPE_CHECKING:
+    _OutputIds = Report
+else:
+    _OutputIds = create_model(
+        "OutputIds",
+        __base__=Report,
+        **{
+            name: (str | None, Field(None, description=f"A cube's id, with `{row.option}`. {row.summary}"))
+            for name, row in OUTPUTS.items()
+            if row.option
+        },
+    )
+
+
+class ReconstructionResult(_OutputIds):
     model_config = ConfigDict(extra="ignore")
 
     cube: str
-    expected_error: str | None = None
-    """A one-band cube of each pixel's expected root mean square error, if it was asked for."""
-    indices: str | None = None
-    """A cube of each pixel's atoms, with -1 for none, if codes were asked for."""
-    weights: str | None = None
-    """A cube of those atoms' weights."""
 
 
 class Failure(Model):

@@ -9,7 +9,7 @@ from io import BytesIO
 from spectralift.pairs.pair import Pair, PairRecord
 from spectralift.store.catalog import Catalog
 from spectralift.store.errors import NotFound
-from spectralift.store.records import DictionaryRecord, Origin
+from spectralift.store.records import FORMAT_VERSION, DictionaryRecord, Origin
 
 
 class Registry(Catalog[DictionaryRecord]):
@@ -64,14 +64,13 @@ class Registry(Catalog[DictionaryRecord]):
             return earlier
         name, packed = name or _describe(pair.record), BytesIO()
         pair.save(packed)
-        if job is None:  # a training was admitted when it was submitted
-            self.require_room(owner, packed.tell())
-        with self.writing(owner, id, job):
+        # A training has held its room since it was submitted.
+        with self.writing(owner, id, job, size=0 if job else packed.tell()):
             self.objects.create(f"data/{id}/pair.npz", packed.getvalue())
             version = self._claim(owner, name, id)
             return self.publish(
                 DictionaryRecord(
-                    **dict(pair.record),
+                    **dict(pair.record) | {"format_version": FORMAT_VERSION},
                     id=id,
                     owner=owner,
                     job=job,

@@ -71,15 +71,15 @@ class Stores:
 
     @cached_property
     def cubes(self) -> Cubes:
-        return Cubes(self.objects, lambda owner, size: self.quotas.require_room(owner, size))
+        return Cubes(self.objects, lambda owner: self.quotas.claim(owner))
 
     @cached_property
     def registry(self) -> Registry:
-        return Registry(self.objects, lambda owner, size: self.quotas.require_room(owner, size))
+        return Registry(self.objects, lambda owner: self.quotas.claim(owner))
 
     @cached_property
     def quotas(self) -> Quotas:
-        return Quotas(self.settings, self.jobs, self.objects, (self.cubes, self.registry))
+        return Quotas(self.settings, self.redis, self.jobs, self.objects, (self.cubes, self.registry))
 
     def check_queue_server(self) -> None:
         version = str(self.redis.info("server")["redis_version"])

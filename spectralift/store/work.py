@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from math import prod
 from typing import Any
 
-from pydantic import Field
-
 from spectralift.cubes.factored import packed_type
 from spectralift.cubes.rasters import stored_bytes
 from spectralift.models import Model
@@ -33,8 +31,7 @@ class Output(Model):
 class ReconstructionWork(Model):
     cube: str
     dictionary: str | None
-    reference: str | None = None
-    others: dict[str, str] = Field(default_factory=dict)
+    others: dict[str, str]
     """The ids of the request's `OTHER_CUBES`."""
     request: Request
     outputs: dict[str, Output]

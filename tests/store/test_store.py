@@ -91,6 +91,6 @@ def test_ids_cannot_reach_other_paths_and_a_later_format_is_named(tmp_path):
     with pytest.raises(NotFound):
         cubes.get("bob", f"../ann/{id}")
     path = tmp_path / "records" / "cube" / "ann" / f"{id}.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 3}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 4}))
     with pytest.raises(Conflict, match="later release"):
         cubes.get("ann", id)

@@ -9,6 +9,7 @@ import logging
 import os
 import secrets
 import signal
+import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -111,6 +112,7 @@ def _warm(settings: Settings) -> None:
     with FileLock(settings.data_dir / "compile.lock"):
         warm_up()
     log.info("the kernels are warm", extra={"fields": {"seconds": round(time.monotonic() - started, 2)}})
+    tempfile.tempdir = str(settings.data_dir)  # the disk on which scratch files are claimed
     # A collection in a job would otherwise copy every page that holds an inherited object.
     gc.collect()
     gc.freeze()

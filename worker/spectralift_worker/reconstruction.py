@@ -28,6 +28,7 @@ def _load_pair(registry: Registry, id: str) -> Pair:
 class Steps:
     def __init__(self, stores: Stores, job: StoredJob) -> None:
         self._cubes, self._registry, self._jobs, self._job = stores.cubes, stores.registry, stores.jobs, job
+        self._quotas = stores.quotas
         self._work = ReconstructionWork.model_validate_json(*self._jobs.notes(job.id, ["work"]))
 
     def run(self, step: str) -> None:
@@ -53,8 +54,7 @@ class Steps:
     @cached_property
     def _inputs(self) -> Inputs:
         work, id = self._work, self._work.dictionary
-        ids = work.others | ({"reference": work.reference} if work.reference else {})
-        others = {name: self._open(other) for name, other in ids.items()}
+        others = {name: self._open(other) for name, other in work.others.items()}
         pair = _load_pair(self._registry, id) if id else None
         return Inputs(self._open(work.cube), pair, others, self._job.names.get(id or ""))
 
@@ -64,7 +64,7 @@ class Steps:
     def _plan(self) -> Job:
         work = self._work
         job = Job(self._inputs, make_plan(self._inputs, work.request))
-        self._cubes.objects.require_room(work.stored_bytes({name: job.depth(name) for name in job.forms}))
+        self._quotas.promise(self._job, work.stored_bytes({name: job.depth(name) for name in job.forms}))
         for output in work.outputs.values():
             self._cubes.begin(self._job.owner, output.id, self._job.id)
         return job

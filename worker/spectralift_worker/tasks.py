@@ -13,9 +13,9 @@ from spectralift.learning.training import train
 from spectralift.progress import Progress
 from spectralift.serving import logs
 from spectralift.store.errors import Unavailable
-from spectralift.store.jobs import StoredJob
+from spectralift.store.jobs import OUTDATED, StoredJob
 from spectralift.store.queue import Task
-from spectralift.store.records import Failure, TrainingResult
+from spectralift.store.records import FORMAT_VERSION, Failure, TrainingResult
 from spectralift.store.stores import Stores
 from spectralift.store.work import TrainingWork
 from spectralift_worker.reconstruction import Steps
@@ -36,16 +36,20 @@ def _run(stores: Stores, job: StoredJob, step: str) -> None:
     logs.request_id.set(job.request_id)
     started = time.monotonic()
     try:
-        if step == "train":
-            _train(stores, job)
-        else:
-            Steps(stores, job).run(step)
+        with stores.quotas.guarding_scratch(job.owner):
+            if step == "train":
+                _train(stores, job)
+            else:
+                Steps(stores, job).run(step)
     except (Unavailable, RedisError) as error:
         log.warning("the task will be tried again: %s", error)
         stores.jobs.queue.excuse(Task(job.id, step), pause_seconds=2)
     except Exception as error:
         failure = _failure(error, stores.settings.task_seconds)
-        log.warning("the task failed: %s", failure.detail, exc_info=failure.code == "internal_error")
+        # What an earlier release noted for a job may no longer parse.
+        if job.format_version < FORMAT_VERSION and failure.code in ("internal_error", "invalid_parameter"):
+            failure = OUTDATED
+        log.warning("the task failed: %s", failure.detail, exc_info=not isinstance(error, SpectraliftError))
         stores.jobs.fail(job.id, failure)
     else:
         log.info(

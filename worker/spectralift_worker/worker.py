@@ -51,7 +51,6 @@ class Leasing(BaseWorker):
 
     def run(self, spare: bool) -> None:
         """Work until SIGTERM, or until the queue server has been away for some seconds."""
-        self._stores.jobs.upgrade()
         log.info("taking %s tasks", self.role)
         self.work(logging_level="WARNING", max_idle_time=self.spare_seconds if spare else None)
 
@@ -61,14 +60,17 @@ class Leasing(BaseWorker):
         self.pubsub.subscribe(self.pubsub_channel_name, wake_channel(self.role))
 
     def dequeue_job_and_maintain_ttl(self, timeout: int | None, max_idle_time: int | None = None) -> Any:
-        """Take the task whose turn it is. RQ's blocking wait would hand one to a frozen process."""
+        """Take a task from a queue that no other process of this worker serves.
+
+        RQ's blocking wait would hand one to a frozen process.
+        """
         assert self.pubsub
         self._turn.close()
         self._slot.busy = self._slot.in_the_way = False
         idle_since = beaten = time.monotonic()
         while not max_idle_time or time.monotonic() - idle_since < max_idle_time:
             self._keep_up()
-            for queue in self._tasks.in_turn(self.role):
+            for queue in self._tasks.with_tasks(self.role):
                 with ExitStack() as turn:
                     entered = turn.enter_context(self._turnstile.entering(queue.name))
                     if entered and (job := self._tasks.take(self.role, queue)):
@@ -114,7 +116,7 @@ class Leasing(BaseWorker):
 
     def _look_behind(self, serving: Queue) -> None:
         """Ask the parent for a spare process if tasks wait that no process of this worker is serving."""
-        for queue in self._tasks.in_turn(self.role):
+        for queue in self._tasks.with_tasks(self.role):
             if queue != serving:
                 with self._turnstile.entering(queue.name) as unserved:
                     self._slot.in_the_way |= unserved
@@ -175,13 +177,13 @@ class SmallTasks(Leasing, SimpleWorker):
     role, spare_seconds = "small", 300
 
     def execute_job(self, job: Job, queue: Queue) -> None:
-        """Then let other active owners have their turns.
+        """Then pause, if this owner has more waiting while others are active.
 
-        Without the pause, a flood of small jobs and their requests would keep every core busy.
+        A flood of small jobs and their requests would otherwise keep every core busy.
         """
         started = time.monotonic()
         super().execute_job(job, queue)
-        if rivals := self._tasks.rivals(self.role, queue):
+        if queue.count and (rivals := self._stores.jobs.rivals(queue.name.split("-", 2)[2])):
             self._look_behind(queue)
             time.sleep(min(_LONGEST_PAUSE, rivals * (time.monotonic() - started)))
 

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from spectralift.cubes.factored import Factored
-from spectralift.cubes.options import ReadOptions, Window
+from spectralift.cubes.options import Area, ReadOptions, Window
 from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
@@ -15,13 +15,21 @@ from spectralift.store.index import CubeQuery
 from spectralift.store.records import CubeRecord, Page
 from spectralift.store.tickets import LINK_SECONDS
 from spectralift_service import housekeeping
+from spectralift_service.addresses import Address
 from spectralift_service.bodies import Upload, receive, scratch
 from spectralift_service.context import Context, IdempotencyKey, Owner, Parts
 from spectralift_service.downloads import BINARY, cube_response, send_coefficients
-from spectralift_service.openapi import form_body, raw_body, takes
+from spectralift_service.openapi import form_body, json_body, raw_body, takes
 from spectralift_service.problems import TooLarge, documented
-from spectralift_service.schemas import DownloadQuery, Link, LinkQuery, Spectrum, UploadQuery
-from spectralift_service.tasks import StoreUpload
+from spectralift_service.schemas import (
+    AddressUpload,
+    CubeUploadQuery,
+    DownloadQuery,
+    Link,
+    LinkQuery,
+    Spectrum,
+)
+from spectralift_service.uploads import FetchUpload, StoreUpload
 
 router = APIRouter(prefix="/cubes", tags=["cubes"])
 links = APIRouter(tags=["cubes"])
@@ -29,20 +37,30 @@ PARTS = ("file", "header", "mask")
 
 
 async def store_upload(
-    context: Parts, owner: str, key: str | None, upload: Upload, query: UploadQuery
+    context: Parts, owner: str, key: str | None, upload: Upload, query: CubeUploadQuery
 ) -> StoredCube:
     """Check an upload and store it. The form's fields add to the query's options."""
-    query = UploadQuery.parse(dict(query) | upload.fields)
-    filename = query.filename or (upload.filename and upload.filename[-255:])
-    options = {name: getattr(query, name) for name in ReadOptions.model_fields}
+    named = {"filename": query.filename or upload.filenames.get("file") or None}
+    query = query.parse(dict(query) | named | upload.fields)
+    options, area = (
+        {name: getattr(query, name) for name in kind.model_fields} for kind in (ReadOptions, Area)
+    )
     stores = context.stores
 
     def identify() -> tuple[str, StoredCube | None]:
-        id = stores.tickets.id_for(owner, "cube", key, key and upload.fingerprint(), options)
+        id = stores.tickets.id_for(owner, "cube", key, key and upload.fingerprint(), options, area)
         return id, stores.cubes.find(owner, id) if key else None
 
     id, earlier = await run_in_threadpool(identify)
-    task = StoreUpload(owner=owner, id=id, files=upload.files, filename=filename, options=options)
+    task = StoreUpload(
+        owner=owner, id=id, files=upload.files, filename=query.filename, options=options, area=area
+    )
+    if isinstance(query, AddressUpload):
+        urls = {
+            part: url for part, url in zip(PARTS, (query.url, query.header, query.mask), strict=True) if url
+        }
+        files = {part: upload.files["file"].with_name(part) for part in urls}
+        task = FetchUpload(**dict(task) | {"files": files, "urls": urls})
     return earlier or await context.pool.call(task)
 
 
@@ -50,21 +68,23 @@ async def store_upload(
     "",
     status_code=201,
     responses=documented(TooLarge, StorageFull),
-    openapi_extra=takes(raw_body() | form_body(PARTS)),
+    openapi_extra=takes(raw_body() | form_body(PARTS) | json_body(AddressUpload)),
 )
 async def upload_cube(
     request: Request,
     response: Response,
     context: Context,
     owner: Owner,
-    query: Annotated[UploadQuery, Query()],
+    query: Annotated[CubeUploadQuery, Query()],
     idempotency_key: IdempotencyKey = None,
 ) -> CubeRecord:
-    """Takes npy, npz, ENVI, GeoTIFF, MAT, HDF5, NetCDF-4, PNG, JPEG, JPEG 2000 or a zip of bands."""
-    async with scratch(context) as folder:
-        record = await store_upload(
-            context, owner, idempotency_key, await receive(request, folder, PARTS), query
-        )
+    """Store a file, or with `{"url": …}` the file at an address. The format is told from the content."""
+    async with scratch(context, owner) as room:
+        upload = await receive(request, room, PARTS)
+        if (body := await run_in_threadpool(upload.json)) is not None:
+            query = AddressUpload.parse(query.model_dump(exclude_none=True) | body)
+            upload.filenames["file"] = "".join(Address.parse(query.url).segments[-1:])[-255:]
+        record = await store_upload(context, owner, idempotency_key, upload, query)
     response.headers["location"] = f"/v1/cubes/{record.id}"
     return record
 
@@ -98,6 +118,8 @@ class Basis(Model):
     """A spectrum for each coefficient; null in a band that has no values."""
     nonnegative: bool
     """Whether values below zero are raised to zero after the product."""
+    root: bool
+    """Whether the values are then the square roots, as the errors by band are."""
 
 
 class CoefficientsQuery(Model):
@@ -119,7 +141,9 @@ def get_basis(context: Context, owner: Owner, id: str) -> Basis:
     """Of a result that is stored as coefficients. Its spectra are the coefficients times these rows."""
     data, _ = _factored(context, owner, id)
     return Basis(
-        rows=np.where(np.isnan(data.basis), np.array(None), data.basis).tolist(), nonnegative=data.nonnegative
+        rows=np.where(np.isnan(data.basis), np.array(None), data.basis).tolist(),
+        nonnegative=data.nonnegative,
+        root=data.root,
     )
 
 

@@ -13,7 +13,7 @@ from spectralift_service import housekeeping
 from spectralift_service.bodies import receive, scratch
 from spectralift_service.context import Context, IdempotencyKey, Owner
 from spectralift_service.filenames import attachment
-from spectralift_service.openapi import form_body, raw_body, takes
+from spectralift_service.openapi import FILE, form_body, raw_body, takes
 from spectralift_service.problems import TooLarge, documented
 from spectralift_service.schemas import Atoms, ImportQuery
 from spectralift_service.tasks import ImportPair, ReadAtoms
@@ -37,10 +37,10 @@ async def import_dictionary(
     idempotency_key: IdempotencyKey = None,
 ) -> DictionaryRecord:
     """Store an exported pair, or a bare `.npz` of `high_atoms` (P, K) and `low_atoms` (M, K)."""
-    async with scratch(context) as folder:
-        upload = await receive(request, folder)
+    async with scratch(context, owner) as room:
+        upload = await receive(request, room)
         query, key = ImportQuery.parse(dict(query) | upload.fields), idempotency_key
-        filename = query.filename or upload.filename or ""
+        filename = query.filename or upload.filenames.get("file", "")
         # Programs give a form's file such names as "upload" and "blob".
         name = query.name or (name_from_file(filename) if query.filename or "." in filename else None)
         id = await run_in_threadpool(
@@ -77,7 +77,7 @@ def delete_dictionary(context: Context, owner: Owner, id: str) -> None:
     housekeeping.delete(context, registry, owner, record.id)
 
 
-@router.get("/{id}/data", response_class=Response, responses={200: {"content": {_NPZ: {}}}})
+@router.get("/{id}/data", response_class=Response, responses={200: {"content": {_NPZ: {"schema": FILE}}}})
 def download_dictionary(context: Context, owner: Owner, id: str) -> Response:
     """The pair's `.npz`, for `spectralift.Pair.load` or for import elsewhere."""
     record = context.stores.registry.resolve(owner, id)

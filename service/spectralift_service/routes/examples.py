@@ -7,8 +7,8 @@ from pydantic import model_validator
 from starlette.concurrency import run_in_threadpool
 
 from spectralift.examples import Starter
-from spectralift.models import Model
 from spectralift.sensors.sensor import Sensor
+from spectralift.sensors.simulation import Noise
 from spectralift.store.errors import QueueFull, StorageFull
 from spectralift.store.records import CubeRecord
 from spectralift_service.bodies import read_json
@@ -21,7 +21,7 @@ from spectralift_service.schemas import Reference
 router = APIRouter(tags=["cubes"], responses=documented(StorageFull))
 
 
-class SimulationRequest(Model, json_schema_extra={"examples": [{"sensor": {"name": "sentinel-2a"}}]}):
+class SimulationRequest(Noise, json_schema_extra={"examples": [{"sensor": {"name": "sentinel-2a"}}]}):
     """Either a `sensor` or a `dictionary`."""
 
     sensor: Sensor | None = None

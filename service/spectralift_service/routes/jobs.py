@@ -8,6 +8,7 @@ from redis import RedisError
 from starlette.concurrency import run_in_threadpool
 
 from spectralift.errors import InvalidInput
+from spectralift.reconstruction.outputs import BY_OPTION
 from spectralift.store.errors import Conflict, NotFound, StorageFull
 from spectralift.store.index import JobQuery
 from spectralift.store.records import JobRecord, Page, ReconstructionResult, TrainingResult
@@ -16,11 +17,10 @@ from spectralift_service.downloads import BINARY, MadeFile, cube_response
 from spectralift_service.filenames import attachment
 from spectralift_service.problems import documented
 from spectralift_service.routes.dictionaries import download_dictionary
-from spectralift_service.schemas import DownloadQuery, ResultQuery
-from spectralift_service.tasks import PackCodes
+from spectralift_service.schemas import LONGEST_WAIT, DownloadQuery, ResultQuery
+from spectralift_service.tasks import PackTogether
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
-LONGEST_WAIT = 600
 Wait = Annotated[
     float,
     Query(
@@ -39,9 +39,7 @@ def list_jobs(context: Context, owner: Owner, query: Annotated[JobQuery, Query()
 
 @router.get("/{id}")
 async def get_job(context: Context, owner: Owner, id: str, wait: Wait = 0) -> JobRecord:
-    async for job in context.watcher.follow(owner, id, min(wait, LONGEST_WAIT)):
-        latest = job
-    return latest
+    return await context.watcher.wait(owner, id, min(wait, LONGEST_WAIT))
 
 
 @router.delete("/{id}", status_code=204, responses=documented(Conflict))
@@ -93,15 +91,32 @@ def download_result(
     )
 
 
-@router.get("/{id}/codes", response_class=Response, responses=_FILE)
-def download_codes(context: Context, owner: Owner, id: str) -> Response:
-    """An `.npz` of `indices` and `weights`, each (rows, columns, sparsity)."""
-    result, cubes = _result(context, owner, id), context.stores.cubes
-    if not (isinstance(result, ReconstructionResult) and result.indices and result.weights):
-        raise InvalidInput('This job kept no codes. Submit a reconstruction with "codes": true.', "no_codes")
-    indices, weights = cubes.get(owner, result.indices), cubes.get(owner, result.weights)
-    headers = attachment(None, f"{id}-codes", ".npz")
-    return MadeFile(context, PackCodes(record=indices, weights=weights), "application/octet-stream", headers)
+def _add_download(option: str, names: list[str]) -> None:
+    """The route for an option's several outputs, as one file."""
+
+    def download(context: Context, owner: Owner, id: str) -> Response:
+        ids = dict(_result(context, owner, id))
+        if not all(map(ids.get, names)):
+            raise InvalidInput(
+                f'This job kept no {option}. Submit a reconstruction with "{option}": true.', f"no_{option}"
+            )
+        records = {name: context.stores.cubes.get(owner, ids[name]) for name in names}
+        task = PackTogether(record=records[names[0]], records=records)
+        return MadeFile(context, task, "application/octet-stream", attachment(None, f"{id}-{option}", ".npz"))
+
+    told = f"An `.npz` of the cubes {' and '.join(names)}."
+    router.get(
+        f"/{{id}}/{option}",
+        name=f"download_{option}",
+        description=told,
+        response_class=Response,
+        responses=_FILE,
+    )(download)
+
+
+for _option, _names in BY_OPTION.items():
+    if len(_names) > 1:
+        _add_download(_option, _names)
 
 
 def _result(context: Parts, owner: str, id: str) -> TrainingResult | ReconstructionResult:

@@ -12,7 +12,8 @@ from spectralift.sensors.sensor import BuiltInSensor, built_in_sensors
 from spectralift.store.errors import Unavailable
 from spectralift.store.records import Identity, Page
 from spectralift_service.context import Context, Owner
-from spectralift_service.schemas import Methods
+from spectralift_service.schemas import Methods, WebhookSecret
+from spectralift_service.webhooks import signing_secret
 
 router = APIRouter(tags=["reference"])
 
@@ -40,3 +41,15 @@ def get_identity(context: Context, owner: Owner) -> Identity:
         quotas = context.stores.quotas
         return Identity(owner=owner, jobs=quotas.job_use(owner), bytes=quotas.byte_use(owner))
     return Identity(owner=owner)
+
+
+@router.get("/webhook-secret")
+def get_webhook_secret(context: Context, owner: Owner) -> WebhookSecret:
+    """The key that signs the webhook calls for this owner's jobs."""
+    return WebhookSecret(secret=signing_secret(context.stores, owner))
+
+
+@router.post("/webhook-secret")
+def replace_webhook_secret(context: Context, owner: Owner) -> WebhookSecret:
+    """Make a new key, which signs every call from now on."""
+    return WebhookSecret(secret=signing_secret(context.stores, owner, replace=True))

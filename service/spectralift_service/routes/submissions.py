@@ -4,31 +4,49 @@ from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
+from redis import RedisError
 from starlette.concurrency import run_in_threadpool
 
 from spectralift.cubes.options import Area
-from spectralift.errors import InvalidInput
+from spectralift.errors import InvalidInput, SpectraliftError
 from spectralift.models import Model
+from spectralift.reconstruction.options import OTHER_CUBES
 from spectralift.store.errors import Conflict, NotFound, QueueFull, StorageFull
 from spectralift.store.jobs import StoredJob
 from spectralift.store.records import JobRecord
 from spectralift_service import housekeeping
-from spectralift_service.bodies import is_multipart, parse_json, read_json, receive, scratch
+from spectralift_service.bodies import Upload, is_multipart, parse_json, read_json, receive, scratch
 from spectralift_service.built_in import provide_pair, stored_pair
 from spectralift_service.context import Context, IdempotencyKey, Owner, Parts
+from spectralift_service.downloads import BINARY
 from spectralift_service.openapi import form_body, json_body, takes
-from spectralift_service.problems import TooLarge, documented
+from spectralift_service.problems import TooLarge, documented, problem_response
 from spectralift_service.routes.cubes import PARTS, store_upload
+from spectralift_service.routes.jobs import download_result
 from spectralift_service.schemas import (
+    LONGEST_WAIT,
+    CubeUploadQuery,
     ReconstructionOptions,
+    ReconstructionQuery,
     ReconstructionRequest,
+    ResultQuery,
+    TrainingQuery,
     TrainingRequest,
     UploadQuery,
 )
 from spectralift_service.submissions import submit_reconstruction, submit_training
 from spectralift_service.tasks import FindWindow
 
-router = APIRouter(tags=["jobs"], responses=documented(TooLarge, QueueFull, StorageFull))
+_ENDED = {
+    "description": "The job, which ended within `wait`, or the file that `result` asked for.",
+    "model": JobRecord,
+    "content": BINARY[200]["content"],
+}
+router = APIRouter(
+    tags=["jobs"], responses={200: _ENDED} | documented(Conflict, TooLarge, QueueFull, StorageFull)
+)
+_RESULT_WAIT = 60
+_FORM_FILES = (*PARTS, *OTHER_CUBES)
 
 
 async def _once(
@@ -54,77 +72,103 @@ async def _reconstruct(context: Parts, owner: str, key: str | None, body: Recons
     return await _once(context, owner, key, submit_reconstruction, body)
 
 
-def _accepted(response: Response, job: StoredJob) -> StoredJob:
-    response.headers["location"] = f"/v1/jobs/{job.id}"
-    return job
+async def _answer(context: Parts, job: StoredJob, query: TrainingQuery | ReconstructionQuery) -> Response:
+    """The job, or its result if that was asked for and it ends within the wait."""
+    if wait := _RESULT_WAIT if query.result and query.wait is None else query.wait:
+        with suppress(RedisError):  # the job has been accepted, and the client must learn of it
+            job = await context.watcher.wait(job.owner, job.id, min(wait, LONGEST_WAIT))
+    headers = {"location": f"/v1/jobs/{job.id}"}
+    if not (query.result and job.ended):
+        record = job.model_dump_json(include=set(JobRecord.model_fields))
+        return Response(record, 200 if wait and job.ended else 202, headers, "application/json")
+    asked = ResultQuery(format=query.result)
+    try:
+        response = await run_in_threadpool(download_result, context, job.owner, job.id, asked)
+    except SpectraliftError as error:
+        response = problem_response(error)
+    response.headers.update(headers)
+    return response
 
 
-@router.post("/trainings", status_code=202, openapi_extra=takes(json_body(TrainingRequest)))
+@router.post(
+    "/trainings", status_code=202, response_model=JobRecord, openapi_extra=takes(json_body(TrainingRequest))
+)
 async def start_training(
     request: Request,
-    response: Response,
     context: Context,
     owner: Owner,
+    query: Annotated[TrainingQuery, Query()],
     idempotency_key: IdempotencyKey = None,
-) -> JobRecord:
+) -> Response:
     """Learn a dictionary pair from uploaded cubes, or for a sensor alone."""
     body = TrainingRequest.parse(await read_json(request))
-    return _accepted(response, await _once(context, owner, idempotency_key, submit_training, body))
+    return await _answer(context, await _once(context, owner, idempotency_key, submit_training, body), query)
 
 
 @router.post(
     "/reconstructions",
     status_code=202,
+    response_model=JobRecord,
     openapi_extra=takes(json_body(ReconstructionRequest) | form_body(PARTS, ReconstructionOptions)),
 )
 async def start_reconstruction(
     request: Request,
-    response: Response,
     context: Context,
     owner: Owner,
-    query: Annotated[UploadQuery, Query()],
+    query: Annotated[ReconstructionQuery, Query()],
     idempotency_key: IdempotencyKey = None,
-) -> JobRecord:
+) -> Response:
     """Turn a few-band cube into a many-band one: a stored cube as JSON, or a new file as a form.
 
-    The query's options say how to read the form's file: `curl -F file=@scene.tif -F dictionary=NAME URL`.
+    The query's read options are for the form's file: `curl -F file=@scene.tif -F dictionary=NAME URL`.
     """
+    reading = CubeUploadQuery(**{name: getattr(query, name) for name in UploadQuery.model_fields})
     if is_multipart(request):
-        return _accepted(response, await _from_form(request, context, owner, query, idempotency_key))
-    if request.query_params:
-        raise InvalidInput("With a JSON body, every option goes in the body.", "invalid_parameter")
+        return await _answer(
+            context, await _from_form(request, context, owner, reading, idempotency_key), query
+        )
+    if reading != CubeUploadQuery():
+        raise InvalidInput(
+            "With a JSON body, every option but `wait` and `result` goes in the body.", "invalid_parameter"
+        )
     body = ReconstructionRequest.parse(await read_json(request))
     await provide_pair(context, owner, body.dictionary)
-    return _accepted(response, await _reconstruct(context, owner, idempotency_key, body))
+    return await _answer(context, await _reconstruct(context, owner, idempotency_key, body), query)
 
 
 async def _from_form(
-    request: Request, context: Parts, owner: str, query: UploadQuery, key: str | None
+    request: Request, context: Parts, owner: str, query: CubeUploadQuery, key: str | None
 ) -> StoredJob:
     stores = context.stores
     if not key:
         await run_in_threadpool(stores.jobs.require_place, owner)
-    async with scratch(context) as folder:
-        upload = await receive(request, folder, PARTS)
-        fields: dict[str, Any] = {
-            name: upload.fields.pop(name)
-            for name in list(upload.fields)
-            if name not in UploadQuery.model_fields
-        }
-        if "bands" in upload.fields:
-            fields["bands"] = upload.fields.pop("bands")
+    async with scratch(context, owner) as room:
+        upload = await receive(request, room, _FORM_FILES)
+        # `bands` is both a read option and a cut of the result. In the form it is the second.
+        names = [name for name in upload.fields if name not in UploadQuery.model_fields or name == "bands"]
+        fields: dict[str, Any] = {name: upload.fields.pop(name) for name in names}
         if "params" in fields:
             fields["params"] = parse_json(fields["params"], "params")
         options = ReconstructionOptions.parse(fields)
         await provide_pair(context, owner, options.dictionary)
-        if not key:
+        if options.dictionary and not key:
             await run_in_threadpool(stored_pair, stores, owner, options.dictionary)
-        cube = await store_upload(context, owner, key and f"form {key}", upload, query)
-    try:
-        return await _reconstruct(context, owner, key, ReconstructionRequest(cube=cube.id, **dict(options)))
-    except (InvalidInput, NotFound, QueueFull, StorageFull) as error:
-        # A refused request leaves nothing behind. After a conflict, the cube is the first request's.
-        if error.code != "idempotency_conflict":
-            with suppress(Conflict):
-                await run_in_threadpool(housekeeping.delete, context, stores.cubes, owner, cube.id)
-        raise
+        files = {
+            name: (
+                Upload({"file": upload.files.pop(name)}, {"file": upload.filenames[name]}),
+                CubeUploadQuery(),
+            )
+            for name in OTHER_CUBES
+            if name in upload.files
+        } | {"cube": (upload, query)}
+        ids: dict[str, str] = {}
+        try:
+            for name, file in files.items():
+                ids[name] = (await store_upload(context, owner, key and f"form {name} {key}", *file)).id
+            return await _reconstruct(context, owner, key, ReconstructionRequest.parse(dict(options) | ids))
+        except (InvalidInput, NotFound, QueueFull, StorageFull) as error:
+            # A refused request leaves nothing behind. After a conflict, the cubes are the first request's.
+            for id in ids.values() if error.code != "idempotency_conflict" else ():
+                with suppress(Conflict):
+                    await run_in_threadpool(housekeeping.delete, context, stores.cubes, owner, id)
+            raise
