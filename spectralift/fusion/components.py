@@ -21,3 +21,12 @@ def principal_axes(pixels: NDArray[np.floating], most: int) -> NDArray[np.float6
     _, sizes, axes = np.linalg.svd(sample @ span / np.sqrt(len(sample)), full_matrices=False)
     kept = np.flatnonzero(sizes > 1e-5 * sizes[0])[:count]
     return span @ axes[kept].T / sizes[kept]
+
+
+def bounded(rows: NDArray[np.floating], times: float = 3.0) -> NDArray[np.floating]:
+    """The rows, none longer than `times` what nine in ten stay under, so that strays have little say."""
+    lengths = np.sqrt(np.einsum("pb,pb->p", rows, rows, dtype=np.float64))
+    if not lengths.any():
+        return rows
+    most = times * np.quantile(lengths[lengths > 0], 0.9)
+    return rows * (most / np.maximum(lengths, most)).astype(rows.dtype)[:, None]

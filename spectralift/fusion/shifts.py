@@ -1,142 +1,184 @@
-"""Find by how many pixels, to a fraction of one, the two sides of a pair are shifted against each other.
+"""Find the shift and the blur between fine pixels and the cells of another measurement of the same ground.
 
-The sides have different bands, so they are compared through a linear map from the many to the few. A
-cross-correlation finds the whole pixels. Lucas and Kanade's iteration, which fits the map and the shift
-together, finds the rest.
+The two have different bands, so their details are compared through a linear map. A cross-correlation finds
+the whole cells. Lucas and Kanade's iteration, which fits the map, the shift and the blur together, finds the
+rest. Training aligns its real pairs in the same way, with cells of one pixel.
 """
 
-from itertools import islice, product
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import fft, ndimage
+from scipy import fft
 
 from spectralift.cubes.cube import Cube, Floats
 from spectralift.cubes.validity import bands_and_pixels
-from spectralift.fusion.components import principal_axes
+from spectralift.fusion.components import bounded, principal_axes
+from spectralift.fusion.geometry import Footprints, Geometry, gaussian, smoothed
+from spectralift.fusion.guides import Guides
+from spectralift.fusion.patches import Patch, cells_of, local_mean
+from spectralift.fusion.windows import fullest, read, spread_over, whole
+from spectralift.kernels.sharpening import FIRST, GUIDES
+from spectralift.pairs.part import Doubles
 
-_SIDE, _WINDOWS, _WINDOW_VALUES = 128, 3, 4 << 20
-_SMALLEST_SIDE = 12
-_LEAST_SHIFT = 0.05
-"""In pixels. Interpolation would blur more than a smaller shift does."""
-_LEAST_GAIN = 0.05
-"""A shift must lower the residual by this share."""
+FARTHEST = 1 / 4
+"""The largest shift that is looked for, as a share of a patch's side."""
+ALIKE = 0.75
+"""Where the two sides' details correlate this well, they show the same."""
+_COMPONENTS, _FEWEST_CELLS, _STEPS, _MOST_ROWS = 8, 25, 12, 4000
+_AROUND = gaussian(1.6, 3)
+_SIGNIFICANT = 40
+"""The χ² below which a shift or a blur counts as chance. It is high, as neighbouring cells err alike."""
+_LEAST_SHARE = 0.15
+"""Of the detail. Images of different ground have less in common."""
+_SIDE, _WINDOWS, _WINDOW_VALUES, _LEAST_SHIFT = 128, 3, 4 << 20, 0.05
 
-Planes = NDArray[np.float64]
-"""(windows, rows, columns, components), NaN at no-data."""
+
+class Found(NamedTuple):
+    shift: tuple[float, float]
+    blur: float
+    same_ground: bool | None
+    """None if there is too little to tell."""
+
+
+def find_geometry(guides: Guides, patches: Sequence[Patch], expected: tuple[float, float] = (0, 0)) -> Found:
+    """The shift and the blur of the patches' cells, in fine pixels. Without evidence, `expected` and none."""
+    weights = np.eye(guides.count)[:, [*range(GUIDES), -1, *guides.derivatives]]
+
+    def details(estimate: Doubles) -> tuple[Floats, Floats, Floats]:
+        moved = [patch.moved(estimate[:2].tolist(), float(np.sqrt(estimate[2]))) for patch in patches]
+        both, trust = cells_of(guides, moved, weights, 0.1)
+        # A cell that leaves the image is only guessed at.
+        trust *= trust > 0.9
+        both -= local_mean(both, trust)
+        return both[..., : weights.shape[1]], both[..., weights.shape[1] :], trust
+
+    prior = np.array([*expected, 0.0])
+    seen, measured, trust = details(prior)
+    if trust.sum() < _FEWEST_CELLS or not (measured[trust > 0].any() and seen[trust > 0, :GUIDES].any()):
+        return Found(expected, 0, None)
+    axes = principal_axes(bounded(measured[trust > 0]), _COMPONENTS).astype(np.float32)
+    to_pixels, side = patches[0].footprints.steps, patches[0].footprints.side
+    reach = (np.array(patches[0].measured.shape[:2]) * FARTHEST).astype(int)
+    cells = _whole_shift(seen[..., :GUIDES], measured @ axes[:, :4], trust, reach)
+    estimate, precision, share = prior + np.r_[to_pixels @ cells, 0], np.zeros((3, 3)), 0.0
+    for number in range(_STEPS):
+        if number or cells.any():
+            seen, measured, trust = details(estimate)
+        if trust.sum() < _FEWEST_CELLS:
+            return Found(expected, 0, None)
+        measured = measured @ axes
+        alike, share = likeness(seen[..., :GUIDES], measured, trust)
+        precision, pull = _normal_equations(seen, measured, trust * (np.square(alike.clip(0)) + 1e-3))
+        step = np.linalg.lstsq(precision, pull, rcond=1e-9)[0]
+        if estimate[2] + step[2] < 0:
+            step[2] = -estimate[2]
+            step[:2] = np.linalg.lstsq(precision[:2, :2], pull[:2] - precision[:2, 2] * step[2])[0]
+        step = step.clip(*np.outer([-1, 1], [side / 2, side / 2, side**2 / 4]))
+        estimate = np.minimum(estimate + step, [np.inf, np.inf, (2 * side) ** 2])
+        if np.abs(step / [side, side, side**2]).max() < 0.004:
+            break
+    if share < _LEAST_SHARE:
+        return Found(expected, 0, False)
+    for part in (slice(2), slice(2, 3)):
+        change = (estimate - prior)[part]
+        if change @ precision[part, part] @ change < _SIGNIFICANT:
+            estimate[part] = prior[part]
+    down, across, blur = (np.r_[estimate[:2], np.sqrt(estimate[2])].round(2) + 0.0).tolist()
+    return Found((down, across), blur, True)
+
+
+def likeness(seen: Floats, measured: Floats, trust: Floats) -> tuple[Floats, float]:
+    """How well two images' details correlate around each cell, and the share of the detail that is alike.
+
+    They are compared along their first canonical directions.
+    """
+    every = slice(None, None, int((trust > 0).sum()) // _MOST_ROWS + 1)
+    sides = [bounded(side[trust > 0][every].astype(np.float64), 1) for side in (seen, measured)]
+    first, second = (_whitening(side.T @ side) for side in sides)
+    left, _, right = np.linalg.svd(first.T @ sides[0].T @ sides[1] @ second)
+    u, v = seen @ (first @ left[:, 0]).astype(np.float32), measured @ (second @ right[0]).astype(np.float32)
+    sums = smoothed(np.stack([u * v, u * u, v * v], 2) * trust[..., None], _AROUND).astype(np.float64)
+    alike = sums[..., 0] / (np.sqrt(sums[..., 1] * sums[..., 2]) + 1e-300)
+    # Flat ground, such as water, has only noise on both sides, and says nothing.
+    energy = trust * np.minimum(sums[..., 1], np.quantile(sums[trust > 0, 1][every], 0.9))
+    return alike.astype(np.float32), float(energy[alike > ALIKE].sum() / (energy.sum() + 1e-300))
+
+
+def _whitening(gram: Doubles) -> Doubles:
+    sizes, axes = np.linalg.eigh(gram)
+    return axes / np.sqrt(sizes.clip(0) + 1e-6 * sizes[-1] + 1e-300)
+
+
+def _whole_shift(seen: Floats, measured: Floats, trust: Floats, reach: np.ndarray) -> Doubles:
+    """The peak of the cross-correlation of both sides' details, in cells, if it stands out over no shift."""
+    size = [fft.next_fast_len(extent, real=True) for extent in trust.shape + reach]
+    spectra = []
+    for planes in (seen[..., :2], measured):
+        edges = planes * trust[..., None]
+        # Limiting the edges keeps a cloud's outline from outweighing the ground.
+        edges = np.tanh(edges / (3 * np.abs(edges).sum((0, 1)) / trust.sum() + np.float32(1e-30)))
+        spectra.append(fft.rfft2(edges.transpose(2, 0, 1), size))
+    down, across = (np.r_[: most + 1, -most:0] for most in reach)
+    products = fft.ifft(spectra[0].conj()[:, None] * spectra[1], axis=2)[:, :, down]
+    scores = np.square(fft.irfft(products, size[1])[..., across]).sum((0, 1))
+    row, column = np.unravel_index(scores.argmax(), scores.shape)
+    return np.array([down[row], across[column]], np.float64) * (scores.max() > 1.5 * scores[0, 0])
+
+
+def _normal_equations(seen: Floats, measured: Floats, weights: Floats) -> tuple[Doubles, Doubles]:
+    """Of one Gauss–Newton step in the shift and the blur's variance.
+
+    The misfit is the determinant of the residual's covariance, so whatever the two sides share exactly counts
+    most, and what only one of them shows counts little.
+    """
+    kept = np.flatnonzero(weights)
+    kept = kept[:: len(kept) // _MOST_ROWS + 1]
+    given = weights.ravel()[kept].astype(np.float64)
+    seen, measured = (side.reshape(weights.size, -1)[kept].astype(np.float64) for side in (seen, measured))
+    guides, strength = seen[:, :GUIDES], np.square(measured).sum(1)
+    weight = given / (1 + strength / (10 * np.quantile(strength, 0.75) + 1e-300))
+    for _ in range(3):
+        projection = np.linalg.pinv((guides.T * weight) @ guides, 1e-9, hermitian=True) @ (guides.T * weight)
+        slopes = projection @ measured
+        left = measured - guides @ slopes
+        whitening = _whitening((left.T * weight) @ left / weight.sum())
+        left = left @ whitening
+        # Cauchy's weights, so that what shows on one side only has little say.
+        weight, used = given / (1 + np.square(left).mean(1) / 3), weight
+    changes = seen[:, FIRST:] - guides @ (projection @ seen[:, FIRST:])
+    # Cells that show the ground further on see the guides further back. A blur adds half the Laplacian.
+    changes = changes.reshape(-1, 3, GUIDES).transpose(1, 0, 2) * np.array([-1, -1, 0.5])[:, None, None]
+    root = np.sqrt(used)[:, None]
+    jacobian = (changes @ (slopes @ whitening) * root).reshape(3, -1)
+    return jacobian @ jacobian.T, jacobian @ (left * root).ravel()
 
 
 def find_shift(high: Cube, low: Cube) -> tuple[float, float]:
     """How many rows and columns further on `low` shows what `high` does. Both are on one grid."""
-    windows = _sample(high, low) if min(high.shape[:2]) >= _SMALLEST_SIDE else None
-    if windows is None:
-        return 0.0, 0.0
-    many, few = map(_detail, windows)
-    shift = _whole_shift(many, few)
-    for _ in range(12):
-        step, residual = _refinement(many, _moved(few, shift))
-        shift += step.clip(-1, 1)
-        if np.abs(step).max() < 0.003:
-            break
-    if np.abs(shift).max() < _LEAST_SHIFT or not residual < (1 - _LEAST_GAIN) * _refinement(many, few)[1]:
-        return 0.0, 0.0
-    down, across = np.where(np.abs(shift - shift.round()) < _LEAST_SHIFT, shift.round(), shift).round(2)
-    return float(down) + 0.0, float(across) + 0.0
-
-
-def _sample(high: Cube, low: Cube) -> tuple[Planes, Planes] | None:
-    """Both sides' principal components in a few windows that have data, from the middle outwards."""
-    side = int(np.clip(np.sqrt(_WINDOW_VALUES / high.shape[2]), 32, _SIDE))
-    windows = (
-        [_with_gaps_settled(cube.values(rows, columns)) for cube in (high, low)]
-        for rows, columns in product(_spans(high.shape[0], side), _spans(high.shape[1], side))
+    side, count = int(np.clip(np.sqrt(_WINDOW_VALUES / high.shape[2]), 32, _SIDE)), low.shape[2]
+    windows = spread_over(whole(high.shape), side, 25)
+    both = (
+        (_softened(np.concatenate([read(low, window), read(high, window)], 2)), window) for window in windows
     )
-    filled = (sides for sides in windows if np.isfinite(sides[0][..., 0] + sides[1][..., 0]).mean() > 0.25)
-    found = [np.stack(side) for side in zip(*islice(filled, _WINDOWS), strict=True)]
-    if not found or not all(np.nan_to_num(values).any() for values in found):
-        return None
-    many, few = map(_without_strays, found)
-    many_axes = principal_axes(many[np.isfinite(many[..., 0])], 12)
-    few_axes = principal_axes(few[np.isfinite(few[..., 0])], 3)
-    # The few-band side keeps its components' sizes, since its weakest may be all noise.
-    return many @ many_axes, few @ (few_axes / np.linalg.norm(few_axes, axis=0))
+    sample = [values for values, _ in fullest(both, _WINDOWS)[:_WINDOWS]]
+    few = [np.ascontiguousarray(values[..., :count]) for values in sample]
+    guides = Guides.fit(few, range(count)) if sample else None
+    if guides is None:
+        return 0.0, 0.0
+    many = np.concatenate([values[np.isfinite(values[..., 0]), count:] for values in sample])
+    axes, same = principal_axes(bounded(many), 12).astype(np.float32), Geometry(size=(1, 1), corner=(0, 0))
+    patches = []
+    for fine, values in zip(few, sample, strict=True):
+        held = whole(fine.shape)
+        patches.append(Patch(fine, held, Footprints(same, fine.shape[:2], held), values[..., count:] @ axes))
+    shift = -np.array(find_geometry(guides, patches).shift)
+    # Interpolation would blur more than so small a shift does.
+    down, across = np.where(np.abs(shift - shift.round()) < _LEAST_SHIFT, shift.round(), shift) + 0.0
+    return float(down), float(across)
 
 
-def _spans(extent: int, side: int) -> list[slice]:
-    size = min(side, extent)
-    starts = np.linspace(0, extent - size, min(5, round(extent / size))).astype(int)
-    return [
-        slice(start, start + size) for start in sorted(starts, key=lambda at: abs(2 * at + size - extent))
-    ]
-
-
-def _with_gaps_settled(values: Floats) -> Floats:
-    """Zero in the bands that are wholly no-data, and NaN in every band of a pixel with any other gap."""
+def _softened(values: Floats) -> Floats:
+    """Without the noise that would pull a shift to a half. Bands that are wholly no-data become zero."""
     present, valid = bands_and_pixels(np.isfinite(values))
-    return np.where(valid[..., None], np.where(present, values, 0), np.nan)
-
-
-def _without_strays(values: Floats) -> Floats:
-    """From −1 to 1, so that a few huge values do not choose the components."""
-    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
-    return (values / (2 * np.quantile(sizes[:: len(sizes) // 30_000 + 1], 0.99))).clip(-1, 1)
-
-
-def _detail(planes: Planes) -> Planes:
-    """A band-pass filter. It takes out haze and clouds, and the noise that would pull a shift to a half."""
-    fine = ndimage.gaussian_filter(planes, 0.7, radius=1, axes=(1, 2))
-    return fine - ndimage.gaussian_filter(planes, 2, radius=3, axes=(1, 2))
-
-
-def _whole_shift(many: Planes, few: Planes) -> NDArray[np.float64]:
-    """The peak of the cross-correlation of both sides' edges, within a quarter of a window."""
-    reach = np.array(many.shape[1:3]) // 4
-    size = [fft.next_fast_len(extent, real=True) for extent in many.shape[1:3] + reach]
-    spectra = []
-    for planes in (many[..., :4], few):
-        edges = np.nan_to_num(planes)
-        # Limiting the edges keeps a cloud's outline from outweighing the ground.
-        edges = np.tanh(edges / (3 * np.abs(edges).mean((0, 1, 2)) + 1e-30))
-        spectra.append(fft.rfft2(edges.astype(np.float32), size, axes=(1, 2)))
-    products = np.einsum("wrck,wrcm->rckm", spectra[0].conj(), spectra[1])
-    scores = np.square(fft.irfft2(products, size, axes=(0, 1))).sum((2, 3))
-    down, across = (np.r_[: most + 1, -most:0] for most in reach)
-    row, column = np.unravel_index(scores[np.ix_(down, across)].argmax(), 2 * reach + 1)
-    return np.array([down[row], across[column]], np.float64)
-
-
-def _moved(planes: Planes, shift: NDArray[np.float64]) -> Planes:
-    """The planes sampled `shift` further on, by cubic convolution, with NaN where that leaves them."""
-    for axis, distance in enumerate(shift, 1):
-        whole, t = int(np.floor(distance)), distance % 1
-        taps = np.array([[0, -1, 2, -1], [2, 0, -5, 3], [0, 1, 4, -3], [0, 0, -1, 1]]) @ t ** np.arange(4) / 2
-        places = np.arange(planes.shape[axis]) + whole
-        planes = ndimage.correlate1d(planes, taps, axis, mode="constant", cval=np.nan, origin=-1)
-        planes = planes.take(places, axis, mode="clip")
-    return planes
-
-
-def _refinement(many: Planes, few: Planes) -> tuple[NDArray[np.float64], float]:
-    """One Gauss–Newton step of the shift, and the typical residual before it."""
-    slopes = np.stack([np.gradient(few, axis=axis) for axis in (1, 2)], -1)
-    valid = np.isfinite(many[..., 0] + slopes.sum((3, 4)) + few[..., 0])
-    if valid.sum() < 4 * many.shape[3]:
-        return np.zeros(2), np.inf
-    every = slice(None, None, valid.sum() // 12_000 + 1)
-    inputs = np.pad(many[valid][every], ((0, 0), (0, 1)), constant_values=1)
-    # Each component with its two slopes. What the map explains is taken out of all three alike.
-    targets = np.concatenate([few[valid][every][..., None], slopes[valid][every]], 2)
-    strength = np.square(targets).sum((1, 2))
-    weights = 1 / (1 + strength / (10 * np.median(strength) + 1e-30))
-    for _ in range(3):
-        weighted = inputs.T * weights
-        fitted = np.linalg.lstsq(weighted @ inputs, weighted @ targets.reshape(len(inputs), -1), rcond=1e-9)[
-            0
-        ]
-        left = targets - (inputs @ fitted).reshape(targets.shape)
-        squares = np.square(left[..., 0]).sum(1)
-        # Cauchy's weights, so that what shows on one side only has little say.
-        weights = 1 / (1 + squares / (10 * np.quantile(squares, 0.75) + 1e-30))
-    moments = np.einsum("p,pmi,pmj->ij", weights, left, left, optimize=True)
-    step = -np.linalg.lstsq(moments[1:, 1:], moments[1:, 0], rcond=1e-6)[0]
-    return step, float(np.minimum(squares, np.quantile(squares, 0.7)).mean())
+    return smoothed(np.where(valid[..., None], np.where(present, values, 0), np.nan), gaussian(0.7, 1))

@@ -1,0 +1,88 @@
+"""The features of the fine bands, from which whatever is measured more coarsely is predicted.
+
+They are the bands' principal components; hinges of those, which let each kind of ground have its own slopes;
+and their gradients and Laplacian, which let a band keep a slight shift or blur of its own.
+"""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from spectralift.cubes.cube import Floats
+from spectralift.fusion.components import bounded
+from spectralift.fusion.windows import Window, empty
+from spectralift.kernels.dense import padded
+from spectralift.kernels.sharpening import EXTRA_FEATURES, GUIDES, predict
+from spectralift.kernels.simd import LANES, read_only
+from spectralift.models import Model
+from spectralift.pairs.part import Doubles
+
+Matrix = tuple[tuple[float, ...], ...]
+_PIXELS = 4096
+_EVENING = 0.35
+"""A component is divided by this power of its variance. A half would give noise the weight of the scene."""
+
+
+class Guides(Model):
+    whitening: Matrix
+    """(bands + 1, components): from a pixel's bands and a constant to its components."""
+    hinges: Matrix
+    """(components + 1, hinges): the planes at which the hinges bend."""
+    flat_is_fill: bool = False
+    """Whether a pixel with one value in all bands is fill, as a pixel of zeros always is."""
+    softening: float = 0.0
+    """The share of each neighbour that a pixel's components take."""
+
+    @classmethod
+    def fit(cls, images: Sequence[Floats], bands: Sequence[int]) -> Self | None:
+        """The features of some of the images' bands, or None if those show nothing."""
+        step = max(1, sum(image[..., 0].size for image in images) // _PIXELS) | 1
+        flat = [image.reshape(-1, image.shape[2]) for image in images]
+        here, there = (np.concatenate([each[part] for each in flat]) for part in np.s_[:-2:step, 2::step])
+        valid = np.isfinite(here).all(1) & np.isfinite(there).all(1) & (here != there)[:, bands].any(1)
+        if valid.sum() < 8:
+            return None
+        here, there = (side[valid][:, bands].astype(np.float64) for side in (here, there))
+        centre = np.median(here, 0)
+        spread = np.quantile(np.abs(here - centre), 0.9, axis=0)
+        spread = (
+            np.maximum(spread, 1e-3 * spread.max()) if spread.any() else np.abs(here - there).max(0) + 1e-30
+        )
+        steps = bounded((here - there) / spread)
+        sizes, axes = np.linalg.eigh(steps.T @ steps)
+        axes = (axes * (sizes / sizes[-1] + 1e-3) ** -_EVENING)[:, ::-1][:, :LANES] / spread[:, None]
+        components = bounded((here - centre) @ axes)
+        scale = np.sqrt(np.square(components).mean()) or 1.0
+        whitening = np.zeros((images[0].shape[2] + 1, max(GUIDES, axes.shape[1])))
+        whitening[[*bands, -1], : axes.shape[1]] = np.vstack([axes, -centre @ axes]) / scale
+        random, hinges = np.random.default_rng(0), np.zeros((whitening.shape[1] + 1, LANES))
+        normals = random.standard_normal((axes.shape[1], LANES))
+        normals /= np.linalg.norm(normals, axis=0)
+        hinges[: len(normals)] = normals
+        hinges[-1] = -(components[random.integers(len(components), size=LANES)] / scale * normals.T).sum(1)
+        return cls(whitening=whitening.tolist(), hinges=hinges.tolist())
+
+    @property
+    def components(self) -> int:
+        return len(self.hinges) - 1
+
+    @property
+    def count(self) -> int:
+        """Of all features. The last is 1 at a valid pixel."""
+        return self.components + EXTRA_FEATURES
+
+    @property
+    def derivatives(self) -> range:
+        """The features that are the guides' slopes down, their slopes across, and their Laplacians."""
+        return range(self.count - 1 - 3 * GUIDES, self.count - 1)
+
+    def times(self, weights: Doubles, values: Floats, held: Window, window: Window) -> Floats:
+        """A window's features times (features, n) weights, and zeros at no-data. `values` holds `held`."""
+        out = empty(*map(len, window), weights.shape[1])
+        top, left = (part.start - span.start for part, span in zip(window, held, strict=True))
+        whitening = np.zeros((len(self.whitening), LANES), np.float32)
+        whitening[:, : self.components] = self.whitening
+        model = whitening, self.flat_is_fill, self.softening, np.array(self.hinges, np.float32)
+        predict(read_only(values), top, left, *model, padded(weights), out)
+        return out

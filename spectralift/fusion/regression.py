@@ -1,0 +1,213 @@
+"""The one way in which coarse values reach the fine grid, be they a sensor's bands or a cube's components.
+
+1. A regression, fitted between the cells and what they see of the fine bands' features, predicts each pixel.
+2. What the cells measured beyond that prediction is interpolated, so that the result gives them back.
+3. Where this residual follows the fine bands from cell to cell, it is made to follow them within a cell too.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from spectralift.cubes.cube import Floats
+from spectralift.fusion.components import bounded
+from spectralift.fusion.geometry import Indices, gaussian, smoothed
+from spectralift.fusion.guides import Guides, Matrix
+from spectralift.fusion.patches import NEIGHBOURS, Patch, cells_of, covered, local_mean
+from spectralift.fusion.windows import Window, empty, slices, whole
+from spectralift.kernels.sharpening import FIRST, GUIDES, REACH, VALID, compare, finish, fit_slopes, split
+from spectralift.kernels.simd import LANES, read_only
+from spectralift.models import Model
+from spectralift.pairs.part import Doubles
+from spectralift.rounding import round_up
+
+CONTEXT = len(NEIGHBOURS) // 2
+"""In cells: how far beyond those that are interpolated the regression looks."""
+_WINDOW = np.outer(*[gaussian(1.4, REACH)] * 2).astype(np.float32)
+_LOCAL_RIDGE = 0.06
+_LEVELS = 0.15
+"""The weight of the neighbours' mean in the fit. Detail counts more, since haze does not reach it."""
+_COMPONENT_PENALTY = 0.1
+"""Against 1 for the other features."""
+_FEWEST_CELLS, _MOST_CELLS = 4, 12_000
+
+Belief = Callable[[Floats, Floats, Floats], Floats]
+"""From what cells see of the guides, what they measured and the trust in them, to the trust that is left."""
+
+
+class Target(NamedTuple):
+    """Where sharpened values go."""
+
+    values: Floats
+    held: Window
+    channels: Sequence[int]
+
+
+class Doubt(NamedTuple):
+    """What is known of the errors in a window."""
+
+    cells: Indices
+    """Each pixel's index in the other two."""
+    detail: Floats
+    """(cells, lanes): the sums of squares of the residual's detail, around each cell."""
+    trust: Floats
+
+
+class Regression(Model):
+    guides: Guides
+    weights: Matrix
+    """(features, n)"""
+    masked: float
+    """A cell with this share under a mask is not trusted."""
+    noise: float
+    """The variance of a measured value."""
+    energy: float
+    """The guides' mean squared detail between cells, summed."""
+    finer: float
+    """The variance of a pixel's error, for each unit of the residual's detail between cells."""
+    detail: Matrix
+    """(n, n): the covariance of the residual's detail."""
+    residual: Matrix
+    """(n, n): the covariance of the residual."""
+
+    @classmethod
+    def fit(
+        cls,
+        guides: Guides,
+        patches: Sequence[Patch],
+        masked: float,
+        noise: float = 0,
+        belief: Belief | None = None,
+    ) -> Self | None:
+        """None if too few cells are trusted."""
+        count = guides.count
+        order = [*range(GUIDES), count - 1, *range(GUIDES, count - 1)]
+        cells, trusted = cells_of(guides, patches, np.eye(count)[:, order], masked)
+        trusted = belief(cells[..., :GUIDES], cells[..., count:], trusted) if belief else trusted
+        means = local_mean(cells, trusted)
+        strength = np.square(cells[..., :GUIDES] - means[..., :GUIDES]) @ np.ones((GUIDES, 1), np.float32)
+        kept = np.flatnonzero(trusted)
+        kept = kept[:: len(kept) // _MOST_CELLS + 1]
+        values, mean, strength, trust = (
+            each.reshape(trusted.size, -1).take(kept, 0)
+            for each in (cells, means, local_mean(strength, trusted), trusted)
+        )
+        strength, trust = strength[:, 0], trust[:, 0]
+        if trust.sum() < _FEWEST_CELLS or not strength.any():
+            return None
+        energy = float(np.average(np.square(bounded(np.sqrt(strength)[:, None]))[:, 0], weights=trust))
+        # Errors grow with the contrast, so cells on strong edges would otherwise decide everything.
+        weight = trust / (strength / energy + 0.3)
+        centre = weight @ values / weight.sum()
+        contrasts = (values - (1 - _LEVELS) * mean - _LEVELS * centre) * np.sqrt(weight)[:, None]
+        freedom = np.ones(count)
+        freedom[: guides.components] = 1 / _COMPONENT_PENALTY
+        # A Laplacian would undo the softening.
+        freedom[[-1, *guides.derivatives[-GUIDES:]] if guides.softening else -1] = 0
+        slopes = _ridge(contrasts.astype(np.float64), freedom[order], float(trust.sum()))
+        slopes[VALID] = centre[count:] - centre[:count] @ slopes
+        to_residual = np.vstack([-slopes, np.eye(slopes.shape[1])]).astype(np.float32)
+        residual, detail = (
+            side @ to_residual * np.sqrt(trust / trust.sum())[:, None] for side in (values, values - mean)
+        )
+        return cls(
+            guides=guides,
+            weights=slopes[np.argsort(order)].tolist(),
+            masked=masked,
+            noise=noise,
+            energy=energy,
+            # What the guides leave unexplained is rougher than they are, and the more so in a larger cell.
+            finer=patches[0].footprints.side * _within_cells(guides, patches[0], cells, means, trusted),
+            detail=_covariance(detail),
+            residual=_covariance(residual),
+        )
+
+    def filters(self) -> Doubles:
+        """(4, n): Wiener's gain and the noise's variance for the neighbours' mean, then for the detail."""
+        detail, residual = np.diag(self.detail), np.diag(self.residual)
+        squares, own = np.square(NEIGHBOURS).sum() ** 2, NEIGHBOURS.max() ** 2
+        low, high = self.noise * squares, self.noise * (1 - 2 * own + squares)
+        gains = (
+            1 - noise / np.maximum(total, noise + 1e-60)
+            for total, noise in ((np.maximum(residual - 1.3 * detail, 0), low), (detail, high))
+        )
+        return np.array(np.broadcast_arrays(next(gains), low, next(gains), high))
+
+    def apply(
+        self, patch: Patch, measures: Sequence[int], wanted: Window, out: Target, belief: Belief | None = None
+    ) -> Doubt:
+        """Sharpen the valid ones of the `wanted` pixels. `measures` are the patch's channels to sharpen."""
+        footprints, count = patch.footprints, len(measures)
+        lanes = round_up(FIRST + count, LANES)
+        weights, filters = np.zeros((self.guides.count, lanes)), np.zeros((4, lanes), np.float32)
+        weights[[*range(GUIDES), -1], range(FIRST)] = 1
+        weights[:, FIRST : FIRST + count], filters[:, FIRST : FIRST + count] = self.weights, self.filters()
+        held = footprints.pixels
+        pixels = self.guides.times(weights, patch.values, patch.held, held)
+        details = footprints.down(pixels, held)
+        trust = covered(footprints, details, self.masked)
+        if belief:
+            trust = belief(
+                details[..., :GUIDES] / details[..., VALID, None].clip(0.01), patch.measured, trust
+            )
+        compare(details, read_only(patch.measured), np.array(measures), trust)
+        corrections = smoothed(details, NEIGHBOURS)
+        filters[::2, :FIRST] = 1
+        split(details, corrections, filters)
+        footprints.add_up(corrections, wanted, pixels, held)
+
+        skip = CONTEXT + REACH
+        height, width = (len(span) - 2 * skip for span in footprints.cells)
+        slopes, energy = empty(height, width, GUIDES, lanes), empty(height, width, lanes)
+        fit_slopes(details, skip, _WINDOW, _LOCAL_RIDGE, self.energy, filters[2], slopes, energy)
+        row, column = footprints.cell_of(wanted)
+        cells = (row - skip) * width + (column - skip)
+        (top, left), (down, across) = ([part.start for part in slices(wanted, at)] for at in (held, out.held))
+        finish(pixels, top, left, slopes, cells, np.array(out.channels), out.values, down, across)
+        return Doubt(cells, energy.reshape(-1, lanes), trust[skip:-skip, skip:-skip].ravel())
+
+    def variances(self, doubt: Doubt) -> tuple[Floats, Floats]:
+        """For each cell, the multiples of `detail` and of `residual` that make its pixels' covariance."""
+        usual = np.trace(self.detail) + 1e-30
+        local = (
+            doubt.detail[:, FIRST:] @ np.ones(doubt.detail.shape[1] - FIRST, np.float32) / np.float32(usual)
+        )
+        # A window's few cells tell little, so the whole scene's count too.
+        return self.finer * (local + 0.3) / (doubt.detail[:, VALID] + 0.3), 1 - doubt.trust
+
+
+def _within_cells(guides: Guides, patch: Patch, seen: Floats, mean: Floats, trust: Floats) -> float:
+    """What interpolation misses of the guides within the first patch's cells, over their detail."""
+    footprints, held, own = patch.footprints, patch.footprints.pixels, slices(whole(patch.measured.shape))
+    seen, mean, trust = seen[own][..., :GUIDES], mean[own][..., :GUIDES], trust[own]
+    pixels = guides.times(np.eye(guides.count)[:, :GUIDES], patch.values, patch.held, held)
+    footprints.add_up(-np.where(trust[..., None] > 0, seen, mean), held, pixels, held)
+    row, column = footprints.cell_of(held)
+    kept = np.pad(trust > 0.9, 1)[(row + 1).clip(0, len(trust) + 1), (column + 1).clip(0, trust.shape[1] + 1)]
+    within, between = (np.square(bounded(rows)) for rows in (pixels[kept], (seen - mean)[trust > 0.9]))
+    return float(within.mean() / between.mean()) if kept.any() and between.any() else 1.0
+
+
+def _ridge(rows: Doubles, freedom: Doubles, samples: float) -> Doubles:
+    """Regress the last columns on the first, each with the penalty that generalised cross-validation picks.
+
+    `freedom` is each feature's prior variance.
+    """
+    count, scale = len(freedom), np.sqrt(freedom)[:, None]
+    gram = rows.T @ rows
+    sizes, axes = np.linalg.eigh(gram[:count, :count] * scale * scale.T)
+    sizes, fitted = sizes.clip(0), axes.T @ (gram[:count, count:] * scale)
+    penalties = np.logspace(-6, 1, 15)[:, None] * gram.diagonal()[:GUIDES].mean()
+    inverse = 1 / (sizes + penalties)
+    left = gram.diagonal()[count:] - (inverse * (2 - sizes * inverse)) @ np.square(fitted)
+    # Neighbouring cells are not independent, so each degree of freedom counts twice.
+    spare = np.maximum(samples - 2 * (sizes * inverse).sum(1), 1e-3 * np.arange(1, len(penalties) + 1))
+    best = (left.clip(1e-9 * gram.diagonal()[count:]) / np.square(spare)[:, None]).argmin(0)
+    return scale * (axes @ (inverse[best].T * fitted))
+
+
+def _covariance(rows: Floats) -> list[list[float]]:
+    """Of rows whose weights sum to one, with strays held back."""
+    rows = bounded(rows.astype(np.float64), 5)
+    return (rows.T @ rows).tolist()

@@ -1,0 +1,177 @@
+"""Bring a cube's bands of larger pixels to the size of its finest."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from spectralift.cubes.cube import Cube, Floats
+from spectralift.fusion.geometry import Footprints, Geometry
+from spectralift.fusion.guides import Guides
+from spectralift.fusion.patches import Patch
+from spectralift.fusion.regression import CONTEXT, Regression, Target
+from spectralift.fusion.repeats import FINE, Lattice, lattices
+from spectralift.fusion.shifts import find_geometry
+from spectralift.fusion.windows import Window, around, fullest, on_threads, slices, spread_over, tiles, whole
+from spectralift.kernels.simd import read_only
+from spectralift.kernels.threads import one_blas_thread
+from spectralift.models import Model
+from spectralift.pairs.part import Doubles
+
+_SIDE, _WINDOWS, _TRIES, _SEARCHED = 96, 9, 256, 3
+_TILE, _ROWS_READ = (256, 384), 1024
+_MASKED = 0.02
+"""A cell with more than this share under a mask may hold some of the cloud."""
+_SLIGHT_BLUR, _SLIGHT_SHIFT = 0.41, 0.2
+"""In pixels. Bands on one grid differ by as much, so less than this is the band's own, and it keeps it."""
+
+
+class Group(Model):
+    """Bands that have the same cells."""
+
+    bands: tuple[int, ...]
+    """Their places among the bands that are read."""
+    geometry: Geometry
+    regression: Regression
+
+    @property
+    def error_shape(self) -> Doubles:
+        """(bands, bands): the covariance of the bands' errors, scaled to a mean variance of 1."""
+        detail = np.array(self.regression.detail)
+        return detail / (detail.diagonal().mean() or 1)
+
+
+class Sharpening(Model):
+    groups: tuple[Group, ...]
+    decisions: tuple[str, ...]
+
+    @property
+    def margin(self) -> int:
+        """The most pixels around a window that are read for it."""
+        margins = []
+        for group in self.groups:
+            start, shape = 1 << 16, (1 << 17, 1 << 17)
+            for at in range(start, start + round(group.geometry.size[0])):
+                pixel = range(at, at + 1), range(at, at + 1)
+                read = _context(Footprints(group.geometry, shape, pixel).over(pixel, CONTEXT))
+                margins += [end for span in read for end in (at - span[0], span[-1] - at)]
+        return max(margins)
+
+    @one_blas_thread()
+    def values(
+        self, cube: Cube, rows: range, columns: range, bands: Sequence[int], variance: Floats | None = None
+    ) -> Floats:
+        """A window's physical values, (rows, columns, bands), with every band at the finest pixel size.
+
+        `bands` are those that this was found for. No-data and fill stay as they are. `variance`, (rows,
+        columns, groups), gets the multiple of each group's `error_shape` that is a pixel's covariance.
+        """
+        out = np.empty((len(rows), len(columns), len(bands)), np.float32)
+        grids = [Footprints(group.geometry, cube.shape[:2], (rows, columns)) for group in self.groups]
+
+        def sharpen(values: Floats, held: Window, tile: Window) -> None:
+            place = slices(tile, (rows, columns))
+            out[place] = values[slices(tile, held)]
+            for number, (group, grid) in enumerate(zip(self.groups, grids, strict=True)):
+                patch, model = _patch(values, held, grid.over(tile, CONTEXT)), group.regression
+                target = Target(out, (rows, columns), group.bands)
+                doubt = model.apply(patch, group.bands, tile, target)
+                if variance is not None:
+                    within, unmeasured = model.variances(doubt)
+                    by_cell = within * np.trace(model.detail) + unmeasured * np.trace(model.residual)
+                    variance[*place, number] = (by_cell / len(group.bands)).take(doubt.cells)
+
+        # Whole rows are read at once, since a file's blocks would be decoded again for each tile.
+        for part in tiles((rows, columns), _ROWS_READ, len(columns)):
+            held = around([part, *(_context(grid.over(part, CONTEXT)) for grid in grids)])
+            values = read_only(cube.values(*slices(held), bands))
+            on_threads(partial(sharpen, values, held), tiles(part, *_TILE))
+        return out
+
+
+@one_blas_thread()
+def find_sharpening(cube: Cube, bands: Sequence[int]) -> Sharpening | None:
+    """How to sharpen these bands, from a sample of the whole cube. None if they have one pixel size."""
+    if cube.info.table or min(cube.shape[:2]) < 2 or len(bands) < 2:
+        return None
+    found = lattices(cube, bands)
+    finest = min(filter(None, found)) if cube.info.pixel_sizes else FINE
+    coarser = sorted({lattice for lattice in found if lattice and lattice[0] > finest[0]})
+    if not coarser or finest not in found:
+        return None
+    side = max(_SIDE, 8 * coarser[-1][0])
+    windows = (
+        (read_only(cube.values(*slices(w), bands)), w) for w in spread_over(whole(cube.shape), side, _TRIES)
+    )
+    sample = fullest(windows, _WINDOWS)
+    fine = [place for place, lattice in enumerate(found) if lattice == finest]
+    guides = Guides.fit([values for values, _ in sample], fine) if sample else None
+    if guides is None:
+        return None
+    guides = guides.replace(flat_is_fill=len(bands) > 4)
+    groups, decisions = [], []
+    for lattice in coarser:
+        places = [place for place, own in enumerate(found) if own == lattice]
+        if group := _fit_group(guides, sample, lattice, places, groups[-1] if groups else None):
+            groups.append(group)
+            decisions.append(_describe(group, cube, bands))
+    return Sharpening(groups=groups, decisions=decisions) if groups else None
+
+
+def _fit_group(
+    guides: Guides,
+    sample: Sequence[tuple[Floats, Window]],
+    lattice: Lattice,
+    places: Sequence[int],
+    before: Group | None,
+) -> Group | None:
+    def patches(geometry: Geometry, count: int) -> list[Patch]:
+        made = []
+        for values, window in islice(sample, count):
+            # Each window stands alone, as an image of its own.
+            moved = geometry.replace(corner=np.subtract(geometry.corner, [s.start for s in window]).tolist())
+            held = whole(values.shape)
+            cells = moved.replace(shift=(0, 0)).cells_over(held)
+            patch = _patch(values, held, Footprints(moved, values.shape[:2], cells))
+            made.append(patch._replace(measured=patch.measured[..., places]))
+        return made
+
+    stated = Geometry(size=(lattice[0], lattice[0]), corner=lattice[1:])
+    found = find_geometry(guides, patches(stated, _SEARCHED), before.geometry.shift if before else (0, 0))
+    slight = found.blur < _SLIGHT_BLUR
+    shift = found.shift if max(map(abs, found.shift)) >= _SLIGHT_SHIFT else (0, 0)
+    geometry = stated.replace(shift=shift, blur=0 if slight else found.blur)
+    # Cells hardly see the finest detail, of which such a band has less again: the variance counts twice.
+    guides = guides.replace(softening=found.blur**2 if slight else 0)
+    regression = Regression.fit(guides, patches(geometry, len(sample)), _MASKED)
+    return regression and Group(bands=places, geometry=geometry, regression=regression)
+
+
+def _as_stated(footprints: Footprints) -> Footprints:
+    return replace(footprints, geometry=footprints.geometry.replace(shift=(0, 0), blur=0))
+
+
+def _context(footprints: Footprints) -> Window:
+    """The pixels that the cells see, and those that hold their values."""
+    return around([footprints.context, _as_stated(footprints).pixels])
+
+
+def _patch(values: Floats, held: Window, footprints: Footprints) -> Patch:
+    """With each cell's value, which is the mean of the pixels that the cube gives for it."""
+    stated = _as_stated(footprints)
+    measured = stated.down(values, held)
+    measured[stated.inside() <= 0] = np.nan
+    return Patch(values, held, footprints, measured)
+
+
+def _describe(group: Group, cube: Cube, bands: Sequence[int]) -> str:
+    names, geometry = cube.info.band_names, group.geometry
+    listed = ", ".join(names[bands[place]] if names else str(bands[place]) for place in group.bands)
+    words = f"Band {listed} has" if len(group.bands) == 1 else f"Bands {listed} have"
+    words += f" pixels {geometry.size[0]:g} times as wide as the cube's"
+    words += "" if cube.info.pixel_sizes else ", as the repeated values show"
+    taken = [f"a shift of {geometry.shift[0]:g} rows and {geometry.shift[1]:g} columns"] * any(geometry.shift)
+    taken += [f"a blur of {geometry.blur:g} pixels"] * bool(geometry.blur)
+    return f"{words}. The finer bands sharpened them{', taking out ' * bool(taken)}{' and '.join(taken)}."
