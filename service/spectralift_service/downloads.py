@@ -25,7 +25,6 @@ from spectralift.store.cubes import StoredCube
 from spectralift_service.bodies import scratch
 from spectralift_service.context import Parts
 from spectralift_service.filenames import attachment, without_suffix
-from spectralift_service.openapi import FILE
 from spectralift_service.schemas import DownloadQuery
 from spectralift_service.streaming import send_blocks
 from spectralift_service.tasks import BeginStream, Export, FileTask, Task
@@ -37,7 +36,7 @@ _begun: dict[str, tuple[ExportOptions, bytes]] = {}
 """The latest streams' settled options and headers, for clients that read a file range by range."""
 _KEEP_FROM = 64 << 20
 """Exports and previews of cubes this large are kept for the next request."""
-_MEDIA: dict[str, Any] = {format.media_type: {"schema": FILE} for format in FORMATS.values()}
+_MEDIA: dict[str, Any] = {format.media_type: {} for format in FORMATS.values()}
 BINARY: dict[int | str, dict[str, Any]] = {
     200: {"description": "The file.", "content": _MEDIA},
     206: {"description": "The part of it that a Range header asked for.", "content": _MEDIA},

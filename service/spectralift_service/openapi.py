@@ -8,7 +8,8 @@ from spectralift.models import Model
 from spectralift_service.problems import Problem
 
 _REFERENCE = "#/components/schemas/{model}"
-FILE = {"type": "string", "format": "binary"}
+_FILE = {"type": "string", "format": "binary"}
+_TEXT = {"type": "string"}
 _PARTS = {
     "file": "The file.",
     "header": "An ENVI header, when `file` is its data.",
@@ -21,12 +22,12 @@ def json_body(model: type[Model]) -> dict[str, Any]:
 
 
 def raw_body() -> dict[str, Any]:
-    return {"application/octet-stream": {"schema": FILE}}
+    return {"application/octet-stream": {"schema": _FILE}}
 
 
 def form_body(parts: tuple[str, ...], fields: type[Model] | None = None) -> dict[str, Any]:
     schema = fields.model_json_schema(ref_template=_REFERENCE) if fields else {}
-    files = {part: FILE | {"description": _PARTS[part]} for part in parts}
+    files = {part: _FILE | {"description": _PARTS[part]} for part in parts}
     form = {
         "type": "object",
         "properties": files | schema.get("properties", {}),
@@ -41,7 +42,7 @@ def takes(content: dict[str, Any]) -> dict[str, Any]:
 
 
 def add_schemas(app: FastAPI) -> None:
-    """Move the models nested in those bodies to where their references point, and add the problem's."""
+    """Move the models nested in those bodies to where their references point, and complete the answers."""
     generate = app.openapi
 
     def openapi() -> dict[str, Any]:
@@ -51,6 +52,11 @@ def add_schemas(app: FastAPI) -> None:
         for operation in (operation for path in document["paths"].values() for operation in path.values()):
             for body in operation.get("requestBody", {}).get("content", {}).values():
                 schemas |= body["schema"].pop("$defs", {})
+            for answer in operation["responses"].values():
+                # A generator takes the first type that it knows, and drops an answer that has no schema.
+                content = answer.get("content", {})
+                for kind in sorted(content, key=lambda kind: kind != "application/json"):
+                    content[kind] = {"schema": _TEXT if kind.startswith("text/") else _FILE} | content.pop(kind)
             operation["responses"]["400"] = {
                 "description": "The request is not valid HTTP, or its URL is too long."
             }

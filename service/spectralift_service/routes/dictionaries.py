@@ -13,7 +13,7 @@ from spectralift_service import housekeeping
 from spectralift_service.bodies import receive, scratch
 from spectralift_service.context import Context, IdempotencyKey, Owner
 from spectralift_service.filenames import attachment
-from spectralift_service.openapi import FILE, form_body, raw_body, takes
+from spectralift_service.openapi import form_body, raw_body, takes
 from spectralift_service.problems import TooLarge, documented
 from spectralift_service.schemas import Atoms, ImportQuery
 from spectralift_service.tasks import ImportPair, ReadAtoms
@@ -77,7 +77,7 @@ def delete_dictionary(context: Context, owner: Owner, id: str) -> None:
     housekeeping.delete(context, registry, owner, record.id)
 
 
-@router.get("/{id}/data", response_class=Response, responses={200: {"content": {_NPZ: {"schema": FILE}}}})
+@router.get("/{id}/data", response_class=Response, responses={200: {"content": {_NPZ: {}}}})
 def download_dictionary(context: Context, owner: Owner, id: str) -> Response:
     """The pair's `.npz`, for `spectralift.Pair.load` or for import elsewhere."""
     record = context.stores.registry.resolve(owner, id)

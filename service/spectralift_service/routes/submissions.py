@@ -37,13 +37,9 @@ from spectralift_service.schemas import (
 from spectralift_service.submissions import submit_reconstruction, submit_training
 from spectralift_service.tasks import FindWindow
 
-_ENDED = {
-    "description": "The job, which ended within `wait`, or the file that `result` asked for.",
-    "model": JobRecord,
-    "content": BINARY[200]["content"],
-}
+_RESULT = BINARY[200] | {"description": "The file that `result` asked for."}
 router = APIRouter(
-    tags=["jobs"], responses={200: _ENDED} | documented(Conflict, TooLarge, QueueFull, StorageFull)
+    tags=["jobs"], responses={200: _RESULT} | documented(Conflict, TooLarge, QueueFull, StorageFull)
 )
 _RESULT_WAIT = 60
 _FORM_FILES = (*PARTS, *OTHER_CUBES)
@@ -80,7 +76,7 @@ async def _answer(context: Parts, job: StoredJob, query: TrainingQuery | Reconst
     headers = {"location": f"/v1/jobs/{job.id}"}
     if not (query.result and job.ended):
         record = job.model_dump_json(include=set(JobRecord.model_fields))
-        return Response(record, 200 if wait and job.ended else 202, headers, "application/json")
+        return Response(record, 202, headers, "application/json")
     asked = ResultQuery(format=query.result)
     try:
         response = await run_in_threadpool(download_result, context, job.owner, job.id, asked)
