@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import lgamma
 from typing import Annotated
 
 import numpy as np
@@ -51,5 +52,10 @@ class Density(Part):
         return self.distances(pixels).min(1) / pixels.shape[1]
 
     def log_likelihood(self, pixels: Doubles) -> Doubles:
-        """Of each pixel under its likeliest component, up to a common constant."""
-        return (self.log_heights - TAIL * np.log1p(self.distances(pixels) / self.freedom)).max(1)
+        """Each pixel's log density. It integrates to 1, so that pixels on different scales compare."""
+        bands, freedom = pixels.shape[1], self.freedom
+        power = (freedom + bands) / 2
+        terms = self.log_heights - power * np.log1p(self.distances(pixels) / freedom)
+        volume = lgamma(freedom / 2) - lgamma(power) + bands / 2 * np.log(freedom * np.pi)
+        most = terms.max(1)
+        return most + np.log(np.exp(terms - most[:, None]).sum(1) / self.weights.sum()) - volume

@@ -48,6 +48,8 @@ def bands_to_use(info: CubeInfo, record: PairRecord, by: MatchBy) -> tuple[tuple
         return None, []
     try:
         match = match_bands(info, wanted)
+        if BandLabels.of(info).silent and info.shape[2] != wanted.count and not info.sensor:
+            return None, []  # With further bands and no labels, the places of the rest would be lost.
         present = tuple(band for band, own in enumerate(match.bands) if own not in info.bad_bands)
     except InvalidInput:
         present = bands_present(info, wanted)
@@ -67,11 +69,14 @@ def match_input(info: CubeInfo, record: PairRecord, by: MatchBy = "meaning") -> 
         _nominal_response(info, wanted, ~np.isin(np.arange(info.shape[2]), info.bad_bands))
         decision = f"The cube's {info.shape[2]} bands were seen through the response of the pair's sensor."
         return BandMatch(bands=tuple(range(wanted.count)), simulated=True, decisions=(decision,))
+    good = tuple(band for band in range(info.shape[2]) if band not in info.bad_bands)
+    if record.prior and info.bad_bands and BandLabels.of(info).silent and len(good) == wanted.count:
+        return BandMatch(bands=good)
     match = match_bands(photo_info(info, record, record.level), wanted, by=by)
     if bad := [band for band in match.bands if band in info.bad_bands]:
         raise InvalidInput(
-            f"The cube's band {BandLabels.of(info).listing(bad)} is flagged as bad or wholly no-data, and the "
-            "pair needs it. Train a pair without that band.",
+            f"The cube's band {BandLabels.of(info).listing(bad)} is flagged as bad or wholly no-data, "
+            "and the pair needs it. Train a pair without that band.",
             "band_mismatch",
         )
     return match

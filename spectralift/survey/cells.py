@@ -1,15 +1,17 @@
 """An even, deterministic sample of a cube, from which its whole-cube statistics come."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spectralift.cubes.cube import ALL, Cube, Floats
 from spectralift.errors import InvalidInput
+from spectralift.pairs.part import Doubles
 from spectralift.rounding import ceil_div
 
+Flags = NDArray[np.bool_]
 SIDE = 4
 """A cell's side in pixels."""
 _MOST_CELLS = 4096
@@ -18,6 +20,9 @@ _MOST_VALUES = 48 << 20
 """That are read for the sample."""
 _FAR = 100
 """Times what 97% of cells stay below."""
+_BLACK = 30
+"""A cell is black ground if the bright ones are so many times as bright."""
+_JUDGED = 48
 _READS = 16
 """Runs of rows that the sample comes from: a compressed file decodes whole blocks for each."""
 
@@ -36,6 +41,62 @@ def sample_cells(cube: Cube, bands: Sequence[int]) -> Floats:
     return _scan(cube, bands)
 
 
+class Sample(NamedTuple):
+    """The little of a cube by which its readings are judged."""
+
+    pixels: Doubles
+    """(pixels, bands): the means of some lit cells, which have a quarter of the noise."""
+    bright: float
+    """The root mean square of a bright pixel."""
+    top: float
+    """The largest value, but for a few."""
+    whole: bool
+    """Whether the values are whole numbers."""
+    cells: Floats
+    """All that was read, lit or not."""
+
+    @property
+    def floor(self) -> float:
+        """The least value that is not fill."""
+        return float(np.fmin.reduce(self.cells, None, where=self.cells != 0, initial=np.inf))
+
+
+def summarise(cells: Floats, lit: Flags) -> Sample | None:
+    """Of (cells, pixels, bands), of which some are `lit`. None if they are all zero."""
+    some = cells[lit_cells(lit, 4 * _JUDGED)]
+    # A pixel of zeros is fill.
+    valid = (some.any(2) & np.isfinite(some[..., 0]))[..., None]
+    some = np.where(valid, some, np.float64(0))
+    means = np.einsum("cpb->cb", some) / np.maximum(valid.sum(1), 1)
+    if not (filled := means.any(1)).any():
+        return None
+    sizes = np.sort(np.sqrt(np.square(means[filled]).mean(1)))
+    tops = np.sort(np.abs(some).reshape(len(some), -1).max(1)[filled])
+    bright, top = (float(values[len(values) * 98 // 100]) for values in (sizes, tops))
+    return Sample(means[filled][evenly(len(sizes), _JUDGED)], bright, top, are_whole(some), cells)
+
+
+def are_whole(cells: NDArray[np.floating]) -> bool:
+    return not np.any(cells[evenly(len(cells), 64), 0] % 1 > 0)
+
+
+def brightness(cells: Floats) -> Doubles:
+    """The root mean square of each of (cells, pixels, bands), which are NaN at masked pixels."""
+    flat = cells.reshape(len(cells), cells.shape[1] * cells.shape[2])
+    with np.errstate(over="ignore"):
+        energies = np.vecdot(flat, flat).astype(np.float64) / flat.shape[1]
+    again = ~(np.isfinite(energies) & (energies > 1e-30))
+    if again.any():
+        energies[again] = np.nanmean(np.square(flat[again], dtype=np.float64), 1)
+    return np.sqrt(energies)
+
+
+def is_lit(sizes: Doubles, most: float = np.inf) -> Flags:
+    """Which cells are no black ground, by their brightness. Past `most`, a lamp makes nothing look darker."""
+    rank = len(sizes) - 1 - min(len(sizes) // 100, 3)
+    return sizes >= min(np.partition(sizes, rank)[rank], most) / _BLACK if len(sizes) else sizes > 0
+
+
 def cut_cells(values: Floats) -> Floats:
     """Cut (..., rows, columns, bands) into (cells, 16, bands), padding the edges with NaN."""
     rows, columns, bands = values.shape[-3:]
@@ -52,6 +113,10 @@ def evenly(count: int, most: int) -> NDArray[np.intp]:
     """Up to `most` indices spread over `range(count)`."""
     taken = min(count, most)
     return (2 * np.arange(taken) + 1) * count // (2 * max(taken, 1))
+
+
+def lit_cells(lit: Flags, most: int) -> NDArray[np.intp]:
+    return np.flatnonzero(lit)[evenly(int(lit.sum()), most)]
 
 
 def _mosaic(cube: Cube, across: int, down: int) -> Cube:
@@ -114,7 +179,10 @@ def typical(cells: Floats) -> Floats:
     sizes, varied = np.maximum(most, -least), least != most
     if not varied.any():
         return cells
-    kept = varied & (sizes / _FAR <= np.sort(sizes[varied])[(varied.sum() - 1) * 97 // 100])
+    far = sizes / _FAR > np.sort(sizes[varied])[(varied.sum() - 1) * 97 // 100]
+    # An object on a black ground is as far from the rest as a stray value, but it fills its cells.
+    far[far] = sizes[far] / _FAR > np.fmin.reduce(np.abs(cells[far]).max(2), 1)
+    kept = varied & ~far
     return cells if kept.all() else cells[kept]
 
 

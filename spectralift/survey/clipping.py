@@ -12,6 +12,8 @@ _NEAR = 0.7
 """How fast pixels thin out from this share of the ceiling upwards tells how far they would have gone on."""
 _EXCESS = (0.1, 1.0)
 """The range of that distance, as a share of the ceiling."""
+_GLINTS = 0.0025
+"""Any picture of glossy things has up to this share of clipped pixels, which is not worth a word."""
 _GROWTH = 1.5
 """A pixel that is clipped in every band is further past the ceiling than the mean clipped one."""
 
@@ -25,9 +27,9 @@ class Clipping(Model):
     """Of the sampled pixels, that are clipped in some band."""
 
     @property
-    def sentence(self) -> str:
-        share = f"About {self.share:.1%}" if self.share > 1e-3 else "A few"
-        return f"{share} of the pixels are clipped in some band. Their expected error allows for that."
+    def decisions(self) -> tuple[str, ...]:
+        told = f"About {self.share:.1%} of the pixels are clipped in some band."
+        return (f"{told} Their expected error allows for that.",) if self.share > _GLINTS else ()
 
     def add_error(self, values: Floats, linear: LinearMap, errors: Floats) -> None:
         """Widen `errors`, (rows, columns), where `values`, (rows, columns, few bands), are at a ceiling."""

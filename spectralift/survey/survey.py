@@ -1,22 +1,25 @@
-"""All that is measured over a whole cube: its units, its noise and where its bands are clipped."""
-
-from dataclasses import dataclass
+"""All that is judged or measured over a whole cube: its units, its noise and where it is clipped."""
 
 import numpy as np
 
 from spectralift.cubes.cube import Cube, Floats
 from spectralift.models import Model
 from spectralift.pairs.pair import Pair
-from spectralift.survey.cells import evenly, sample_cells
+from spectralift.survey.cells import Flags, are_whole, brightness, is_lit, sample_cells, summarise
 from spectralift.survey.clipping import Clipping, find_clipping
 from spectralift.survey.dark import without_dark
-from spectralift.survey.familiarity import odd_share, typical_pixels, unfamiliar_share
-from spectralift.survey.mistakes import check_pixels
+from spectralift.survey.familiarity import unfamiliar_share
+from spectralift.survey.judging import Verdict, judge
+from spectralift.survey.likelihood import TOO_BRIGHT, Expectation
 from spectralift.survey.noise import Statistics, measure
-from spectralift.survey.units import brightness, find_units, pair_level
+from spectralift.survey.readings import FRACTIONS
 
 _GLARE = 1.5
 """Times the pair's level. Brighter cells, such as a lamp's, have no say in the statistics."""
+_GROUND = 0.25
+"""If a smaller share of the cells is lit, they are objects on a black ground."""
+_UNLIT = 300
+"""A sample that is so many times darker than the pair's level may have missed a small object."""
 
 
 class Survey(Model):
@@ -44,58 +47,61 @@ def survey_input(
     check: bool = True,
     calibrated: bool = False,
 ) -> Survey:
-    found = survey_cube(cube, pair, bands, noise)
-    pixels = typical_pixels(found.cells, found.noisy) / found.units
-    check = check and not (cube.info.sensor and cube.info.quantity)
-    linear = calibrated or cube.info.known_linear or cube.info.encoding == "srgb"
-    if pair.mixture:
-        unfamiliar = odd_share(pixels, pair.mixture.density)
-    else:
-        deviation, cells = np.sqrt(found.statistics.variance) * found.noisy, found.cells
-        unfamiliar = unfamiliar_share(
-            cells[evenly(len(cells), 1024)] / found.statistics.scale, deviation, pair
-        )
-    warning = check_pixels(pixels, pair, found.units, linear) if check else None
-    fields = {name: value for name, value in vars(found).items() if name != "cells"}
-    return Survey(**fields, unfamiliar=unfamiliar, warning=warning)
+    """Raises `InvalidInput` if a band is empty or, with `check`, if the values are mistaken or ambiguous.
 
-
-@dataclass(frozen=True)
-class _Found:
-    cells: Floats
-    """An even sample, (cells, pixels, bands), less the dark level."""
-    units: float
-    dark: float
-    statistics: Statistics
-    noisy: bool
-    clipping: Clipping | None
-    decisions: tuple[str, ...]
-
-
-def survey_cube(cube: Cube, pair: Pair, bands: tuple[int, ...], noise: tuple[float, ...] | None) -> _Found:
-    """`noise` is each band's standard deviation, if the user gave it."""
-    cells, table = sample_cells(cube, bands), cube.info.table
-    clipping = None if table else find_clipping(cells, cube.info)
-    if table:
+    `noise` is each band's standard deviation, if the user gave it.
+    """
+    info = cube.info.replace(known_linear=True, stated=("scale", "offset")) if calibrated else cube.info
+    cells, expected, verdict = sample_cells(cube, bands), Expectation.of(pair), Verdict()
+    clipping = None if info.table else find_clipping(cells, info)
+    if info.table:
         cells = cells[np.isfinite(cells[..., 0])][:, None]
-    if pair.record.level or pair.mixture or table:
-        sizes = brightness(cells)
-        dark = units = find_units(cells, sizes, pair)
-        level = units * pair_level(pair)
-        cells = without_dark(cells, pair, dark)
+    sizes = brightness(cells)
+    # In the pair's own units, what is far brighter than the pair's examples is a lamp and not the subject.
+    own = 2 * np.sum(sizes <= TOO_BRIGHT * expected.bright) > len(cells)
+    counts = expected.bright < FRACTIONS and are_whole(cells)
+    lit = is_lit(sizes, expected.level if own and not counts else np.inf)
+    # The networks of a pair with no level learned brightness relative to the cube.
+    absolute = bool(pair.record.level or pair.mixture or info.table)
+    # A bare pair's atoms may have any length, and say nothing about units.
+    if absolute and (pair.mixture or pair.record.method != "imported") and (sample := summarise(cells, lit)):
+        verdict = judge(sample, info, pair.record, expected, check)
+    dark = verdict.units if absolute else pair.dark.units(cells) if pair.dark else 0.0
+    cells, level = without_dark(cells, pair, dark), verdict.units * expected.level
+    if info.table:
+        statistics, noisy = _of_table(pair, level, noise), False
+    elif absolute:
         plain = (brightness(cells) if pair.dark else sizes) <= _GLARE * level
-        sample = cells if plain.all() or plain.sum() < len(plain) / 2 else cells[plain]
-        statistics = _of_table(pair, level, noise) if table else measure(sample).at_level(level)
+        statistics, noisy = _measured(cells, plain | (2 * plain[lit].sum() < lit.sum()), lit, pair)
+        statistics, noisy = statistics.at_level(level), noisy and statistics.scale > level / _UNLIT
     else:
-        # The networks of a pair with no level learned brightness relative to the cube.
-        units, dark = 1.0, pair.dark.units(cells) if pair.dark else 0.0
-        cells = without_dark(cells, pair, dark)
-        statistics = measure(cells)
-    noisy = any(noise) if noise else statistics.share(pair.low_atoms) > pair.record.clean_below
-    decisions = [] if units == 1 else [_units_sentence(units)]
-    decisions += [clipping.sentence] if clipping else []
+        statistics, noisy = _measured(cells, np.ones_like(lit), lit, pair)
+    noisy = any(noise) if noise else noisy
     statistics = statistics.with_noise(noise) if noise else statistics
-    return _Found(cells, units, dark, statistics, noisy, clipping, tuple(decisions))
+    return Survey(
+        units=verdict.units,
+        dark=dark,
+        statistics=statistics,
+        noisy=noisy,
+        clipping=clipping,
+        unfamiliar=unfamiliar_share(cells, lit, verdict.units, statistics, noisy, pair, expected),
+        warning=verdict.warning,
+        decisions=verdict.decisions + (clipping.decisions if clipping else ()),
+    )
+
+
+def _measured(cells: Floats, plain: Flags, lit: Flags, pair: Pair) -> tuple[Statistics, bool]:
+    """The statistics of the `plain` cells, and whether those that are lit have noise worth removing."""
+
+    def of(chosen: Flags) -> tuple[Statistics, bool]:
+        found = measure(cells if chosen.all() else cells[chosen])
+        return found, found.share(pair.low_atoms) > pair.record.clean_below
+
+    if lit.sum() < _GROUND * len(lit):
+        return of(plain & lit)
+    # Shadows have little texture, so they show the noise best. But they do not make a cube noisy.
+    statistics, noisy = of(plain)
+    return statistics, noisy and (lit.all() or of(plain & lit)[1])
 
 
 def _of_table(pair: Pair, level: float, noise: tuple[float, ...] | None) -> Statistics:
@@ -113,12 +119,4 @@ def _of_table(pair: Pair, level: float, noise: tuple[float, ...] | None) -> Stat
         floor=none,
         slope=none,
         table=True,
-    )
-
-
-def _units_sentence(units: float) -> str:
-    size = f"{units:.5g} times" if units > 1 else f"1/{1 / units:.5g} of"
-    return (
-        f"The input is plainly not in the pair's units. Its values were taken to be {size} the pair's, "
-        "and the result is scaled alike. If you know the file's scale, give it."
     )

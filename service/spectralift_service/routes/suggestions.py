@@ -9,7 +9,7 @@ from starlette.concurrency import run_in_threadpool
 
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
-from spectralift.prior.choosing import likely_sensors
+from spectralift.prior.choosing import is_photo, likely_sensors
 from spectralift.sensors.curves import Curve, cell_widths
 from spectralift.sensors.response_table import parse_table
 from spectralift.store.index import AssetQuery
@@ -53,7 +53,7 @@ def suggest_dictionaries(context: Context, owner: Owner, id: str) -> Page[Sugges
         with suppress(InvalidInput):
             match_input(info, pair)
             fitting.append(pair)
-    sensor = "srgb" if info.encoding == "srgb" else info.sensor
+    sensor = "srgb" if is_photo(info) else info.sensor
     own = [pair.id for pair in fitting if sensor and pair.sensor == sensor and pair.method != "prior"]
     names = dict.fromkeys(
         [*own, *likely_sensors(info), *(pair.id for pair in fitting if pair.method != "prior")]
