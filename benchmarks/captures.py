@@ -1,6 +1,6 @@
 """Data as people capture it: other lights, pairs that do not quite match, real pairs and tables.
 
-    python -m benchmarks.captures DATA_FOLDER [lights] [faults] [pairs] [textiles] [--validation]
+    python -m benchmarks.captures DATA_FOLDER [lights] [borrowed] [faults] [pairs] [textiles] [--validation]
 
 With --validation, every third of CAVE's training scenes is scored in place of its test scenes.
 """
@@ -19,7 +19,9 @@ from spectralift import Cube, Pair
 from spectralift.cubes.cube import Floats
 from spectralift.cubes.views import cut
 from spectralift.geo.grids import Overlap, grids_of
+from spectralift.prior.pairs import built_in_pair
 from spectralift.sensors.charts import chart_spectra
+from spectralift.sensors.curves import colour_science
 from spectralift.sensors.lights import light_at
 
 WAVELENGTHS = np.arange(400.0, 701, 10)
@@ -65,6 +67,28 @@ def lights(data: Path, validation: bool) -> None:
         own, white = spectralift.train(cubes, sensor=sensor | {"illuminant": light}), {"white": lit.sum(0)}
         ways = (flat, None), (flat, white), (flat, {"chart": chart @ lit}), (own, white)
         row(light, *(mean_psnr(p, truths, lit, calibration=given) for p, given in ways))
+
+
+def borrowed(data: Path, validation: bool) -> None:
+    """A chart with 1% of noise and a pair for the Nikon D5100, on every fourth row and column."""
+    training, truths = ([scene[::4, ::4] for scene in scenes] for scenes in cave(data, validation))
+    cubes = [Cube.from_array(scene, wavelengths=WAVELENGTHS) for scene in training]
+    pairs = built_in_pair("nikon-d5100"), spectralift.train(cubes, sensor="nikon-d5100", network_steps=0)
+    cameras = {"Nikon D700": camera(data)}
+    for name, curves in colour_science().MSDS_CAMERA_SENSITIVITIES.items():
+        cameras[name] = np.transpose([np.interp(WAVELENGTHS, curves.wavelengths, c) for c in curves.values.T])
+    chart, random = chart_spectra(WAVELENGTHS)[1], np.random.default_rng(0)
+
+    def lead(pair: Pair, lit: Floats) -> float:
+        seen, plain = chart @ lit * random.normal(1, 0.01, (24, 3)), {"noise": 0, "check_input": False}
+        fitted = lit @ np.linalg.lstsq(seen, chart @ pair.linear.response)[0]
+        ours = mean_psnr(pair, truths, lit, calibration={"chart": seen}, **plain)
+        return ours - mean_psnr(pair, truths, fitted, **plain)
+
+    heading("Lead over a plain 3×3 fit under four lights, in dB", "Built-in pair", "Trained pair")
+    for name, response in cameras.items():
+        lit = [response * light_at(light, WAVELENGTHS)[:, None] for light in LIGHTS]
+        row(name, *(f"{np.mean([lead(pair, x / x.sum(0)[1]) for x in lit]):+.2f}" for pair in pairs))
 
 
 def halved(cube: Floats) -> Floats:
@@ -152,7 +176,7 @@ def textiles(data: Path, _: bool) -> None:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (lights, faults, pairs, textiles)}
+    tables = {table.__name__: table for table in (lights, borrowed, faults, pairs, textiles)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("tables", nargs="*", metavar="|".join(tables))

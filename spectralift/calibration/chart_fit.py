@@ -7,16 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spectralift.calibration.camera import Camera, Doubles, estimate_camera
 from spectralift.pairs.pair import Pair
 from spectralift.sensors.charts import ORDERS, PATCHES, chart_spectra
-from spectralift.sensors.lights import cie_lights, light_at
-
-Doubles = NDArray[np.float64]
 
 _RIDGES = (1e-8, 1e-5, 1e-4, 1e-3, 1e-2, 1e3)
 """How hard the matrix is pulled towards a gain for each band. The last leaves only the gains."""
 _CLEARLY = 0.8
-"""A black level, or a light other than the pair's, must cut the residual to this share."""
+"""A black level must cut the residual to this share."""
 _MOST_LEFT_OUT = 3
 _EXPONENTS = np.geomspace(1 / 2.8, 2.8, 61).round(2).tolist()
 
@@ -43,22 +41,32 @@ def fit_chart(patches: Doubles, pair: Pair, response: Doubles) -> ChartFit:
     exponent = _exponent(patches, spectra[0] @ response)
     patches = raised(patches, exponent)
     kept = _trusted_patches(patches, spectra[0] @ response)
-    # The light that best explains the chart tells how the patches' errors carry over to other spectra.
+    charts, patches = [published[kept] for published in spectra], patches[kept]
     # A response that was only fitted to the pair's atoms is too rough to tell lights apart.
-    responses: dict[str | None, Doubles] = {None: response}
-    if pair.linear.response is not None:
-        responses |= _under_lights(response, wavelengths)
-    fits = [
-        (light, _fit(patches[kept], published[kept] @ lit))
-        for light, lit in responses.items()
-        for published in spectra
-    ]
-    light, fit = min(fits, key=lambda entry: entry[1].residual / (_CLEARLY if entry[0] else 1))
-    # The linear map's result for the calibrated values should give back what the camera saw under that light.
-    linear = pair.linear.matrix.astype(np.float64)
-    relit = np.linalg.pinv(linear @ responses[light]) @ linear @ response if light else np.eye(len(linear))
+    known = response, wavelengths, pair.linear.response is not None
+    camera = estimate_camera(patches, charts, *known)
+    fit, black = _fit(patches, camera.seen), np.zeros(patches.shape[1])
+    if fit.offset.any():
+        black = -fit.offset @ np.linalg.pinv(fit.matrix)
+        camera = estimate_camera(patches - black, charts, *known)
+        fit = _fit(patches, camera.seen)
+    matrix = _matrix(camera, np.concatenate(spectra), pair, response)
     left_out = (np.setdiff1d(range(PATCHES), kept) + 1).tolist()
-    return ChartFit(exponent, fit.matrix @ relit, fit.offset @ relit, fit.residual, way, left_out, light)
+    return ChartFit(exponent, matrix, -black @ matrix, fit.residual, way, left_out, camera.light)
+
+
+def _matrix(camera: Camera, chart: Doubles, pair: Pair, response: Doubles) -> Doubles:
+    """From the camera to the pair's sensor. No matrix suits all spectra, so it is fitted to likely ones.
+
+    These are what the pair makes of the chart's colours. A prior may know the user's materials no better
+    than the chart does, so then the chart's own spectra count as much.
+    """
+    spectra = np.concatenate([chart @ response @ pair.linear.matrix, *[chart] * bool(pair.record.prior)])
+    values, target = spectra @ camera.response, spectra @ response
+    energies = np.square(values).sum(0).clip(1e-30)
+    gains = np.diag((values * target).sum(0) / energies)
+    gram = values.T @ values + np.diag(energies * (camera.noise / 4) ** 2)
+    return gains + np.linalg.solve(gram, values.T @ (target - values @ gains))
 
 
 def raised(values: NDArray[Any], exponent: float) -> NDArray[Any]:
@@ -75,14 +83,6 @@ def _exponent(values: Doubles, target: Doubles) -> float:
     kept = _trusted_patches(values, target)
     best = min(_EXPONENTS, key=lambda exponent: residual(exponent, kept))
     return best if residual(best, kept) < _CLEARLY**2 * residual(1, kept) else 1.0
-
-
-def _under_lights(response: Doubles, wavelengths: Doubles) -> dict[str | None, Doubles]:
-    """The response under each of the CIE's illuminants, balanced for white."""
-    lit = {name: response * light_at(name, wavelengths)[:, None] for name in cie_lights()}
-    return {
-        name: seen * response.sum(0) / seen.sum(0) for name, seen in lit.items() if (seen.sum(0) > 0).all()
-    }
 
 
 @dataclass(frozen=True)

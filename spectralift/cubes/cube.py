@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from os import PathLike
+from pkgutil import resolve_name
 from typing import Any, Literal, Protocol, Self
 
 import numpy as np
@@ -20,6 +21,8 @@ STRIP_BYTES = 64 << 20
 LAYOUTS = {"hwc": (0, 1, 2), "chw": (1, 2, 0), "hcw": (0, 2, 1), "table": (0, 1)}
 """Where each layout has its rows, columns and bands. A table has samples and bands."""
 _OF_PIXELS = ("crs", "transform", "gcps", "rpcs", "table", "sample_names")
+_XARRAYS = "spectralift.formats.xarrays"
+"""Loaded on use, as the reader of any format is."""
 Quantity = Literal["surface reflectance", "top-of-atmosphere reflectance", "radiance"]
 
 
@@ -144,9 +147,7 @@ class Cube:
         if known.get("encoding") == "linear":
             plain["known_linear"] = True
         if type(array).__module__.startswith("xarray."):
-            from spectralift.formats.xarrays import from_xarray
-
-            labelled = from_xarray(array, layout)
+            labelled = resolve_name(f"{_XARRAYS}:from_xarray")(array, layout)
             return cls(labelled.data, labelled.info.replace(**plain), labelled.mask)
         if isinstance(array, str | PathLike):
             raise InvalidInput(
@@ -217,9 +218,7 @@ class Cube:
 
     def to_xarray(self) -> Any:
         """The physical values as an `xarray.DataArray`, bands first, with labels and rioxarray's position."""
-        from spectralift.formats.xarrays import to_xarray
-
-        return to_xarray(self)
+        return resolve_name(f"{_XARRAYS}:to_xarray")(self)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         """The stored values: (rows, columns, bands), or (samples, bands) for a table."""

@@ -4,6 +4,8 @@ from skimage.transform import ProjectiveTransform, warp
 
 import spectralift
 from spectralift import Cube, InvalidInput, Reconstruction, reconstruct
+from spectralift.calibration.camera import estimate_camera
+from spectralift.cubes.views import cut
 from spectralift.examples.scene import training_scene
 from spectralift.sensors.charts import chart_spectra
 from spectralift.sensors.curves import colour_science
@@ -45,8 +47,12 @@ def truth():
 
 
 @pytest.fixture(scope="module")
-def pair():
-    scenes = [training_scene(seed, 64, 64) for seed in range(4)]
+def scenes():
+    return [training_scene(seed, 64, 64) for seed in range(4)]
+
+
+@pytest.fixture(scope="module")
+def pair(scenes):
     return spectralift.train(scenes, sensor="nikon-d5100", atoms=32, network_steps=0)
 
 
@@ -64,6 +70,46 @@ def test_a_photos_white_may_be_given_as_its_codes(pair):
     photo = Cube.from_array(codes, encoding="srgb", scale=1 / 255)
     by_codes, by_light = ({"white": values[0, 0]} for values in (codes, photo.values()))
     assert np.allclose(*(reconstruct(photo, pair, calibration=given) for given in (by_codes, by_light)))
+
+
+def test_a_flat_field_takes_out_uneven_light_pixel_by_pixel(pair, truth):
+    uneven = np.random.default_rng(0).uniform(0.3, 1, truth.shape[:2] + (3,))
+    uneven[5, 7] = 1e-3
+    shot, white = truth @ camera("A"), camera("A").sum(0)
+    expected = reconstruct(shot / white, pair, "linear")
+    expected[5, 7] = np.nan
+    # The grey card's bands come in another order, by their names.
+    card = Cube.from_array((0.18 * white * uneven)[..., ::-1], band_names=list("BGR"))
+    photo = Cube.from_array(shot * uneven, band_names=list("RGB"))
+    result = reconstruct(photo, pair, "linear", calibration={"white": card, "reflectance": 0.18})
+    np.testing.assert_allclose(result, expected, atol=1e-4)
+
+
+def test_a_chart_under_uneven_light_is_read_through_the_flat_field(pair):
+    picture, uneven = (
+        picture_of(CHART @ camera("A")),
+        np.linspace(0.3, 1, 180)[:, None] * np.ones((128, 1, 3)),
+    )
+    work = Reconstruction(picture * uneven, pair, calibration={"corners": CORNERS}, flat_field=uneven)
+    assert work.report().calibration.residual < 1e-3
+
+
+def test_one_frames_calibration_serves_the_next_as_it_is_or_as_json(pair, truth):
+    found = Reconstruction(picture_of(CHART @ camera("A")), pair, calibration={"corners": CORNERS}).report()
+    expected = reconstruct(truth @ camera("A"), pair, calibration={"chart": CHART @ camera("A")})
+    for saved in (found.calibration, found.calibration.model_dump_json()):
+        np.testing.assert_allclose(
+            reconstruct(truth @ camera("A"), pair, calibration=saved), expected, atol=1e-3
+        )
+
+
+def test_the_chart_gives_another_cameras_response_better_than_a_mix_of_the_pairs_does():
+    own, other = (
+        response(name="nikon-d5100"),
+        np.exp(-0.5 * ((WAVELENGTHS[:, None] - [610, 530, 455]) / 30) ** 2),
+    )
+    found = estimate_camera(CHART @ other, [CHART], own, WAVELENGTHS, any_light=True).response
+    assert rmse(found, other) < 0.3 * rmse(own @ np.linalg.lstsq(CHART @ own, CHART @ other)[0], other)
 
 
 @pytest.mark.parametrize("light", ["A", "FL11", "LED-B3"])
@@ -111,6 +157,11 @@ def test_a_chart_upside_down_with_a_clipped_white_gives_the_same_result(pair, tr
     [
         ({"white": [1, 1]}, "2 values, but the cube has 3 bands"),
         ({"white": [1, 0, 1]}, "above zero"),
+        ({"white": [0.004, 0.002, 0.001]}, "too dark to be white"),
+        ({"white": np.zeros((64, 64, 3))}, "black"),
+        ({"white": np.random.default_rng(0).random((64, 64, 3)) / 1000}, "too dark to be white"),
+        ({"white": np.ones((64, 64, 2))}, "2 bands"),
+        ({}, "one of"),
         ({"white": [1, 1, 1], "corners": [[0, 0]] * 4}, "one of"),
         ({"chart": np.random.default_rng(0).random((24, 3))}, "do not look like a ColorChecker"),
         ({"corners": [[0, 0], [0, 99], [20, 99], [20, 0]]}, "inside the 64×64"),
@@ -122,17 +173,16 @@ def test_a_calibration_that_cannot_be_right_is_refused(pair, truth, calibration,
         reconstruct(truth @ camera("A"), pair, calibration=calibration)
 
 
-def test_the_charts_in_two_real_photos_come_out_alike(real_data):
-    scenes = [training_scene(seed, 64, 64) for seed in range(4)]
+def test_the_charts_in_two_real_photos_come_out_alike(real_data, scenes):
     pair = spectralift.train(scenes, sensor="srgb", atoms=32, network_steps=0)
     found = []
     for name, corners in (
         ("source1_img.png", [[153, 155], [153, 247], [286, 246], [284, 154]]),
         ("target_img.png", [[156, 156], [157, 250], [290, 247], [288, 154]]),
     ):
-        result = reconstruct(
-            spectralift.read(real_data / "photos" / name), pair, calibration={"corners": corners}
-        )
+        photo = cut(spectralift.read(real_data / "photos" / name), (140, 140, 170, 130))
+        corners = np.subtract(corners, 140)
+        result = reconstruct(photo, pair, calibration={"corners": corners})
         found.append(spectralift.read_chart(result, corners))
     assert rmse(*found) < 0.02
     assert min(rmse(found[0][::way], CHART) for way in (1, -1)) < 0.06

@@ -18,8 +18,11 @@ def where(request, demo):
     return "" if request.param == "local" else f"--url {demo.url}"
 
 
-def test_one_chart_calibrates_a_folder_of_frames(run, where):
-    run(f"reconstruct frames -d nikon-d5100 -o out --chart {','.join(map(str, CORNERS))} {where}")
+def test_one_chart_calibrates_a_folder_of_frames_and_is_saved_for_later_ones(run, where):
+    chart = f"--chart {','.join(map(str, CORNERS))} --save-calibration light.json"
+    run(f"reconstruct frames -d nikon-d5100 -o out {chart} {where}")
+    run("reconstruct frames/2.tif -d nikon-d5100 -o later.tif --calibration light.json")
+    np.testing.assert_allclose(read("later.tif"), read("out/2.tif"), atol=1e-3)
     chart = spectralift.read_chart(read("frames/1.tif"), np.reshape(CORNERS, (4, 2)))
     expected = spectralift.reconstruct(read("frames/2.tif"), "nikon-d5100", calibration={"chart": chart})
     np.testing.assert_allclose(read("out/2.tif"), expected, atol=1e-3)
@@ -30,7 +33,7 @@ def test_one_chart_calibrates_a_folder_of_frames(run, where):
 
 def test_a_chart_or_a_white_reference_may_be_a_file(run):
     chart = spectralift.read_chart(read("frames/1.tif"), np.reshape(CORNERS, (4, 2)))
-    np.savetxt("chart.csv", chart, delimiter=",", header="R,G,B", comments="")
+    np.savetxt("chart.csv", chart[:, ::-1], delimiter=",", header="B,G,R", comments="")
     np.save("white.npy", np.tile(chart[18], (8, 8, 1)))
     for option, calibration in (
         ("--chart chart.csv", {"chart": chart}),
@@ -39,6 +42,18 @@ def test_a_chart_or_a_white_reference_may_be_a_file(run):
         run(f"reconstruct frames/2.tif -d nikon-d5100 -o out.npy --overwrite {option}")
         expected = spectralift.reconstruct(read("frames/2.tif"), "nikon-d5100", calibration=calibration)
         np.testing.assert_allclose(np.load("out.npy"), expected, atol=1e-4)
+
+
+def test_a_flat_field_evens_out_a_frame_and_is_found_again_by_a_saved_calibration(run, where):
+    frame = read("frames/2.tif").values()
+    uneven = np.linspace(0.4, 1, frame.shape[1])[:, None] * np.ones_like(frame)
+    white = frame.max((0, 1))
+    np.save("shot.npy", frame * uneven)
+    np.save("white.npy", white * uneven)
+    expected = spectralift.reconstruct(frame, "nikon-d5100", calibration={"white": white})
+    for option in ("--white white.npy --save-calibration kept/light.json", "--calibration kept/light.json"):
+        run(f"reconstruct shot.npy -d nikon-d5100 -o out.npy --overwrite {option} {where}")
+        np.testing.assert_allclose(np.load("out.npy"), expected, atol=2e-3)
 
 
 def test_real_pairs_train_as_they_are_and_the_record_names_the_files(run, where):
