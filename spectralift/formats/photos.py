@@ -23,7 +23,7 @@ _HARMLESS = re.compile(
     r"| [0-9]{1,2} extraneous bytes before marker 0x(?!d[0-7])"
 )
 """libjpeg's warnings about slips in a header, which some cameras make in every file."""
-_OTHER_COLOURS = re.compile(rb"colrnclx(?!\0[\1\2]\0[\1\2\6\15])")
+_OTHER_COLOURS = re.compile(rb"colrnclx(?!\0[\x01\x02]\0[\x01\x02\x06\x0d])")
 """AVIF's primaries and transfer curve, by the numbers of ITU-T H.273, if they are not sRGB's or video's."""
 
 

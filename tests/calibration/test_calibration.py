@@ -73,7 +73,7 @@ def test_a_photos_white_may_be_given_as_its_codes(pair):
 
 
 def test_a_flat_field_takes_out_uneven_light_pixel_by_pixel(pair, truth):
-    uneven = np.random.default_rng(0).uniform(0.3, 1, truth.shape[:2] + (3,))
+    uneven = np.random.default_rng(0).uniform(0.3, 1, (*truth.shape[:2], 3))
     uneven[5, 7] = 1e-3
     shot, white = truth @ camera("A"), camera("A").sum(0)
     expected = reconstruct(shot / white, pair, "linear")
