@@ -1,4 +1,4 @@
-"""`reconstruct_xarray` on Dask: its time against the library's on the same pixels, and its memory by dates."""
+"""`reconstruct_xarray` on Dask: its time against the library's, and its memory at 3 and 30 dates."""
 
 import argparse
 import resource

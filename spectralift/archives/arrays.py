@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 import xarray
@@ -101,42 +102,32 @@ def _at_once(work: Work, pixels: Array, tiles: list[list[Span]]) -> Floats:
 
 def _on_dask(work: Work, pixels: Any, tiles: list[list[Span]]) -> Any:
     """Each chunk is loaded once, and kept until its date is measured and its neighbours are done."""
-    import dask
+    import dask.array
+    from dask.highlevelgraph import HighLevelGraph
+    from dask.task_spec import DataNode, Task, TaskRef
 
-    dates = (1,) * (pixels.ndim - 3)
-    pixels = pixels.rechunk((*dates, -1, None, None))
-    # One key for the pair and the labels, so that a worker gets them once.
-    shared = dask.delayed(work, traverse=False)
-    sample = _side_by_side(pixels, *map(sampled, pixels.shape[-2:])).rechunk((*dates, -1, -1, -1))
-    measured = sample.map_blocks(
-        _measure, shared, chunks=(*dates, 1, 1, 1), meta=np.empty((0,) * pixels.ndim, object)
-    )
+    ones = (1,) * (pixels.ndim - 3)
+    pixels = pixels.rechunk((*ones, -1, None, None))
+    sample = _side_by_side(pixels, *map(sampled, pixels.shape[-2:])).rechunk((*ones, -1, -1, -1))
     read = [[span.read for span in side] for side in tiles]
     sizes = [tuple(run.stop - run.start for run in side) for side in read]
-    return dask.array.map_blocks(
-        _reconstruct,
-        _side_by_side(pixels, *read).rechunk((*dates, -1, *sizes)),
-        measured,
-        shared,
-        tiles=dask.delayed(tiles, traverse=False),
-        chunks=(*dates, work.depth, *(tuple(len(span.wanted) for span in side) for side in tiles)),
-        meta=np.empty((0,) * pixels.ndim, np.float32),
-    )
-
-
-def _measure(block: Array, work: Work, block_id: tuple[int, ...]) -> Array:
-    held = np.empty((1,) * block.ndim, object)
-    held.fill(work.measure(block.reshape(block.shape[-3:]), block_id[:-3]))
-    return held
-
-
-def _reconstruct(
-    block: Array, measured: Array, work: Work, tiles: list[list[Span]], block_id: tuple[int, ...]
-) -> Floats:
-    place = [side[index] for side, index in zip(tiles, block_id[-2:], strict=True)]
-    out = np.empty((work.depth, *(len(span.wanted) for span in place)), np.float32)
-    work.tile(block.reshape(block.shape[-3:]), block_id[:-3], measured.item(), place, out)
-    return out.reshape(*block.shape[:-3], *out.shape)
+    windows = _side_by_side(pixels, *read).rechunk((*ones, -1, *sizes))
+    # With `map_blocks`, Dask would fuse the measuring into every tile, and so repeat it.
+    name = f"reconstruct-{uuid4().hex}"
+    shared = DataNode(f"pair-{name}", work)
+    tasks: list[Any] = [shared]
+    for date in np.ndindex(pixels.shape[:-3]):
+        block = TaskRef((sample.name, *date, 0, 0, 0))
+        tasks.append(measured := Task((f"measure-{name}", *date), Work.measure, shared.ref(), block, date))
+        for index in np.ndindex(1, *map(len, tiles)):
+            block, place = TaskRef((windows.name, *date, *index)), (tiles[0][index[1]], tiles[1][index[2]])
+            tasks.append(
+                Task((name, *date, *index), Work.tile, shared.ref(), block, date, measured.ref(), place)
+            )
+    graph = HighLevelGraph.from_collections(name, {task.key: task for task in tasks}, [sample, windows])
+    chunks = [(1,) * size for size in pixels.shape[:-3]] + [(work.depth,)]
+    chunks += [tuple(len(span.wanted) for span in side) for side in tiles]
+    return dask.array.Array(graph, name, chunks, np.float32)
 
 
 def _labelled(values: Any, info: CubeInfo, stack: Stack, source: Labelled, name: str) -> xarray.DataArray:

@@ -41,7 +41,7 @@ class Stack:
         labels = self.labels.isel(dict(zip(self.dates, date, strict=True)), missing_dims="ignore")
         labels, variables = labels.assign_coords(coordinates), {}
         for name, layer in self.layers.items():
-            values = pixels[layer.planes].astype(layer.dtype, copy=False)
+            values = pixels.reshape(pixels.shape[-3:])[layer.planes].astype(layer.dtype, copy=False)
             axes = (self.band, *self.plane)[-values.ndim :]
             variables[name] = xarray.Variable(axes, values, layer.attrs, layer.encoding)
         whole: Any = labels.assign(variables)

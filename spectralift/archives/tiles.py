@@ -29,7 +29,7 @@ _BLOCK = 8
 """The denoiser's blocks lie on a grid that divides this."""
 _SHARPENING_REACH = 16
 """In the largest of a sensor's pixels."""
-_FEWEST_ROWS, _PIXELS_A_RUN, _PIXELS_AT_ONCE = 64, 1 << 18, 2048
+_FEWEST_ROWS, _PIXELS_A_RUN, _PIXELS_AT_ONCE = 64, 1 << 18, 8192
 
 
 class Span(NamedTuple):
@@ -100,15 +100,17 @@ class Work:
         date: tuple[int, ...],
         measured: Measured | None,
         place: Sequence[Span],
-        out: Floats,
-    ) -> None:
-        """Fill (depth, rows, columns) from the pixels that its two spans read."""
+        out: Floats | None = None,
+    ) -> Floats:
+        """(depth, rows, columns) from the pixels that its two spans read. Leading axes of 1 are kept."""
+        shape = self.depth, *(len(span.wanted) for span in place)
+        out = np.empty((*pixels.shape[:-3], *shape), np.float32) if out is None else out
         cube = self.stack.cube(pixels, date)
         # A small clearing in a large clouded date may lie between the sampled runs.
         measured = measured or self.measure(pixels, date)
         if measured is None or not _has_values(cube):
             out[:] = np.nan
-            return
+            return out
         corner = [at - span.read.start for at, span in zip(measured.info.pixel_corner, place, strict=True)]
         cube = replace(cube, info=measured.info.replace(shape=cube.shape, pixel_corner=corner))
         job = Job(Inputs(cube, self.pair), measured.plan)
@@ -116,7 +118,10 @@ class Work:
         step = max(_FEWEST_ROWS, _PIXELS_A_RUN // len(columns))
         for top in range(0, len(rows), step):
             for name, values in job.run(rows[top : top + step], columns).outputs.items():
-                _bands_first(values, job.forms.get(name), out[self.outputs[name], top : top + step])
+                _bands_first(
+                    values, job.forms.get(name), out.reshape(shape)[self.outputs[name], top : top + step]
+                )
+        return out
 
 
 def _has_values(cube: Cube) -> bool:

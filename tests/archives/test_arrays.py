@@ -1,6 +1,7 @@
 """Time series in xarray, against the library's result for each date."""
 
 from collections import Counter
+from unittest.mock import Mock
 
 import dask.array
 import numpy as np
@@ -59,8 +60,9 @@ def test_each_date_is_the_librarys_result_whatever_the_chunks(series, method, ch
     assert found[2].isnull().all()
 
 
-def test_nothing_is_loaded_until_it_is_asked_for_and_then_each_chunk_once(series):
+def test_nothing_is_loaded_until_it_is_asked_for_and_then_once_for_one_plan(series, monkeypatch):
     loads = Counter()
+    monkeypatch.setattr(tiles, "plan_job", planner := Mock(wraps=tiles.plan_job))
 
     def load(block, block_id):
         loads[block_id] += 1
@@ -71,6 +73,7 @@ def test_nothing_is_loaded_until_it_is_asked_for_and_then_each_chunk_once(series
     assert not loads
     found.isel(time=0).compute()
     assert loads == {(0, row, column, 0): 1 for row in range(3) for column in range(3)}
+    assert planner.call_count == 1
 
 
 @pytest.mark.parametrize(
