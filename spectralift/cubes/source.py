@@ -2,9 +2,9 @@
 
 import errno
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,8 @@ class Source:
     """An ENVI header that describes `path`."""
     flat: bool = False
     """Whether an array of two axes will do, as it does for a mask."""
+    sidecars: Mapping[str, Path] = field(default_factory=dict)
+    """The world files and the like that lie beside a picture, by name."""
 
     def check(self, shape: tuple[int, ...], dtype: DTypeLike) -> None:
         """Refuse declared (rows, columns, bands) that are past the limits or are not real numbers."""

@@ -1,82 +1,119 @@
-"""What a folder, zip or tar holds: a product, one cube's file, one image a band, or an npz's arrays."""
+"""Reading the one scene that a folder, zip or tar holds, or an npz's arrays."""
 
-import re
 from dataclasses import replace
 from functools import partial
 from pathlib import PurePosixPath
 
 import numpy as np
 
-from spectralift import products
+from spectralift.products.marks import from_files
 from spectralift.cubes.bands import listed
 from spectralift.cubes.cube import Cube
-from spectralift.cubes.labels import natural
 from spectralift.cubes.rasters import Array, scratch
+from spectralift.cubes.scratch import PIECE_BYTES
 from spectralift.cubes.source import Source, damaged
-from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput
+from spectralift.files.finding import Scene, quality_layers, scenes
+from spectralift.files.opening import open_source
 from spectralift.formats import npy
-from spectralift.formats.registry import LIBRARY_SUFFIX, TEXT
+from spectralift.formats.registry import SPECTRA_SUFFIXES, ZARR, load
 from spectralift.formats.variables import read_variables
-from spectralift.products import band_files
-from spectralift.products.containers import PIECE_BYTES, Files, Member, files_of
+from spectralift.layers.quality import noted, with_own_layers, with_quality
+from spectralift.products import band_files, planet
+from spectralift.products.containers import Files, Member, files_of
 from spectralift.products.raw_capture import refuse_raw_capture
 from spectralift.tables import samples as tables
 
-_ARCHIVE = re.compile(r"\.(zip|tar|tar\.gz|tgz)$", re.I)
-_ORDERED_PRODUCT = re.compile(r"(^|/)(ENMAP|DESIS|PRS_|S2[A-D]_)[^/]*$", re.I)
 
-
-def read(source: Source) -> Cube:
+def read(source: Source, nested: bool = False) -> Cube:
     """An order or a download may be an archive around the product's own, which is then opened too."""
-    with files_of(source) as files:
-        inner = list(filter(_ARCHIVE.search, files.members))
-        ordered = list(filter(_ORDERED_PRODUCT.search, inner))
-        inner = ordered or ([] if len(inner) != 1 or files.rasters or _texts(files) else inner)
-        if len(inner) != 1:
-            return _read(files)
-        with files_of(replace(source, path=files.path(inner[0]))) as product:
-            return _read(product)
+    with files_of(source, open_source) as files:
+        if files.kind == "zip" and files.members and all(name.endswith(".npy") for name in files.members):
+            return with_own_layers(_read_npz(files), source.options)
+        found = [scene for scene in scenes(files) if not (nested and scene.kind == "archive")]
+        alone = len(found) == 1
+        if chosen := _chosen(found, files):
+            found, files.source = [chosen], replace(source, options=source.options.replace(variable=None))
+        elif source.options.variable and alone and found[0].kind in ("product", "bands") and files.rasters[1:]:
+            raise _unknown(files.rasters, files)
+        if len(found) == 1:
+            return _read_scene(found[0], files, alone)
+        return _one_table(found, files)
 
 
-def _texts(files: Files) -> list[str]:
-    return [
-        name for name in files.members if name.lower().endswith(TEXT.suffixes) and not tables.is_notes(name)
-    ]
+def _chosen(found: list[Scene], files: Files) -> Scene | None:
+    """The scene that `variable` names, or else any one file, which is then read as it stands."""
+    wanted = files.source.options.variable
+
+    def is_wanted(name: str) -> bool:
+        return wanted in (name, PurePosixPath(name).name, PurePosixPath(name).stem)
+
+    if not wanted:
+        return None
+    matches = [scene for scene in found if is_wanted(scene.name)]
+    matches = matches or [Scene(name, "file", []) for name in files.rasters if is_wanted(name)]
+    return matches[0] if len(matches) == 1 else None
 
 
-def _read(files: Files) -> Cube:
+def _read_scene(scene: Scene, files: Files, alone: bool) -> Cube:
     source = files.source
-    if files.kind == "zip" and files.members and all(name.endswith(".npy") for name in files.members):
-        return cut(_read_npz(files), bands=source.options.bands)
-    if not (wanted := source.options.variable) and (cube := products.from_files(files)):
+    if scene.kind == "archive":
+        return read(replace(source, path=files.path(scene.name)), nested=files.kind != "folder")
+    if scene.kind == "zarr":
+        path = source.path / scene.name if files.kind == "folder" else source.path
+        return with_own_layers(load(ZARR.reader)(replace(source, path=path)), source.options)
+    if scene.kind in ("file", "text"):
+        cube = files.open(scene.name, source.options)
+        return with_companions(cube, scene.name, files.within(scene.members), alone)
+    files = files.within(scene.members)
+    if cube := from_files(files):
         return cube
-    names = files.rasters or _texts(files)
-    only_tables = all(name.lower().endswith(LIBRARY_SUFFIX) for name in files.rasters)
-    if files.rasters and only_tables:
-        names = names + tables.further_spectra(files.rasters, _texts(files), files.open)
-    chosen = [name for name in names if wanted in (name, PurePosixPath(name).name, PurePosixPath(name).stem)]
-    if len(chosen) == 1:
-        return files.open(chosen[0], source.options.replace(variable=None))
-    if len(names) == 1:
-        return files.open(names[0], source.options)
-    if not names:
+    if len(files.rasters) == 1:
+        return files.open(files.rasters[0], source.options)
+    refuse_raw_capture(files)
+    return band_files.read(files)
+
+
+def with_companions(cube: Cube, name: str, files: Files, alone: bool = False) -> Cube:
+    """A file's cube with what its name and the quality layers beside it say."""
+    if cube.info.table or cube.info.provenance or name not in files.members:
+        return cube
+    options, layers = files.source.options, files.layers(quality_layers(name, files, alone))
+    cube = planet.applied(cube, name, not options.bands)
+    try:
+        return with_quality(cube, layers, options)
+    except InvalidInput as error:
+        if error.code != "invalid_mask":
+            raise
+        return noted(cube, f"Nothing was masked by {listed(layers)}. {error.detail}")
+
+
+def _one_table(found: list[Scene], files: Files) -> Cube:
+    """Several scenes are one cube only if each is a table of spectra."""
+    names, options = [scene.name for scene in found], files.source.options
+    if not found:
         raise InvalidInput(
             f"The {files.kind} holds no image, cube, or ENVI data with its header: "
             f"{listed(files.members) or 'it is empty'}.",
             "no_cube",
         )
-    if wanted:
-        raise InvalidInput(
-            f"`variable={wanted[:120]}` names no one file. The {files.kind} holds: {listed(names)}.",
-            "unknown_variable",
-            field="variable",
-            choices=names[:100],
-        )
-    if only_tables:
-        return tables.stacked({name: files.open(name, source.options) for name in sorted(names, key=natural)})
-    refuse_raw_capture(files)
-    return band_files.read(files)
+    if options.variable:
+        raise _unknown(names, files)
+    if all(name.lower().endswith((*SPECTRA_SUFFIXES, ".sli")) for name in names):
+        return tables.stacked({name: files.open(name, options) for name in names})
+    raise InvalidInput(
+        f"The {files.kind} holds {len(names)} scenes. Give one at a time, or choose one with `variable`: "
+        f"{listed(names)}.",
+        "several_scenes" if any(scene.kind == "product" for scene in found) else "choose_variable",
+        "variable",
+        names[:100],
+    )
+
+
+def _unknown(names: list[str], files: Files) -> InvalidInput:
+    wanted = files.source.options.variable or ""
+    detail = f"`variable={wanted[:120]}` names no one file. The {files.kind} holds: {listed(names)}."
+    return InvalidInput(detail, "unknown_variable", "variable", names[:100])
 
 
 def _read_npz(files: Files) -> Cube:

@@ -2,78 +2,69 @@
 
 import zipfile
 from collections.abc import Iterable, Sequence
-from itertools import islice
 from pathlib import Path
 
-from spectralift import products
 from spectralift.cubes.options import DEFAULT_LIMITS, ReadOptions
 from spectralift.cubes.source import Source
 from spectralift.errors import InvalidInput
-from spectralift.files import envi_files, read
-from spectralift.formats.registry import ALL_FORMATS, ENVI_DATA_SUFFIXES, LIBRARY_SUFFIX, TEXT
-from spectralift.tables.samples import further_spectra, is_notes
+from spectralift.files.finding import Scene, beside, holds_pair, scenes
+from spectralift.files.opening import envi_files, open_source
+from spectralift.files.reading import sidecars_of
+from spectralift.formats.registry import ENVI_DATA_SUFFIXES, ZARR_MARKS
+from spectralift.instruments.usgs import is_wavelengths
+from spectralift.products.containers import Files, at_most, folder_members
 
-_SUFFIXES = {suffix for format in ALL_FORMATS for suffix in format.suffixes} - {*ENVI_DATA_SUFFIXES}
-"""ENVI data is found through its header."""
-_FILES_TO_JUDGE_BY = 200
+__all__ = ["cube_files", "holds_pair", "is_batch", "is_envi_pair", "packed", "partners", "prepare_targets"]
 
 
 def cube_files(path: Path) -> list[Path]:
     """The cube itself, or a batch's cubes by name. An ENVI header and its data count once."""
     if not path.exists():
         raise InvalidInput(f"There is no file or folder {path}.", "no_file")
-    if not is_batch(path):
+    if (batch := _batch(path)) is None:
         return [path if path.stem.strip(".") else path.resolve()]
-    cubes, folders = _files_in(path), _folders_in(path)
-    rasters = [file for file in cubes if file.suffix.lower() not in TEXT.suffixes]
-    # Beside whole cubes, a folder of one-band images is more likely their masks or error maps than a cube.
-    found = rasters + [each for each in folders if (_is_product(each) if rasters else not is_batch(each))]
-    # Text beside other cubes is notes, labels or wavelengths. Beside spectral libraries it may be spectra.
-    if found and all(file.suffix.lower() == LIBRARY_SUFFIX for file in found):
-        found += further_spectra(found, cubes, read)
-    if found := found or [file for file in cubes if not is_notes(file.name)]:
-        return sorted(found)
-    raise InvalidInput(f"The folder {path} holds no cube files.", "no_file")
+    if not batch:
+        raise InvalidInput(f"The folder {path} holds no cube files.", "no_file")
+    return sorted(path / scene.name for scene in batch if not is_wavelengths(scene.name))
 
 
 def is_batch(path: Path) -> bool:
-    """Whether this is a folder of cubes, and not a file, a product or a folder of one file a band."""
-    if not path.is_dir() or _is_product(path):
-        return False
-    from spectralift.products.band_files import are_bands
-    from spectralift.products.containers import Files, folder_members
-
-    some = islice(folder_members(path, deep=False), _FILES_TO_JUDGE_BY)
-    if are_bands(Files("folder", some, Source(path, ReadOptions(), DEFAULT_LIMITS))):
-        return False
-    # Unpacking an archive often leaves its folder inside another.
-    folders = _folders_in(path)
-    return len(folders) != 1 or folders[0].is_symlink() or bool(_files_in(path)) or is_batch(folders[0])
+    """Whether this is a folder of cubes, and not a file or the delivery of one scene."""
+    return _batch(path) is not None
 
 
-def _is_product(folder: Path) -> bool:
-    return products.is_marked([file.name for file in folder.iterdir()])
+def _batch(path: Path) -> list[Scene] | None:
+    if not path.is_dir():
+        return None
+    files = Files("folder", folder_members(path), Source(path, ReadOptions(), DEFAULT_LIMITS), open_source)
+    if len(found := scenes(files)) != 1:
+        return found
+    # A plain folder is a batch even while it holds one cube.
+    name, kind, _ = found[0]
+    plain = kind in ("file", "archive", "text") and "/" not in name
+    return found if plain and {other for other in files.rasters if "/" not in other} <= {name} else None
 
 
-def _folders_in(folder: Path) -> list[Path]:
-    return [
-        each for each in folder.iterdir() if each.is_dir() and not each.name.startswith((".", "__MACOSX"))
-    ]
+def packed(path: Path, folder: Path) -> tuple[Path, Path | None]:
+    """What to upload for a file or a folder, and its ENVI header. Files that belong together are zipped."""
+    data, header = envi_files(path)
+    if _is_zarr(data):
+        members = {file.relative_to(data).as_posix(): file for file in data.rglob("*") if file.is_file()}
+    elif data.is_dir():
+        top = data.resolve().name
+        members = {f"{top}/{name}": data / name for name, _ in at_most(folder_members(data), "folder")}
+    elif header or not (others := [*beside(data), *sidecars_of(data).values()]):
+        return data, header
+    else:
+        members = {file.name: file for file in (data, *others)}
+    with zipfile.ZipFile(folder / "cube.zip", "w", strict_timestamps=False) as archive:
+        for name, file in members.items():
+            archive.write(file, name)
+    return folder / "cube.zip", None
 
 
-def _files_in(folder: Path) -> list[Path]:
-    files = [file for file in folder.iterdir() if file.is_file() and not file.name.startswith(".")]
-    found = {envi_files(file)[0] for file in files if file.suffix.lower() in _SUFFIXES}
-    # A header with no data of its own, as ENVI keeps beside a TIFF, is no cube.
-    return [file for file in found if file.suffix.lower() != ".hdr" and not holds_pair(file)]
-
-
-def holds_pair(path: Path) -> bool:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return "low_atoms.npy" in archive.namelist()
-    except (OSError, zipfile.BadZipFile):
-        return False
+def _is_zarr(path: Path) -> bool:
+    return any((path / mark).is_file() for mark in ZARR_MARKS)
 
 
 def partners(files: Sequence[Path], other: Path) -> list[Path]:
@@ -105,7 +96,7 @@ def is_envi_pair(path: Path) -> bool:
 
 def prepare_targets(targets: Sequence[Path], overwrite: bool, inputs: Iterable[Path] = ()) -> None:
     """Make the targets' folders. Refuse a file named twice, an input and, unless asked, one that exists."""
-    protected = {file.resolve() for path in inputs if path.is_file() for file in envi_files(path) if file}
+    protected = {file.resolve() for path in inputs if path.exists() for file in envi_files(path) if file}
     taken: set[Path] = set()
     for target in targets:
         other = target.with_suffix(".img" if target.suffix.lower() == ".hdr" else ".hdr")
@@ -114,7 +105,7 @@ def prepare_targets(targets: Sequence[Path], overwrite: bool, inputs: Iterable[P
                 raise InvalidInput(f"{file} is an input. Write the output somewhere else.", "exists")
             if file.resolve() in taken:
                 raise InvalidInput(f"Two outputs would be named {file}. Give them different names.", "exists")
-            if file.is_dir():
+            if file.is_dir() and not _is_zarr(file):
                 raise InvalidInput(f"{file} is a folder. Name a file in it.", "exists")
             if file.exists() and not overwrite:
                 raise InvalidInput(f"{file} exists. Choose another name, or ask to overwrite it.", "exists")

@@ -1,194 +1,112 @@
-"""Telling a file's format from its content, and applying the user's options to what it holds."""
+"""Opening a file or a folder as a cube, and applying the user's options to what it holds."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spectralift import rehearsal
 from spectralift.cubes.bands import in_nanometres, name_fields, nanometres_per_unit
 from spectralift.cubes.cube import Cube
 from spectralift.cubes.options import DEFAULT_LIMITS, Limits, ReadOptions
-from spectralift.cubes.source import Source, damaged, parsing
-from spectralift.cubes.views import cut
+from spectralift.cubes.source import Source
 from spectralift.errors import InvalidInput
-from spectralift.formats import envi
-from spectralift.formats.registry import (
-    ALL_FORMATS,
-    ENVI,
-    ENVI_PLOT_TITLE,
-    HDF5,
-    HEAD_BYTES,
-    TAR,
-    TEXT,
-    identify,
-    is_text,
-    load,
-)
+from spectralift.files.archives import with_companions
+from spectralift.files.finding import beside
+from spectralift.files.opening import envi_files, open_source
+from spectralift.formats import sidecars
+from spectralift.layers.fill import without_fill
+from spectralift.layers.quality import with_mask, with_own_layers
 from spectralift.layers.stacking import in_pixels
-from spectralift.products import is_metadata
-from spectralift.products.clouds import with_mask, without_named_clouds
-from spectralift.tables.samples import as_table
+from spectralift.products.containers import Files, on_disk
 
 PathLike = str | os.PathLike[str]
 
-_ADVICE = {
-    b"CDF\5": "The file is NetCDF's CDF-5. Convert it to NetCDF-4, as `nccopy -k nc4` does.",
-    b"\x0e\x03\x13\x01": "The file is HDF4. Convert it to HDF5 or GeoTIFF.",
-    b"\x1f\x8b": "The file is compressed with gzip. Unpack it or, if it is ENVI data, give its `header`.",
-    b"ENVI": "This is an ENVI header alone. Give the data file, with this one as its `header`, or zip both.",
-    **dict.fromkeys((b"\xff\xfe", b"\xfe\xff"), "The file is text in UTF-16. Save it as CSV in UTF-8."),
-}
-
 
 def read(
-    path: PathLike,
+    path: Any,
     *,
     header: PathLike | None = None,
     mask: PathLike | ArrayLike | None = None,
+    mask_name: str | None = None,
     filename: str | None = None,
     limits: Limits = DEFAULT_LIMITS,
     **options: Any,
 ) -> Cube:
-    """Open a file, or a product's folder, as a cube, whose values are read when they are asked for.
+    """Open a file, a folder or an xarray object as a cube, whose values are read when they are asked for.
 
-    `header` is an ENVI header. `mask`, a file or a (rows, columns) array, is not zero where pixels are to be
-    left out, or is a product's QA_PIXEL or SCL. `options` are the fields of `ReadOptions`. `filename` marks
-    `path` as the copy of an upload: an ENVI header or data file is then not looked for beside it.
+    `header` is an ENVI header. `mask`, a file or a (rows, columns) array, is a quality layer such as SCL, or
+    else is not zero where pixels are to be left out. `options` are the fields of `ReadOptions`. `filename`
+    marks `path` as the copy of an upload, beside which nothing is looked for. `mask_name` is such a mask's.
 
     Damage further into a file raises `InvalidInput` when that part is read.
     """
     chosen = ReadOptions.parse(options)
-    cube = _with_options(_named(_source(path, header, filename, chosen, limits)), chosen)
+    if labelled := type(path).__module__.startswith("xarray."):
+        cube = _named(partial(_from_xarray, path), chosen)
+    else:
+        cube = _named(partial(_from_file, _source(path, header, filename, limits), filename), chosen)
+    cube = _with_options(cube, chosen)
     if isinstance(mask, str | os.PathLike):
-        cube = with_mask(cube, read_layer(mask, filename, limits), Path(mask).name)
+        cube = with_mask(cube, read_layer(mask, filename, limits), Path(mask_name or mask).stem)
     elif mask is not None:
         # A labelled array with a place on the map brings its own axes.
         flags: Any = mask if len(getattr(mask, "coords", ())) else np.atleast_3d(np.asarray(mask))
-        cube = with_mask(cube, Cube.from_array(flags.astype(np.uint8) if flags.dtype == bool else flags))
-    return replace(cube, filename=filename or Path(path).name)
+        layer = Cube.from_array(flags.astype(np.uint8) if flags.dtype == bool else flags)
+        cube = with_mask(cube, layer, mask_name or str(getattr(mask, "name", "")))
+    if cube.info.nodata is None and chosen.nodata is None:
+        cube = without_fill(cube)
+    return replace(cube, filename=filename or (None if labelled else Path(path).name))
 
 
 def read_layer(path: PathLike, filename: str | None = None, limits: Limits = DEFAULT_LIMITS) -> Cube:
     """Open a mask or a label image, for which an array of two axes will do."""
-    return open_source(replace(_source(path, None, filename, ReadOptions(), limits), flat=True))
+    return open_source(replace(_source(path, None, filename, limits), flat=True))
 
 
-def _source(
-    path: PathLike, header: PathLike | None, filename: str | None, options: ReadOptions, limits: Limits
-) -> Source:
+def _source(path: PathLike, header: PathLike | None, filename: str | None, limits: Limits) -> Source:
     data, text = Path(path).absolute(), None if header is None else Path(header)
     if text is None and filename is None:
         data, text = envi_files(data)
-    return Source(data, options, limits, text)
+    return Source(data, ReadOptions(), limits, text, sidecars=sidecars_of(data) if filename is None else {})
 
 
-def _named(source: Source) -> Cube:
+def sidecars_of(path: Path) -> dict[str, Path]:
+    near = (path.parent / name for name in sidecars.names(path.name))
+    return {other.name: other for other in near if os.path.isfile(other)}  # noqa: PTH113, which takes any name
+
+
+def _from_file(source: Source, filename: str | None, options: ReadOptions) -> Cube:
+    source, path = replace(source, options=options), source.path
+    cube = open_source(source)
+    if not cube.info.transform or path.is_dir():
+        return cube
+    near = beside(path) if filename is None and cube.shape[2] > 1 else []
+    members = {filename or path.name: path} | {other.name: other for other in near}
+    files = Files("folder", ((name, on_disk(file)) for name, file in members.items()), source, open_source)
+    return with_companions(cube, filename or path.name, files)
+
+
+def _from_xarray(labelled: Any, options: ReadOptions) -> Cube:
+    from spectralift.formats.xarrays import from_xarray
+
+    return with_own_layers(from_xarray(labelled, options=options), options)
+
+
+def _named(opened: Callable[[ReadOptions], Cube], options: ReadOptions) -> Cube:
     """The user's names are those of the file's bands, unless they are as many as the bands kept by others."""
-    options = source.options
     if not (names := options.band_names):
-        return open_source(source)
+        return opened(options)
     kept = options.bands or ()
-    first = len(kept) != len(names) or not set(names).isdisjoint(kept)
-    cube = open_source(replace(source, options=options.replace(bands=None)) if first else source)
+    of_file = len(kept) != len(names) or not set(names).isdisjoint(kept)
+    cube = opened(options.replace(bands=None) if of_file else options)
     _check_count("band_names", names, cube)
     cube = replace(cube, info=cube.info.replace(**name_fields(names) | {"band_names": names}))
-    return cut(_without_own_clouds(cube, source), bands=options.bands if first else None)
-
-
-def kind_of(head: bytes) -> str | None:
-    """The title of the format whose signature a file starts with."""
-    return known.title if (known := identify(head)) else None
-
-
-def open_source(source: Source) -> Cube:
-    """The cube as the file describes it, cut to the chosen bands."""
-    if source.path.is_dir():
-        with parsing("folder's"):
-            return load(TAR.reader)(source)
-    head = _head(source.path)
-    format = identify(head)
-    # Bare values may start like any format, so a header that fits them decides.
-    if source.header and (format is None or envi.describes_bytes(source)):
-        format = ENVI
-    # A plot that ENVI saved as text starts with the same word as a header.
-    advised = head.startswith(tuple(_ADVICE)) and not head.startswith(ENVI_PLOT_TITLE.encode())
-    if format is None and is_text(head) and not advised:
-        format = TEXT
-    if format is None:
-        raise InvalidInput(_why_unknown(head), "unknown_format", field="header" if head else None)
-    reader = load(format.reader)
-    may_hang = format is not ENVI and HDF5.signs(head)
-    if may_hang and not rehearsal.survives(lambda: reader(source), source.path.stat().st_size):
-        raise damaged(format.title)
-    with parsing(format.title):
-        cube = reader(source)
-        if source.header and format is not ENVI:
-            cube = envi.annotated(cube, source)
-    if source.options.layout == "table":
-        cube = as_table(cube)
-        source.limits.check_shape(cube.shape)
-    return (
-        cube if format.chooses_bands else cut(_without_own_clouds(cube, source), bands=source.options.bands)
-    )
-
-
-def _without_own_clouds(cube: Cube, source: Source) -> Cube:
-    """A stack that was exported from a product may have the product's cloud layer among its bands."""
-    if cube.shape[2] == 1 or cube.info.table or cube.info.cloud_share is not None:
-        return cube
-    names = cube.info.band_names or ()
-    return without_named_clouds(cube, names, lambda name: cut(cube, bands=[name]), source.options)
-
-
-def _head(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(HEAD_BYTES)
-    except (FileNotFoundError, NotADirectoryError):
-        raise InvalidInput(f"There is no file {path.name!r} in that folder.", "no_file") from None
-    except IsADirectoryError:
-        raise InvalidInput(f"{path.name!r} is a folder. Name a file.", "no_file") from None
-
-
-def _why_unknown(head: bytes) -> str:
-    if not head:
-        return "The file is empty."
-    titles = dict.fromkeys(format.title for format in ALL_FORMATS if format.signatures)
-    return next((advice for start, advice in _ADVICE.items() if head.startswith(start)), None) or (
-        f"The file is not {', '.join(titles)} or a {TEXT.title}. "
-        "If it is ENVI data, give its .hdr file as `header`, or zip the two."
-    )
-
-
-def envi_files(path: Path) -> tuple[Path, Path | None]:
-    """A local data file and its ENVI header, from either. A file that has none gives (path, None).
-
-    A product's metadata file likewise stands for its folder.
-    """
-    if path.is_dir():
-        return path, None
-    head = _head(path)
-    if is_metadata(path):
-        return path.parent, None
-
-    def near() -> dict[str, str]:
-        return {other.name.lower(): other.name for other in path.parent.iterdir()}
-
-    if path.suffix.lower() == ".hdr":
-        data = None if identify(head) else envi.data_name(path.name, near())
-        return (path.with_name(data), path) if data else (path, None)
-    if not (identify(head) or is_text(head)):
-        header = envi.header_name(path.name, near())
-        return path, path.with_name(header) if header else None
-    # What has a format of its own may be a quicklook or notes, beside the header of another file.
-    for guess in (path.with_name(stem + end) for stem in (path.name, path.stem) for end in (".hdr", ".HDR")):
-        if guess.is_file() and b"ENVI" in _head(guess)[:64].upper():
-            return path, guess if envi.data_name(guess.name, near()) == path.name else None
-    return path, None
+    return with_own_layers(cube, options if of_file else options.replace(bands=None))
 
 
 def _with_options(cube: Cube, options: ReadOptions) -> Cube:

@@ -81,7 +81,7 @@ SCL = Legend(
     holds=lambda values: _among(*range(12))(values) and values.max(initial=0) > 1,
 )
 # Its bands are opaque cloud, cirrus and snow.
-MSK_CLASSI = Legend("cloud mask", "msk classi b00", _classes(1, bands=(0, 1)), bands=(3,))
+MSK_CLASSI = Legend("MSK_CLASSI", "msk classi b00", lambda values: values[..., :2].any(axis=2), bands=(1, 3))
 # Bits 1 to 3 are cloud, next to cloud or shadow, and cloud shadow.
 FMASK = Legend("Fmask", "fmask", _bits(0b1110), _classes(255), 255, unmistakable=_is_fmask)
 # Its bands are clear, snow, shadow, light haze, heavy haze, cloud, confidence, and the older UDM.

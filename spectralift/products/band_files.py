@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 from pathlib import PurePosixPath
 
@@ -16,7 +17,10 @@ from spectralift.cubes.labels import COMMON_BANDS, common_name, designation, nat
 from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput, SpectraliftError
 from spectralift.layers.stacking import stacked
-from spectralift.products.clouds import without_named_clouds
+from spectralift.cubes.rasters import Lazy
+from spectralift.layers.fill import probes
+from spectralift.layers.names import is_band, words
+from spectralift.layers.quality import Openers, noted, with_quality
 from spectralift.products.containers import Files
 
 Layers = dict[str, list[str]]
@@ -24,21 +28,39 @@ Layers = dict[str, list[str]]
 
 _BAND_NUMBER = re.compile(r"B[0-9]{1,3}A?", re.I)
 _RESOLUTION = re.compile(r"[_-][0-9]{1,3}m$", re.I)
-_NOT_A_BAND = re.compile(
-    r"b?qa[0-9]*|qc|quality|[a-z]*masks?|msk|clouds?|cld|scl|aot|wvp|tci|pvi|snw|udm2?|[sv][az]a|st|pan|panchromatic"
-    r"|lwir|thermal|dsm|dtm|g?nd[vwm]i|ndre|evi|[om]?savi|lci|visual|rgb|thumb|thumbnail|preview|browse|quicklook|ql|ovr",
-    re.I,
-)
+_PANCHROMATIC = re.compile(r"\bpan(chro(matic)?)?\b")
+_LEVEL_1C = re.compile(r"Sentinel-2_L1C_", re.I)
+"""How the Copernicus Browser names its downloads."""
 
 
 def read(files: Files) -> Cube:
     """Stack the files that are bands on the finest grid among them: as chosen, or by number or wavelength."""
     layers, extras = _layers(files.rasters)
-    cube = stack(files, layers, extras) if files.source.options.bands else _all_bands(files, layers)
-    return without_named_clouds(cube, extras, lambda name: _finest(files, extras[name]), files.source.options)
+    if files.source.options.bands:
+        cube = stack(files, layers, extras)
+    else:
+        cube = _all_bands(files, layers)
+        cube = noted(cube, *_left_out(cube.info.band_names or (), [*layers, *extras]))
+    if all(map(_LEVEL_1C.search, files.rasters)):
+        cube = replace(cube, info=cube.info.replace(quantity="top-of-atmosphere reflectance"))
+    return with_quality(cube, openers(files, extras), files.source.options)
+
+
+def _left_out(names: Sequence[str], layers: Sequence[str]) -> Iterator[str]:
+    """Sentences on the files that are no bands, and on gaps among numbered bands."""
+    if set(names) <= set(layers) and (others := [name for name in layers if name not in names]):
+        yield f"These layers are no bands, and were set aside: {listed(others)}."
+    numbers = [int(end[0]) for name in names if (end := re.search(r"[0-9]{1,4}$", name))]
+    if len(numbers) == len(names) > 2 and not any(map(designation, names)):
+        gaps = sorted(set(range(min(numbers), max(numbers))) - set(numbers))
+        if 0 < len(gaps) < len(numbers) / 2:
+            yield f"The bands are numbered, and there is no file for {listed(map(str, gaps))}."
 
 
 def _all_bands(files: Files, layers: Layers) -> Cube:
+    for header in sorted(set(files.members) - set(files.headers.values())):
+        if header.lower().endswith(".hdr") and files.headers and is_band(PurePosixPath(header).stem):
+            raise InvalidInput(f"The data file of {header[-120:]} is missing.", "damaged_file")
     opened = _opened(files, layers, list(layers))
     names = _without_other_images(opened)
     if not names and len(opened) == 1:
@@ -63,19 +85,20 @@ def stack(files: Files, bands: Layers, extras: Layers, wavelengths: Sequence[flo
     return stacked(names, [opened[name] for name in names], files.source)
 
 
-def are_bands(files: Files) -> bool:
-    """Whether the files are one cube's bands and not whole cubes, as judged by three of them."""
-    layers = list(_layers(files.rasters)[0].values()) if len(files.rasters) > 1 else []
+def are_bands(files: Files, names: list[str]) -> bool:
+    """Whether some of the files are one cube's bands and not whole cubes, as judged by three of them."""
+    layers = list(_layers(names)[0].values()) if len(names) > 1 else []
     votes = []
     for group in layers[:: max(1, len(layers) // 3)][:3] if len(layers) > 1 else ():
-        with suppress(SpectraliftError):
-            votes.append(_as_grey(files.open(group[0])).shape[2] == 1)
+        with suppress(InvalidInput):
+            cube = _as_grey(_without_data_mask(files.open(group[0])))
+            votes.append(cube.shape[2] == 1 and not cube.info.table)
     return sum(votes) > len(votes) / 2
 
 
 def _opened(files: Files, layers: Layers, names: Sequence[str]) -> dict[str, Cube]:
     files.source.limits.check_shape((1, 1, len(names)))
-    opened = {name: _finest(files, layers[name]) for name in dict.fromkeys(names)}
+    opened = {name: _without_data_mask(_finest(files, layers[name])) for name in dict.fromkeys(names)}
     if len(opened) > 1 and all(cube.shape[2] > 1 for cube in opened.values()):
         return {name: _as_grey(cube) for name, cube in opened.items()}
     return opened
@@ -118,23 +141,23 @@ def _layers(files: list[str]) -> tuple[Layers, Layers]:
 
     A name is what sets a file apart from the others: `B8A` in `T33UUU_20220724T101559_B8A_20m.jp2`.
     """
-    words = {
+    parts = {
         file: re.split(r"[_\s]+|\.(?![0-9])", _RESOLUTION.sub("", PurePosixPath(file).stem)) for file in files
     }
-    uses = Counter(word for file in files for word in set(words[file]))
+    uses = Counter(word for file in files for word in set(parts[file]))
     # The scene's own name may hold a word such as `mask`: it is in every file, or at least in most.
     for most in (len(files), len(files) // 2 + 1):
-        wanted = {file for file in files if _is_band([w for w in words[file] if uses[w] < most])}
+        wanted = {file for file in files if _is_band([w for w in parts[file] if uses[w] < most])}
         if wanted:
             break
-    shared, start = (_shared_words([words[file] for file in group]) for group in (files, wanted))
+    shared, start = (_shared_words([parts[file] for file in group]) for group in (files, wanted))
     bands: Layers = {}
     extras: Layers = {}
     for file in files:
         if file in wanted:
-            bands.setdefault(_band_name(words[file], start), []).append(file)
+            bands.setdefault(_band_name(parts[file], start), []).append(file)
         else:
-            extras.setdefault("_".join(words[file][shared:] or words[file][-1:]), []).append(file)
+            extras.setdefault("_".join(parts[file][shared:] or parts[file][-1:]), []).append(file)
     # In `green-valley-blue`, only what follows the shared part says which band it is.
     lead = _shared_words([name.split("-")[:-1] for name in bands])
     short = {name.split("-", lead)[-1]: group for name, group in bands.items()}
@@ -143,7 +166,7 @@ def _layers(files: list[str]) -> tuple[Layers, Layers]:
 
 
 def _is_band(own_words: list[str]) -> bool:
-    return not any(map(_NOT_A_BAND.fullmatch, re.split(r"[-._]", "_".join(own_words))))
+    return is_band(name := words(" ".join(own_words))) and not _PANCHROMATIC.search(name)
 
 
 def _shared_words(names: list[list[str]]) -> int:
@@ -158,9 +181,8 @@ def _band_name(words: list[str], shared: int) -> str:
     return "_".join(words[-2:] if len(own) == 1 and own[0].isdigit() else own)
 
 
-def opener(files: Files, layers: Layers, name: str) -> Callable[[], Cube | None]:
-    """What opens a layer, if it is there, when it is needed."""
-    return lambda: _finest(files, layers[name]) if name in layers else None
+def openers(files: Files, layers: Layers) -> Openers:
+    return {name: partial(_finest, files, group) for name, group in layers.items()}
 
 
 def _finest(files: Files, group: list[str]) -> Cube:
@@ -179,11 +201,20 @@ def _twice(files: Files, group: list[str]) -> InvalidInput:
     )
 
 
+def _without_data_mask(cube: Cube) -> Cube:
+    """A band's file may have a second layer that is 0 outside the data and at one level within."""
+    if cube.shape[2] != 2:
+        return cube
+    levels = set(np.unique(np.concatenate([cube.data[each][..., 1].ravel() for each in probes(cube)])).tolist())
+    if len(levels - {0}) > 1 or not levels <= {0, 1, 255, 65535}:
+        return cube
+    valid = Lazy(cube.shape[:2], bool, lambda *window: cube.data[window][..., 1] != 0)
+    return replace(cut(cube, bands=[0]), mask=valid)
+
+
 def _as_grey(cube: Cube) -> Cube:
     """Image editors save a grey band as three equal colours."""
-    if cube.info.encoding != "srgb" or any(
-        np.ptp(cube.data[rows, ALL], axis=2).any() for rows in cube.strips()
-    ):
+    if cube.info.encoding != "srgb" or any(np.ptp(cube.data[each], axis=2).any() for each in probes(cube)):
         return cube
     grey = cut(cube, bands=[0])
     return replace(grey, info=grey.info.replace(encoding="linear", scale=1.0))

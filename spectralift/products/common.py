@@ -1,6 +1,6 @@
 """Steps that several products share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,10 @@ from spectralift.errors import InvalidInput
 from spectralift.formats.notes import Variable
 from spectralift.formats.variables import read_variables
 from spectralift.geo import geolocation
-from spectralift.products import matching
+from spectralift.cubes.options import ReadOptions
+from spectralift.layers.fill import probes
+from spectralift.layers.quality import noted
+from spectralift.products.marks import matching
 from spectralift.products.containers import Files
 from spectralift.sensors.curves import built_in_curves
 
@@ -25,10 +28,7 @@ _LARGEST_REFLECTANCE = 100
 def described(cube: Cube, *decisions: str, **fields: Any) -> Cube:
     """The cube with what its product states. None stands for not stated."""
     known = dict(cube.info) | {name: value for name, value in fields.items() if value is not None}
-    known["stated"] = [
-        *cube.info.stated,
-        *(key for key in ("scale", "offset") if fields.get(key) is not None),
-    ]
+    known["stated"] = [*cube.info.stated, *(k for k in ("scale", "offset") if fields.get(k) is not None)]
     known["decisions"] = (*cube.info.decisions, *decisions)
     return replace(cube, info=describe(**known))
 
@@ -42,6 +42,12 @@ def only(pattern: str, files: Files) -> str | None:
             "several_scenes",
         )
     return found[0] if found else None
+
+
+def lacking(cube: Cube, expected: Iterable[str], options: ReadOptions) -> Cube:
+    """Name the bands that a product should have and has not. A user may have downloaded only some."""
+    missing = [] if options.bands else [name for name in expected if name not in (cube.info.band_names or ())]
+    return noted(cube, f"The product has no file for {', '.join(missing)}.") if missing else cube
 
 
 def sensor_fields(sensor: str, names: Sequence[str]) -> dict[str, Any]:
@@ -59,8 +65,7 @@ def holds_counts(cube: Cube) -> bool:
         return False
     if np.dtype(cube.info.dtype).kind in "iu":
         return True
-    rows = {cube.shape[0] * ninth // 9 for ninth in range(1, 9)}
-    sample = np.concatenate([cube.values(slice(row, row + 1)) for row in sorted(rows)])
+    sample = np.concatenate([cube.values(*window).ravel() for window in probes(cube)])
     sample = sample[np.isfinite(sample) & (sample > 0)]
     return bool(sample.size and sample.max() > _LARGEST_REFLECTANCE and not (sample % 1).any())
 

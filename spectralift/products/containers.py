@@ -3,33 +3,36 @@
 import gzip
 import io
 import os
-import shutil
 import tarfile
-import tempfile
-import weakref
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import IO, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple, TypeVar
 
 from spectralift.cubes.cube import Cube
 from spectralift.cubes.options import ReadOptions
-from spectralift.cubes.rasters import stored_bytes
-from spectralift.cubes.source import Source
+from spectralift.cubes.rasters import Array, Lazy, stored_bytes
+from spectralift.cubes.scratch import Claim, Unpacked, keep_alive
+from spectralift.cubes.source import Source, parsing
 from spectralift.errors import InvalidInput, LimitExceeded
-from spectralift.files.reading import kind_of, open_source
-from spectralift.formats import envi
-from spectralift.formats.registry import HEAD_BYTES
+from spectralift.formats import envi, sidecars
+from spectralift.formats.registry import ALL_FORMATS, HEAD_BYTES, TAR, ZARR_MARKS, identify
+from spectralift.layers.quality import Openers
 
 MOST_FILES = 20_000
-PIECE_BYTES = 1 << 20
 _LARGEST_LISTING = 512 * MOST_FILES
 _LARGEST_TEXT = 16 << 20
-_PICTURES = ("PNG", "JPEG")
+_EMPTY_RATIO, _EMPTY_BYTES = 500, 256 << 20
+"""Deflate packs zeros 1,030 to one. A large archive that packs half as well holds nothing else."""
+_ARCHIVES = ("zip", TAR.title)
+_RASTER_SUFFIXES = tuple(
+    suffix for each in ALL_FORMATS if each.signatures and each.title not in _ARCHIVES for suffix in each.suffixes
+)
 T = TypeVar("T")
 
 
@@ -38,31 +41,32 @@ class Member(NamedTuple):
     open: Callable[[], IO[bytes]]
     path: Path | None = None
     """Where it lies on disk, if it needs no unpacking."""
-
-
-class _Scratch:
-    """A temporary folder that goes when nothing refers to it."""
-
-    def __init__(self) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix="spectralift-"))
-        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+    unpacked: Unpacked | None = None
 
 
 class Files:
-    """Members are unpacked under fixed names, so their own never become paths."""
+    """Members are unpacked under names of our own, so theirs never become paths.
 
-    def __init__(self, kind: str, members: Iterable[tuple[str, Member]], source: Source) -> None:
-        self.kind, self.source = kind, source
-        self.members: dict[str, Member] = {}
-        self._unpacked: dict[str, tuple[Path, _Scratch]] = {}
-        self._decoded_bytes = declared = 0
-        for name, member in _at_most(members, kind):
-            if member.path is None:
-                declared += member.size
-                source.limits.check_unpacked(declared, source.path.stat().st_size)
-            path = PurePosixPath(name.replace("\\", "/"))
-            if not path.name.startswith("."):
-                self.members[str(path)] = member
+    `opener` reads one file of any format.
+    """
+
+    def __init__(
+        self, kind: str, members: Iterable[tuple[str, Member]], source: Source, opener: Callable[[Source], Cube]
+    ) -> None:
+        self.kind, self.source, self.opener = kind, source, opener
+        named = ((PurePosixPath(name.replace("\\", "/")), member) for name, member in members)
+        self.members = {str(path): member for path, member in named if not _is_hidden(path.name)}
+        self._is_raster: dict[str, bool] = {}
+        self._unpacked: dict[str, Member] = {}
+        self._decoded_bytes = 0
+
+    def within(self, names: Iterable[str]) -> "Files":
+        """Some of the files."""
+        part = copy(self)
+        part.members = {name: self.members[name] for name in names}
+        for derived in ("headers", "rasters"):
+            vars(part).pop(derived, None)
+        return part
 
     @cached_property
     def headers(self) -> dict[str, str]:
@@ -76,24 +80,23 @@ class Files:
 
     @cached_property
     def rasters(self) -> list[str]:
-        """The members that a reader knows. An archive inside an archive is not among them."""
-        kinds = {
-            name: "ENVI" if name in self.headers else kind_of(self.start(name, HEAD_BYTES))
-            for name in self.members
-            if not name.lower().endswith(".hdr")
-        }
-        # Beside a cube may lie its overviews or mask, `a.tif.ovr`, and a quicklook, `a.png`.
-        cubes = {name for name, kind in kinds.items() if kind not in (None, "zip", "tar", *_PICTURES)}
-        stems = {_stem(name) for name in cubes}
-        return [
-            name
-            for name, kind in kinds.items()
-            if (name in cubes or (kind in _PICTURES and _stem(name) not in stems))
-            and _stem(name) not in cubes
-        ]
+        """The members that a reader knows, or whose names say so: a damaged band must not go unnoticed.
+
+        Archives are not among them, nor the overviews and masks that GDAL keeps as `a.tif.ovr`.
+        """
+        found = {name: None for name in self.members if name in self.headers or self._looks_like_raster(name)}
+        return [name for name in found if name.rpartition(".")[0] not in found]
+
+    def _looks_like_raster(self, name: str) -> bool:
+        if name.lower().endswith((*_RASTER_SUFFIXES, ".hdr")):
+            return not name.lower().endswith(".hdr")
+        if name not in self._is_raster:
+            format = identify(self.start(name, HEAD_BYTES))
+            self._is_raster[name] = format is not None and format.title not in _ARCHIVES
+        return self._is_raster[name]
 
     def start(self, name: str, size: int) -> bytes:
-        with self.members[name].open() as member:
+        with _naming(name), parsing(self.kind), self.members[name].open() as member:
             return member.read(size)
 
     def text(self, name: str) -> bytes:
@@ -106,99 +109,129 @@ class Files:
 
     def path(self, name: str) -> Path:
         """A member as a file on disk, which lasts as long as this object or a cube that is read from it."""
-        if (path := self.members[name].path) is not None:
-            return path
-        if name not in self._unpacked:
-            folder = _Scratch()
-            with self.members[name].open() as member, (folder.path / "data").open("wb") as file:
-                shutil.copyfileobj(member, file, PIECE_BYTES)
-            self._unpacked[name] = folder.path / "data", folder
-        return self._unpacked[name][0]
+        if (member := self._unpacked.get(name, self.members[name])).path is None:
+            with parsing(self.kind), member.open() as stream:
+                member = self._unpacked[name] = _unpacked(stream, member.size)
+        return member.path or Path()
 
     def open(self, name: str, options: ReadOptions | None = None, flat: bool = False) -> Cube:
+        """One member's cube. What is wrong with it, now or when its values are read, is said by its name."""
         # The members share one allowance, or many small files could each expand to all of it.
         limits = self.source.limits
         left = limits.replace(max_unpacked_bytes=max(1, limits.max_unpacked_bytes - self._decoded_bytes))
-        cube = open_source(
-            replace(
-                self.source,
-                path=self.path(name),
-                header=self.path(self.headers[name]) if name in self.headers else None,
-                options=options or ReadOptions(alpha=self.source.options.alpha),
-                limits=left,
-                flat=flat or self.source.flat,
+        folder, slash, own = name.rpartition("/")
+        beside = [each for each in sidecars.names(own) if folder + slash + each in self.members]
+        with _naming(name):
+            source = Source(
+                self.path(name),
+                options or ReadOptions(alpha=self.source.options.alpha),
+                left,
+                self.path(self.headers[name]) if name in self.headers else None,
+                flat or self.source.flat,
+                {each: self.path(folder + slash + each) for each in beside},
             )
-        )
-        if unpacked := self._unpacked.pop(name, None):
-            weakref.finalize(cube.data, lambda folder: None, unpacked[1])
+            cube = self.opener(source)
+        if isinstance(data := cube.data, Lazy):
+            cube = replace(cube, data=Lazy(cube.shape, data.dtype, partial(_fetch_naming, name, data)))
+        if unpacked := self._unpacked.get(name, self.members[name]).unpacked:
+            keep_alive(unpacked, data)
         self._decoded_bytes += stored_bytes(cube.info)
         return cube
 
+    def layers(self, names: Iterable[str]) -> Openers:
+        """Some members as quality layers, under their own names without folder or suffix."""
+        return {PurePosixPath(name).stem: partial(self.open, name, flat=True) for name in names}
 
-def _stem(name: str) -> str:
-    return name.removesuffix(PurePosixPath(name).suffix)
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") and name not in ZARR_MARKS
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InvalidInput as error:
+        raise type(error)(f"{name[-120:]}: {error.detail}", error.code, error.field, error.choices) from error
+
+
+def _fetch_naming(name: str, data: Lazy, rows: slice, columns: slice) -> Array:
+    with _naming(name):
+        return data[rows, columns]
+
+
+def on_disk(path: Path, unpacked: Unpacked | None = None) -> Member:
+    return Member(path.stat().st_size, partial(io.FileIO, path), path, unpacked)
+
+
+def _unpacked(stream: IO[bytes], size: int) -> Member:
+    file = Unpacked(stream, size)
+    return on_disk(file.path, file)
 
 
 def _too_many(kind: str) -> LimitExceeded:
     return LimitExceeded(f"The {kind} holds more than {MOST_FILES:,} files. Give one cube's files only.")
 
 
-def _at_most(items: Iterable[T], kind: str) -> Iterator[T]:
-    rest = iter(items)
-    yield from islice(rest, MOST_FILES)
-    if any(True for _ in rest):
-        raise _too_many(kind)
+def at_most(items: Iterable[T], kind: str) -> Iterator[T]:
+    for count, item in enumerate(items):
+        if count == MOST_FILES:
+            raise _too_many(kind)
+        yield item
 
 
-class _Bounded(io.FileIO):
+class _Bounded:
     """`zipfile` takes its list of members in one read, and `tarfile` each member's notes."""
 
-    def read(self, size: int | None = -1, /) -> bytes:
-        if size is not None and size > _LARGEST_LISTING:
+    def __init__(self, file: Any) -> None:
+        self._file = file
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)
+
+    def read(self, size: int = -1) -> bytes:
+        if size > _LARGEST_LISTING:
             raise _too_many("archive")
-        return super().read(size)
+        return self._file.read(size)
 
 
 @contextmanager
-def files_of(source: Source) -> Iterator[Files]:
+def files_of(source: Source, opener: Callable[[Source], Cube]) -> Iterator[Files]:
     """The files of a folder, a zip, or a tar that may be compressed with gzip."""
     if source.path.is_dir():
-        yield Files("folder", folder_members(source.path), source)
+        yield Files("folder", at_most(folder_members(source.path), "folder"), source, opener)
         return
     with ExitStack() as stack:
-        content: IO[bytes] = stack.enter_context(_Bounded(source.path))
-        head = os.pread(content.fileno(), HEAD_BYTES, 0)
-        if kind_of(head) == "zip":
-            yield Files("zip", _zip_members(stack.enter_context(zipfile.ZipFile(content))), source)
-            return
-        if head.startswith(b"\x1f\x8b"):
-            content = stack.enter_context(_without_gzip(content, source))
-        yield Files(
-            "tar", _tar_members(stack.enter_context(tarfile.open(fileobj=content, mode="r:"))), source
-        )
+        file = stack.enter_context(io.FileIO(source.path))
+        head = os.pread(file.fileno(), HEAD_BYTES, 0)
+        if identify(head) is not TAR:
+            archive = stack.enter_context(zipfile.ZipFile(_Bounded(file)))  # type: ignore[call-overload]
+            yield Files("zip", _zip_members(archive, source), source, opener)
+        elif head.startswith(b"\x1f\x8b"):
+            yield Files("tar", _gzipped_members(file, source), source, opener)
+        else:
+            yield Files("tar", _tar_members(file, source), source, opener)
 
 
-def folder_members(folder: Path, deep: bool = True) -> Iterator[tuple[str, Member]]:
-    """The files in a folder and, if `deep`, under it. Hidden ones and links to folders are left out."""
-    for parent, folders, names in _at_most(os.walk(folder), "folder"):
-        folders[:] = sorted(name for name in folders if deep and not name.startswith("."))
-        paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
-        for path in filter(Path.is_file, paths):
-            yield (
-                path.relative_to(folder).as_posix(),
-                Member(path.stat().st_size, partial(io.FileIO, path), path),
-            )
+def folder_members(folder: Path, start: str = "") -> Iterator[tuple[str, Member]]:
+    """The files under a folder, without hidden ones, a Zarr store's chunks, and deeper links to folders."""
+    entries = sorted((each for each in os.scandir(folder) if not _is_hidden(each.name)), key=lambda e: e.name)
+    yield from ((start + e.name, on_disk(Path(e))) for e in entries if e.is_file())
+    if not any(entry.name in ZARR_MARKS for entry in entries):
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=not start) and os.access(entry, os.R_OK):
+                yield from folder_members(Path(entry), f"{start}{entry.name}/")
 
 
 def pack(folder: Path, target: Path) -> None:
-    """Write the files that a reader would see in a folder as a tar."""
     with tarfile.open(target, "w", dereference=True) as archive:
-        for name, _ in _at_most(folder_members(folder), "folder"):
+        for name, _ in at_most(folder_members(folder), "folder"):
             archive.add(folder / name, f"{folder.resolve().name}/{name}")
 
 
-def _zip_members(file: zipfile.ZipFile) -> Iterator[tuple[str, Member]]:
-    for member in _at_most(file.infolist(), "zip"):
+def _zip_members(file: zipfile.ZipFile, source: Source) -> Iterator[tuple[str, Member]]:
+    source.limits.check_unpacked(sum(each.file_size for each in file.infolist()), source.path.stat().st_size)
+    for member in at_most(file.infolist(), "zip"):
         if member.flag_bits & 1:
             raise InvalidInput(
                 "The zip is encrypted. Zip the files again without a password.", "unknown_format"
@@ -212,20 +245,53 @@ def _zip_members(file: zipfile.ZipFile) -> Iterator[tuple[str, Member]]:
             yield member.filename, Member(member.file_size, partial(file.open, member))
 
 
-def _tar_members(file: tarfile.TarFile) -> Iterator[tuple[str, Member]]:
+class _StrictEntry(tarfile.TarInfo):
+    """`tarfile` takes a damaged entry for the archive's end, and so loses the files behind it."""
+
+    @classmethod
+    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> "_StrictEntry":
+        try:
+            return super().frombuf(buf, encoding, errors)
+        except tarfile.HeaderError:
+            if buf == bytes(tarfile.BLOCKSIZE):
+                raise
+            raise EOFError from None
+
+
+def _tar_members(content: Any, source: Source, unpack: bool = False) -> Iterator[tuple[str, Member]]:
     """Plain files only: a link could stand for any other member, many times over."""
-    for member in _at_most(file, "tar"):
-        if member.isreg():
-            yield member.name, Member(member.size, partial(tarfile.ExFileObject, file, member))
+    last, declared = "its start", 0
+    try:
+        file = tarfile.TarFile(fileobj=_Bounded(content), tarinfo=_StrictEntry)  # type: ignore[arg-type]
+        for entry in at_most(file, "tar"):
+            last, declared = entry.name[-120:], declared + entry.size
+            _check_unpacked(declared, source)
+            if entry.isreg():
+                member = Member(entry.size, partial(tarfile.ExFileObject, file, entry))
+                yield entry.name, _unpacked(member.open(), entry.size) if unpack else member
+    except (EOFError, tarfile.ReadError, zlib.error):
+        raise InvalidInput(
+            f"The tar is damaged or cut short at or after {last}. Download or copy it again.", "damaged_file"
+        ) from None
 
 
-@contextmanager
-def _without_gzip(content: IO[bytes], source: Source) -> Iterator[IO[bytes]]:
-    """Members are read in any order, which a gzip stream allows only by starting again for each."""
-    with gzip.open(content) as stream, tempfile.TemporaryFile() as file:
-        while piece := stream.read(PIECE_BYTES):
-            file.write(piece)
-            source.limits.check_unpacked(file.tell(), source.path.stat().st_size)
-        file.seek(0)
-        with _Bounded(file.fileno(), closefd=False) as plain:
-            yield plain
+def _gzipped_members(file: io.FileIO, source: Source) -> Iterator[tuple[str, Member]]:
+    """A gzip stream can be read only from its start, so each member is unpacked as it passes."""
+    # It ends with its unpacked size, modulo 4 GiB. A stream that was cut short ends with any number.
+    packed = source.path.stat().st_size
+    if (size := int.from_bytes(os.pread(file.fileno(), 4, packed - 4), "little")) < 1032 * packed:
+        _check_unpacked(size, source)
+        Claim(size)
+    with gzip.open(file) as stream:
+        yield from _tar_members(stream, source, unpack=True)
+        # Its checksum is compared at its end, behind the tar's padding.
+        stream.read(_LARGEST_LISTING)
+
+
+def _check_unpacked(size: int, source: Source) -> None:
+    source.limits.check_unpacked(size, packed := source.path.stat().st_size)
+    if size > max(_EMPTY_BYTES, _EMPTY_RATIO * packed):
+        raise LimitExceeded(
+            f"The tar would unpack to {size:,} bytes, over {_EMPTY_RATIO} times its size, so its files are "
+            "nearly empty. If they do hold data, unpack it and give the folder, or zip them."
+        )

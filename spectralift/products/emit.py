@@ -5,6 +5,7 @@ The cube stays in the sensor's geometry, placed by control points. Its clouds ar
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,13 @@ from spectralift.cubes.cube import Cube
 from spectralift.cubes.rasters import Array, Lazy
 from spectralift.cubes.source import Source
 from spectralift.formats.notes import Variable, as_texts
-from spectralift.products.clouds import Legend, without_clouds
+from spectralift.layers.legends import CLOUD_MASK
+from spectralift.layers.quality import with_quality
 from spectralift.products.common import described, main_variable, only, placed_by_arrays
 from spectralift.products.containers import Files
 
 _QUANTITIES = {"reflectance": "surface reflectance", "radiance": "radiance"}
 _CLOUD_FLAGS = ("cloud flag", "cirrus flag", "dilated cloud flag", "spectf-cloud flag")
-_MASK = Legend("MASK", lambda values: values[..., 0] != 0)
 
 
 def from_files(files: Files) -> Cube | None:
@@ -30,7 +31,8 @@ def from_files(files: Files) -> Cube | None:
     taken = "".join(re.findall(r"_\d{8}T\d{6}", name)[-1:])
     mask, options = only(rf"EMIT_L2A_MASK[^/]*{taken}[^/]*\.nc$", files), files.source.options
     cube = files.open(name, options.replace(clouds="keep"))
-    return without_clouds(cube, lambda: files.open(mask, flat=True) if mask else None, _MASK, options)
+    layers = {CLOUD_MASK.title: partial(files.open, mask, flat=True)} if mask else {}
+    return with_quality(cube, layers, options, CLOUD_MASK)
 
 
 def from_hdf5(file: Any, variables: Mapping[str, Variable], source: Source) -> Cube | None:
@@ -41,7 +43,7 @@ def from_hdf5(file: Any, variables: Mapping[str, Variable], source: Source) -> C
         return None
     cube = placed_by_arrays(cube, variables.get("location/lon"), variables.get("location/lat"))
     cube = described(cube, sensor="emit", quantity=_QUANTITIES[name])
-    return without_clouds(cube, lambda: None, _MASK, source.options)
+    return with_quality(cube, {}, source.options, CLOUD_MASK)
 
 
 def _clouds(variables: Mapping[str, Variable], source: Source) -> Cube | None:

@@ -2,39 +2,52 @@
 
 import re
 
-import numpy as np
-
 from spectralift.cubes.cube import Cube
 from spectralift.cubes.labels import natural
+from spectralift.layers.legends import FMASK
+from spectralift.layers.quality import with_quality
 from spectralift.products import band_files
-from spectralift.products.clouds import Legend, without_clouds
-from spectralift.products.common import described, holds_counts, sensor_fields
+from spectralift.products.common import described, holds_counts, lacking, sensor_fields
 from spectralift.products.containers import Files
 
-_LAYER = re.compile(r"HLS\.(?P<kind>[LS])30\.[^/]*\.(?P<layer>\w+)\.tif$", re.I)
+_LAYER = re.compile(r"HLS\.?(?P<kind>[LS])30[._][^/]*?(?<=[._])(?P<layer>B\d[\dA]|Fmask|[SV][AZ]A)[._]", re.I)
 _SENSORS = {"L": "landsat-8", "S": "sentinel-2a"}
-_THERMAL = {"L": ("B10", "B11"), "S": ()}
-_FILL = 255
-_FMASK = Legend(
-    "Fmask",
-    # Bits 1 to 3 are cloud, next to cloud or shadow, and cloud shadow.
-    lambda values: values[..., 0].astype(np.uint8) & 0b1110 != 0,
-    lambda values: values[..., 0] == _FILL,
-)
+_SURFACE = {
+    "L": ("B01", "B02", "B03", "B04", "B05", "B06", "B07"),
+    "S": ("B01", "B02", "B03", "B04", "B05", "B06", "B07", "B08", "B8A", "B11", "B12"),
+}
+_TOP_OF_ATMOSPHERE = {"L": ("B09",), "S": ("B09", "B10")}
+_AS_LANDSAT = {"B01": "B1", "B02": "B2", "B03": "B3", "B04": "B4", "B8A": "B5", "B11": "B6", "B12": "B7"}
+"""S30's bands that were adjusted to the responses of Landsat 8's."""
 
 
-def from_files(files: Files) -> Cube:
+def from_files(files: Files) -> Cube | None:
     layers: band_files.Layers = {}
-    for name in sorted(files.members, key=natural):
+    for name in sorted(files.rasters, key=natural):
         if match := _LAYER.search(name):
             kind = match["kind"].upper()
             layers.setdefault(match["layer"].upper(), []).append(name)
-    names = [name for name in sorted(layers, key=natural) if name[0] == "B" and name not in _THERMAL[kind]]
+    if not layers:
+        return None
+    sensor, above, options = _SENSORS[kind], _TOP_OF_ATMOSPHERE[kind], files.source.options
+    names = [name for name in sorted(layers, key=natural) if name in (*_SURFACE[kind], *above)]
     bands = {name: layers.pop(name) for name in names}
-    cube = band_files.stack(files, bands, layers, sensor_fields(_SENSORS[kind], names).get("wavelengths"))
+    cube = band_files.stack(files, bands or layers, layers, sensor_fields(sensor, names).get("wavelengths"))
     chosen = cube.info.band_names or ()
-    cube = described(cube, **sensor_fields(_SENSORS[kind], chosen))
+    fields = sensor_fields(sensor, chosen)
+    for band, name in enumerate(chosen if kind == "S" and "fwhm" in fields else ()):
+        if name in _AS_LANDSAT:
+            adjusted = sensor_fields(_SENSORS["L"], [_AS_LANDSAT[name]])
+            fields["wavelengths"][band], fields["fwhm"][band] = adjusted["wavelengths"] + adjusted["fwhm"]
+    cube = described(cube, **fields)
     if set(chosen) <= set(names):
-        counts = {"scale": 1e-4, "nodata": -9999} if holds_counts(cube) else {}
-        cube = described(cube, quantity="surface reflectance", **counts)
-    return without_clouds(cube, band_files.opener(files, layers, "FMASK"), _FMASK, files.source.options)
+        counts = {"scale": 1e-4, "offset": 0, "nodata": -9999} if holds_counts(cube) else {}
+        aside = [name for name in chosen if name in above]
+        if len(aside) == len(chosen):
+            cube = described(cube, quantity="top-of-atmosphere reflectance", **counts)
+        else:
+            note = [f"Set aside as top-of-atmosphere reflectance: {', '.join(aside)}."] * bool(aside)
+            bad = [chosen.index(name) for name in aside]
+            cube = described(cube, *note, quantity="surface reflectance", bad_bands=bad, **counts)
+    cube = with_quality(cube, band_files.openers(files, layers), options, FMASK)
+    return lacking(cube, _SURFACE[kind], options)

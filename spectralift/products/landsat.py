@@ -11,8 +11,9 @@ from spectralift.cubes.labels import natural
 from spectralift.errors import InvalidInput
 from spectralift.formats import markup
 from spectralift.products import band_files
-from spectralift.products.clouds import QA_PIXEL, without_clouds
-from spectralift.products.common import described, holds_counts, only, sensor_fields
+from spectralift.layers.legends import QA_PIXEL
+from spectralift.layers.quality import with_quality
+from spectralift.products.common import described, holds_counts, lacking, only, sensor_fields
 from spectralift.products.containers import Files
 from spectralift.sensors.curves import built_in_curves
 
@@ -26,6 +27,7 @@ _LAYER = re.compile(
     r"(?:_(?:clip|crop|cut|sub|aoi)[A-Z]*)?\.TIFF?$",
     re.I,
 )
+_ABOVE = "top-of-atmosphere reflectance"
 _LEVEL_2 = {"MULT": 2.75e-5, "ADD": -0.2}
 """The same for every band and scene of Collection 2."""
 _SCANNER = {"B1": (550, 100), "B2": (650, 100), "B3": (750, 100), "B4": (950, 300)}
@@ -62,7 +64,9 @@ def from_files(files: Files) -> Cube | None:
         cube = described(cube, sensor=f"{sensor}-mss", wavelengths=centres, fwhm=widths)
     if holds_counts(cube) and all(name.startswith("B") for name in names):
         cube = _calibrated(described(cube, nodata=0), _metadata(entries, surface), surface, scene[0])
-    return without_clouds(cube, band_files.opener(files, layers, "QA_PIXEL"), QA_PIXEL, files.source.options)
+    cube = with_quality(cube, band_files.openers(files, layers), files.source.options, QA_PIXEL)
+    # Level 2 has no cirrus band.
+    return lacking(cube, [band for band in reflective if band != "B9" or not surface], files.source.options)
 
 
 def _identifier(entries: list[Entry]) -> str:
@@ -83,7 +87,8 @@ def _calibrated(cube: Cube, metadata: dict[str, str], surface: bool, scene: str)
         for term in ("MULT", "ADD")
     )
     if None in (*gains, *offsets) or not (surface or "SUN_ELEVATION" in metadata):
-        return described(cube, "The values are left as counts, since no MTL file gives their reflectance.")
+        note = "The values are left as counts, since no MTL file gives their reflectance."
+        return described(cube, note, quantity=_ABOVE if "_L1" in scene.upper() else None)
     # Level 1's factors give reflectance times the sine of the sun's elevation.
     elevation = 90 if surface else float(metadata["SUN_ELEVATION"])
     if elevation <= 0:
@@ -93,7 +98,7 @@ def _calibrated(cube: Cube, metadata: dict[str, str], surface: bool, scene: str)
         cube,
         scale=[float(gain or 0) / sine for gain in gains],
         offset=[float(offset or 0) / sine for offset in offsets],
-        quantity="surface reflectance" if surface else "top-of-atmosphere reflectance",
+        quantity="surface reflectance" if surface else _ABOVE,
     )
 
 

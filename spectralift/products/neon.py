@@ -11,7 +11,7 @@ import numpy as np
 from spectralift.cubes.cube import Cube
 from spectralift.cubes.source import Source
 from spectralift.formats.notes import Variable, as_texts
-from spectralift.products import matching
+from spectralift.products.marks import matching
 from spectralift.products.common import described, main_variable
 
 

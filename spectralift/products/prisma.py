@@ -13,11 +13,11 @@ from spectralift.cubes.cube import Cube
 from spectralift.cubes.rasters import Array, Lazy
 from spectralift.cubes.source import Source, describe
 from spectralift.formats.notes import Variable
-from spectralift.products import matching
-from spectralift.products.clouds import Legend, without_clouds
+from spectralift.products.marks import matching
+from spectralift.layers.legends import CLOUD_MASK
+from spectralift.layers.quality import with_quality
 from spectralift.products.common import described, is_asked_for, placed_by_arrays
 
-_CLOUD_MASK = Legend("Cloud_Mask", lambda values: values[..., 0] == 1)
 _PIXEL_METRES = 30
 
 
@@ -39,14 +39,11 @@ def from_hdf5(file: Any, variables: Mapping[str, Variable], source: Source) -> C
     cube = described(
         cube, sensor="prisma", quantity="surface reflectance" if surface else "radiance", **place
     )
-
-    def clouds() -> Cube | None:
-        flags = variables.get(f"{swath}/Data Fields/Cloud_Mask")
-        if flags is None or flags.shape != cube.shape[:2]:
-            return None
-        return Cube(flags.raster((0, 1), source), cube.info.with_bands(1, np.dtype(flags.dtype).name))
-
-    return without_clouds(cube, clouds, _CLOUD_MASK, source.options)
+    layers = {}
+    if (flags := variables.get(f"{swath}/Data Fields/Cloud_Mask")) and flags.shape == cube.shape[:2]:
+        info = cube.info.with_bands(1, np.dtype(flags.dtype).name)
+        layers["Cloud_Mask"] = lambda: Cube(flags.raster((0, 1), source), info)
+    return with_quality(cube, layers, source.options, CLOUD_MASK)
 
 
 def _joined(cubes: dict[str, Variable], notes: Mapping[str, Any], source: Source) -> Cube:

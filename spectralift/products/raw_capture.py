@@ -1,9 +1,11 @@
 """A drone camera's raw capture, which is refused: MicaSense's, and likewise Parrot's and DJI's."""
 
+from contextlib import suppress
+
 from spectralift.errors import InvalidInput
-from spectralift.files.reading import kind_of
+from spectralift.formats.registry import identify
 from spectralift.formats import xmp
-from spectralift.products import matching
+from spectralift.products.marks import matching
 from spectralift.products.containers import Files
 
 _CORRECTIONS = {
@@ -29,10 +31,12 @@ def refuse_raw_capture(files: Files) -> None:
 
 
 def _is_raw(files: Files, name: str) -> bool:
-    if kind_of(files.start(name, 8)) != "TIFF":
+    if not (format := identify(files.start(name, 8))) or format.title != "TIFF":
         return False
     from spectralift.geo import gdal
 
-    with gdal.confined(), gdal.open_dataset(files.path(name), driver="GTiff") as dataset:
+    with suppress(OSError), gdal.confined(), gdal.open_dataset(files.path(name), driver="GTiff") as dataset:
         unplaced = dataset.dtypes[0] == "uint16" and not dataset.crs
         return unplaced and not _CORRECTIONS.isdisjoint(xmp.properties(dataset))
+    # A damaged file is named when it is opened as a band.
+    return False

@@ -9,14 +9,15 @@ from spectralift.cubes.cube import Cube
 from spectralift.cubes.labels import designation
 from spectralift.cubes.source import Source, with_flags
 from spectralift.cubes.views import cut
-from spectralift.products.clouds import SCL, without_clouds
+from spectralift.layers.legends import SCL
+from spectralift.layers.quality import with_quality
 from spectralift.products.common import described, holds_counts, sensor_fields
 from spectralift.sensors.curves import BUILT_IN
 
 _SPECIAL_VALUES = {"NODATA": 0, "SATURATED": 65535}
 
 
-def applied(cube: Cube, dataset: Any, source: Source) -> Cube:
+def from_tiff(cube: Cube, dataset: Any, source: Source) -> Cube:
     """Reflectance is (count + offset) / quantification value. Layers that are no bands are left out."""
     shared = dataset.tags()
     surface = "BOA_QUANTIFICATION_VALUE" in shared
@@ -47,4 +48,7 @@ def applied(cube: Cube, dataset: Any, source: Source) -> Cube:
         cube = with_flags(cube, lambda counts: np.isin(counts, marks), source)
     if "SCL" not in names:
         return cube
-    return without_clouds(cube, lambda: cut(whole, bands=[names.index("SCL")]), SCL, source.options)
+    return with_quality(cube, {"SCL": lambda: cut(whole, bands=["SCL"])}, source.options, SCL)
+
+
+applied = from_tiff

@@ -1,0 +1,207 @@
+"""The one way to find the data among the files of a folder or an archive.
+
+A scene is what one cube is read from: a product's folder, a folder of one file a band, or one file.
+"""
+
+import os
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import Literal, NamedTuple
+
+from spectralift.products.marks import is_marked
+from spectralift.cubes.labels import band_key, common_name, designation, natural
+from spectralift.errors import SpectraliftError
+from spectralift.formats.registry import ALL_FORMATS, LIBRARY_SUFFIX, SPECTRA_SUFFIXES, ZARR_MARKS
+from spectralift.layers.legends import CLOUD_MASK, DATA_MASK, named
+from spectralift.layers.names import is_band, words
+from spectralift.products.band_files import are_bands
+from spectralift.products.containers import Files
+from spectralift.tables.samples import further_spectra, is_notes
+
+_DEEPEST = 32
+_ARCHIVE = re.compile(r"\.(zip|tar|tar\.gz|tgz|npz)$", re.I)
+_ORDERED_PRODUCT = re.compile(r"(^|/)(ENMAP|DESIS|PRS_|S2[A-D]_|L[COTEM]0\d_)[^/]*$", re.I)
+_PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp")
+_DATA_SUFFIXES = (*(suffix for format in ALL_FORMATS for suffix in format.suffixes), *ZARR_MARKS)
+_PART_OF_SCENE = re.compile(r"R?[0-9]{1,3}m|IMG_DATA", re.I)
+_NO_DATA_FOLDER = re.compile(r"(preview|thumbnail|quicklook|logo|tool|mask)s?|browse|qi|qi data|macosx")
+_COMPANY = re.compile(
+    r"\b(previews?|thumb(nail)?s?|quicklooks?|ql|browse|logos?|rgb(scene|viewfinder|background)"
+    r"|(dark|white) ?(ref|reference|current))[0-9]*\b"
+)
+_SURFACE, _UNFINISHED = {"reflectance", "refl", "rfl", "sr"}, {"raw", "radiance", "rad", "rdn", "visual"}
+_VARIANTS = {"analytic", "analyticms", "bgrn", "8b", "harmonized", "toar", "clip", "reproject", "file", "format"}
+VARIANT_WORDS = _SURFACE | _UNFINISHED | _VARIANTS | {"stack", "bands"}
+"""The words in which the names of one scene's files differ, as in Planet's `3B_AnalyticMS_SR_8b_clip`."""
+
+
+class Scene(NamedTuple):
+    name: str
+    """The file or folder, from the top of the delivery."""
+    kind: Literal["product", "bands", "zarr", "archive", "file", "text"]
+    members: list[str]
+    """The files that it may be read from, with its metadata and quality layers."""
+
+
+def scenes(files: Files) -> list[Scene]:
+    """The scenes by name. Previews, logos, references, masks and notes are none."""
+    top = _Folder("")
+    for name in files.members:
+        top.add(name)
+    found = _scenes(top, files)
+    # Text beside cubes is notes, labels or wavelengths. Beside spectral libraries it may be spectra.
+    others = [scene for scene in found if scene.kind != "text"]
+    if all(scene.name.lower().endswith((LIBRARY_SUFFIX, *SPECTRA_SUFFIXES)) for scene in others):
+        texts = {scene.name: scene for scene in found if scene.kind == "text"}
+        spectra = further_spectra([each.name for each in others], texts, files.open) if others else texts
+        others += [texts[name] for name in spectra]
+    # A lone scene's metadata and quality layers may lie anywhere.
+    if len(others) == 1:
+        rasters = set(files.rasters if others[0].kind == "bands" else ()) - set(others[0].members)
+        return [others[0]._replace(members=[n for n in files.members if n not in rasters or named(_stem(n))])]
+    return sorted(others, key=lambda scene: natural(scene.name))
+
+
+class _Folder:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.own: list[str] = []
+        self.all: list[str] = []
+        self.inner: dict[str, _Folder] = {}
+
+    def add(self, name: str) -> None:
+        """A folder for one pixel size, such as Sentinel-2's R20m, is part of the one around it."""
+        folder = self
+        for part in name.split("/")[:-1][:_DEEPEST]:
+            if not _PART_OF_SCENE.fullmatch(part):
+                folder.all.append(name)
+                path = name[: name.index(f"{part}/", len(folder.name)) + len(part)]
+                folder = folder.inner.setdefault(part, _Folder(path))
+        folder.all.append(name)
+        folder.own.append(name)
+
+
+def _scenes(folder: _Folder, files: Files) -> list[Scene]:
+    if any(PurePosixPath(name).name in ZARR_MARKS for name in folder.own):
+        return [Scene(folder.name, "zarr", folder.own)]
+    if is_marked(folder.own) and files.within(folder.all).rasters:
+        return [Scene(folder.name, "product", folder.all)]
+    here = files.within(folder.own)
+    rasters = [name for name in here.rasters if not name.lower().endswith(SPECTRA_SUFFIXES)]
+    if are_bands(here, rasters):
+        return [Scene(folder.name, "bands", folder.own)]
+    inner = [
+        scene
+        for part, each in folder.inner.items()
+        if not (_NO_DATA_FOLDER.fullmatch(words(part)) and (len(folder.inner) > 1 or rasters))
+        for scene in _scenes(each, files)
+    ]
+    own = [Scene(name, "file", folder.own) for name in rasters]
+    own += [Scene(name, "archive", []) for name in _archives(here, [*rasters, *folder.inner])]
+    kept = _without_company([*own, *(scene for scene in inner if scene.kind != "text")], files)
+    if any(scene.name in here.members for scene in kept):
+        # Beside whole cubes, a folder of images holds their masks, errors or results.
+        kept = [scene for scene in kept if scene.name in here.members or scene.kind in ("product", "zarr")]
+    elif members := _bands_in_folders(kept, files):
+        return [Scene(folder.name, "bands", members)]
+    texts = [name for name in folder.own if name.lower().endswith(SPECTRA_SUFFIXES) and not is_notes(name)]
+    return kept + [Scene(name, "text", []) for name in texts] + [each for each in inner if each.kind == "text"]
+
+
+def _bands_in_folders(found: list[Scene], files: Files) -> list[str]:
+    """The files of several folders, if each band that their names give is in one of them only."""
+    if len(found) < 2 or any(scene.kind not in ("file", "bands") for scene in found):
+        return []
+    part = files.within(name for scene in found for name in scene.members)
+    names = [stem for stem in map(_stem, part.rasters) if is_band(stem)]
+    distinct = len({band_key(name) for name in names if designation(name) or common_name(name)}) == len(names)
+    return list(part.members) if distinct and are_bands(part, part.rasters) else []
+
+
+def _archives(files: Files, others: Collection[str]) -> list[str]:
+    """Those that may hold cubes, and that do not lie beside what was unpacked from them."""
+    stems = {_stem(name) for name in others}
+    names = [name for name in filter(_ARCHIVE.search, files.members) if _stem(name) not in stems]
+    if files.kind == "folder":
+        return [name for name in names if _holds_data(files.path(name))]
+    # Looking into an archive inside another would unpack it, so there its name decides.
+    return list(filter(_ORDERED_PRODUCT.search, names)) or ([] if files.rasters else names)
+
+
+def _listing(path: Path) -> list[str] | None:
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return archive.namelist()
+    return None
+
+
+def holds_pair(path: Path) -> bool:
+    return "low_atoms.npy" in (_listing(path) or ())
+
+
+def _holds_data(path: Path) -> bool:
+    """Not a dictionary pair or a zip of shapefiles. A damaged archive counts, so that it gets its message."""
+    names = _listing(path)
+    return names is None or (
+        "low_atoms.npy" not in names and any(name.lower().endswith(_DATA_SUFFIXES) for name in names)
+    )
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"(\.SAFE)?(\.tar)?(\.[A-Za-z]\w{0,4})?$", "", name.rpartition("/")[2], count=1)
+
+
+def _without_company(found: list[Scene], files: Files) -> list[Scene]:
+    """Leave out the files that only go with others. A word that every name has tells nothing."""
+    if len(found) < 2:
+        return found
+    names = {scene.name: words(_stem(scene.name)).split() for scene in found}
+    uses = Counter(word for name in names.values() for word in set(name))
+    own = {name: " ".join(w for w in each if uses[w] < len(names)) for name, each in names.items()}
+    pictures = {scene.name for scene in found if scene.name.lower().endswith(_PICTURES)}
+    cubes = {_subject(names[name]) for name in names if name not in pictures}
+    finished = {_subject(each): name for name, each in names.items() if _SURFACE.intersection(each)}
+
+    def is_company(name: str) -> bool:
+        subject = _subject(names[name])
+        layer = named(own[name])
+        if _COMPANY.search(own[name]) or (layer and layer[0] not in (CLOUD_MASK, DATA_MASK)):
+            return True
+        if name in pictures and cubes and (subject in cubes or not is_band(own[name])):
+            return True
+        # Counts or radiance beside the same scene's reflectance, or in a camera's folder for them.
+        folder = PurePosixPath(name).parent
+        if subject in finished and not _SURFACE.intersection(names[name]):
+            return PurePosixPath(finished[subject]).parent == folder or folder.name in ("capture", "raw")
+        # A whole cube may be called `clouds` or `face_mask`, so its bands decide.
+        with suppress(SpectraliftError):
+            return not is_band(own[name]) and files.open(name, flat=True).shape[2] == 1
+        return False
+
+    return [scene for scene in found if scene.kind != "file" or not is_company(scene.name)] or found
+
+
+def _subject(name: Iterable[str]) -> tuple[str, ...]:
+    return tuple(word for word in name if word not in VARIANT_WORDS)
+
+
+def quality_layers(name: str, files: Files, alone: bool = False) -> list[str]:
+    """The quality layers of a file: those that are named after it, or else all if it is `alone`."""
+    whose = {other: found[1] for other in files.rasters if other != name and (found := named(_stem(other)))}
+    subject = _subject(words(_stem(name)).split())
+    own = [other for other, start in whose.items() if subject and _subject(start.split()) == subject]
+    return own if own or not alone else list(whose)
+
+
+def beside(path: Path) -> list[Path]:
+    """The files in a file's folder that are named after it, and as quality layers are."""
+    ends = (word.start() for word in re.finditer(r"[\W_][^\W_]+", path.stem) if word[0][1:].lower() in VARIANT_WORDS)
+    start = path.stem[: next(ends, None)]
+    with suppress(PermissionError):
+        names = [name for name in os.listdir(path.parent) if name.startswith(start) and name != path.name]
+        layers = [name for name in names if not name[len(start) :][:1].isalnum() and named(_stem(name))]
+        return [other for other in map(path.with_name, sorted(layers)) if other.is_file()]
+    return []
