@@ -71,7 +71,7 @@ def _not_zero(scale: float | tuple[float, ...]) -> float | tuple[float, ...]:
 
 Wavelengths = Annotated[tuple[PositiveFloat, ...], Field(min_length=1), BeforeValidator(_as_numbers)]
 Sizes = Annotated[tuple[Annotated[float, Field(ge=1e-3, le=1e5)], ...], BeforeValidator(_as_metres)]
-_Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")]
+_Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
 Names = Annotated[tuple[_Name, ...], Field(min_length=1, max_length=4096), BeforeValidator(_as_names)]
 Bands = Annotated[tuple[int | str, ...], Field(min_length=1, max_length=4096), BeforeValidator(_as_bands)]
 Numbers = Annotated[tuple[float, ...], BeforeValidator(_as_numbers)]

@@ -1,5 +1,6 @@
 """The disk space that reading takes in temporary files. It is claimed before it is used."""
 
+import os
 import shutil
 import tempfile
 import weakref
@@ -51,7 +52,7 @@ class Unpacked:
         handle, name = tempfile.mkstemp(prefix="spectralift-")
         self.path = Path(name)
         weakref.finalize(self, self.path.unlink, missing_ok=True)
-        with open(handle, "wb") as file:
+        with os.fdopen(handle, "wb") as file:
             while piece := stream.read(min(PIECE_BYTES, size - file.tell())):
                 file.write(piece)
 

@@ -6,7 +6,6 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from spectralift.products.marks import from_files
 from spectralift.cubes.bands import listed
 from spectralift.cubes.cube import Cube
 from spectralift.cubes.rasters import Array, scratch
@@ -21,6 +20,7 @@ from spectralift.formats.variables import read_variables
 from spectralift.layers.quality import noted, with_own_layers, with_quality
 from spectralift.products import band_files, planet
 from spectralift.products.containers import Files, Member, files_of
+from spectralift.products.marks import from_files
 from spectralift.products.raw_capture import refuse_raw_capture
 from spectralift.tables import samples as tables
 
@@ -34,7 +34,9 @@ def read(source: Source, nested: bool = False) -> Cube:
         alone = len(found) == 1
         if chosen := _chosen(found, files):
             found, files.source = [chosen], replace(source, options=source.options.replace(variable=None))
-        elif source.options.variable and alone and found[0].kind in ("product", "bands") and files.rasters[1:]:
+        elif (
+            source.options.variable and alone and found[0].kind in ("product", "bands") and files.rasters[1:]
+        ):
             raise _unknown(files.rasters, files)
         if len(found) == 1:
             return _read_scene(found[0], files, alone)

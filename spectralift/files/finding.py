@@ -12,7 +12,6 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
-from spectralift.products.marks import is_marked
 from spectralift.cubes.labels import band_key, common_name, designation, natural
 from spectralift.errors import SpectraliftError
 from spectralift.formats.registry import ALL_FORMATS, LIBRARY_SUFFIX, SPECTRA_SUFFIXES, ZARR_MARKS
@@ -20,6 +19,7 @@ from spectralift.layers.legends import CLOUD_MASK, DATA_MASK, named
 from spectralift.layers.names import is_band, words
 from spectralift.products.band_files import are_bands
 from spectralift.products.containers import Files
+from spectralift.products.marks import is_marked
 from spectralift.tables.samples import further_spectra, is_notes
 
 _DEEPEST = 32
@@ -34,7 +34,18 @@ _COMPANY = re.compile(
     r"|(dark|white) ?(ref|reference|current))[0-9]*\b"
 )
 _SURFACE, _UNFINISHED = {"reflectance", "refl", "rfl", "sr"}, {"raw", "radiance", "rad", "rdn", "visual"}
-_VARIANTS = {"analytic", "analyticms", "bgrn", "8b", "harmonized", "toar", "clip", "reproject", "file", "format"}
+_VARIANTS = {
+    "analytic",
+    "analyticms",
+    "bgrn",
+    "8b",
+    "harmonized",
+    "toar",
+    "clip",
+    "reproject",
+    "file",
+    "format",
+}
 VARIANT_WORDS = _SURFACE | _UNFINISHED | _VARIANTS | {"stack", "bands"}
 """The words in which the names of one scene's files differ, as in Planet's `3B_AnalyticMS_SR_8b_clip`."""
 
@@ -109,7 +120,9 @@ def _scenes(folder: _Folder, files: Files) -> list[Scene]:
     elif members := _bands_in_folders(kept, files):
         return [Scene(folder.name, "bands", members)]
     texts = [name for name in folder.own if name.lower().endswith(SPECTRA_SUFFIXES) and not is_notes(name)]
-    return kept + [Scene(name, "text", []) for name in texts] + [each for each in inner if each.kind == "text"]
+    return (
+        kept + [Scene(name, "text", []) for name in texts] + [each for each in inner if each.kind == "text"]
+    )
 
 
 def _bands_in_folders(found: list[Scene], files: Files) -> list[str]:
@@ -198,10 +211,14 @@ def quality_layers(name: str, files: Files, alone: bool = False) -> list[str]:
 
 def beside(path: Path) -> list[Path]:
     """The files in a file's folder that are named after it, and as quality layers are."""
-    ends = (word.start() for word in re.finditer(r"[\W_][^\W_]+", path.stem) if word[0][1:].lower() in VARIANT_WORDS)
+    ends = (
+        word.start()
+        for word in re.finditer(r"[\W_][^\W_]+", path.stem)
+        if word[0][1:].lower() in VARIANT_WORDS
+    )
     start = path.stem[: next(ends, None)]
     with suppress(PermissionError):
-        names = [name for name in os.listdir(path.parent) if name.startswith(start) and name != path.name]
+        names = [e.name for e in os.scandir(path.parent) if e.name.startswith(start) and e.name != path.name]
         layers = [name for name in names if not name[len(start) :][:1].isalnum() and named(_stem(name))]
         return [other for other in map(path.with_name, sorted(layers)) if other.is_file()]
     return []

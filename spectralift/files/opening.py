@@ -8,7 +8,6 @@ from spectralift.cubes.source import Source, damaged, parsing
 from spectralift.errors import InvalidInput
 from spectralift.formats import envi, sidecars
 from spectralift.formats.registry import (
-    ALL_FORMATS,
     ENVI,
     ENVI_PLOT_TITLE,
     HDF5,

@@ -47,7 +47,9 @@ def without_fill(cube: Cube) -> Cube:
             stored[row, column, 0].item()
             for row in (0, -1)
             for column in (0, -1)
-            if flat[row, column] and down[row] == row % cube.shape[0] and across[column] == column % cube.shape[1]
+            if flat[row, column]
+            and down[row] == row % cube.shape[0]
+            and across[column] == column % cube.shape[1]
         }
     if not (markers := tuple(sorted(found - {info.nodata}))):
         return cube

@@ -48,7 +48,9 @@ def with_quality(cube: Cube, layers: Openers, options: ReadOptions, expected: Le
         if layer.shape[2] in legend.bands and (expected or legend.holds(_distinct(layer))):
             decodable.append((legend, layer))
         else:
-            cube = noted(cube, f"The layer {name[-120:]} masks nothing, since it holds no {legend.title} flags.")
+            cube = noted(
+                cube, f"The layer {name[-120:]} masks nothing, since it holds no {legend.title} flags."
+            )
     return _decoded(cube, decodable, " Read it with clouds=keep to keep them.")
 
 
@@ -60,13 +62,19 @@ def with_own_layers(cube: Cube, options: ReadOptions) -> Cube:
     # Without two bands that are named as such, the names may mean anything.
     if not others or sum(bool(designation(names[b]) or common_name(names[b])) for b in bands) < 2:
         return cut(cube, bands=options.bands)
-    flags = [name for name in others if (found := named(name)) and not (options.clouds == "keep" and found[0].cloudy)]
+    flags = [
+        name
+        for name in others
+        if (found := named(name)) and not (options.clouds == "keep" and found[0].cloudy)
+    ]
     layers = _copied(cut(cube, bands=flags)) if flags else cube
     counted = (options.wavelengths, options.scale, options.offset, options.pixel_sizes)
     if options.bands or any(isinstance(values, tuple) and len(values) == len(names) for values in counted):
         kept = cut(cube, bands=options.bands)
     else:
-        kept = noted(cut(cube, bands=bands), f"These layers are no bands, and were set aside: {listed(others)}.")
+        kept = noted(
+            cut(cube, bands=bands), f"These layers are no bands, and were set aside: {listed(others)}."
+        )
     return with_quality(kept, {n: lambda n=n: cut(layers, bands=[n]) for n in flags}, options)  # type: ignore[misc]
 
 
@@ -137,7 +145,9 @@ def _decoded(cube: Cube, layers: Sequence[tuple[Legend, Cube]], advice: str = ""
         decisions.insert(0, sentence + advice * bool(share))
         cube = replace(cube, info=cube.info.replace(cloud_share=share))
     masks = [_clear(state, layer, cube) for state, layer in states.values() if titles or state.any()]
-    return noted(replace(cube, mask=all_of([*masks, cube.mask], cube.shape[:2])), *decisions) if masks else cube
+    return (
+        noted(replace(cube, mask=all_of([*masks, cube.mask], cube.shape[:2])), *decisions) if masks else cube
+    )
 
 
 def _mark(state: Array, layer: Cube, legend: Legend) -> int:

@@ -45,7 +45,9 @@ def stacked(names: list[str], bands: list[Cube], source: Source) -> Cube:
 
     def valid(band: Cube) -> Raster:
         finite = Lazy(band.shape[:2], bool, lambda *window: np.isfinite(band.values(*window)[..., 0]))
-        return on_grid(band.mask if agreed and band.mask is not None else finite, band.info, grid, size, "bool")
+        return on_grid(
+            band.mask if agreed and band.mask is not None else finite, band.info, grid, size, "bool"
+        )
 
     # A cube has one no-data value, so bands that disagree on it become a mask.
     agreed = len({info.nodata for info in infos}) == 1

@@ -12,15 +12,15 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from spectralift.cubes.bands import band_indices, listed, name_fields
-from spectralift.cubes.cube import ALL, Cube
+from spectralift.cubes.cube import Cube
 from spectralift.cubes.labels import COMMON_BANDS, common_name, designation, natural
-from spectralift.cubes.views import cut
-from spectralift.errors import InvalidInput, SpectraliftError
-from spectralift.layers.stacking import stacked
 from spectralift.cubes.rasters import Lazy
+from spectralift.cubes.views import cut
+from spectralift.errors import InvalidInput
 from spectralift.layers.fill import probes
 from spectralift.layers.names import is_band, words
 from spectralift.layers.quality import Openers, noted, with_quality
+from spectralift.layers.stacking import stacked
 from spectralift.products.containers import Files
 
 Layers = dict[str, list[str]]
@@ -205,7 +205,9 @@ def _without_data_mask(cube: Cube) -> Cube:
     """A band's file may have a second layer that is 0 outside the data and at one level within."""
     if cube.shape[2] != 2:
         return cube
-    levels = set(np.unique(np.concatenate([cube.data[each][..., 1].ravel() for each in probes(cube)])).tolist())
+    levels = set(
+        np.unique(np.concatenate([cube.data[each][..., 1].ravel() for each in probes(cube)])).tolist()
+    )
     if len(levels - {0}) > 1 or not levels <= {0, 1, 255, 65535}:
         return cube
     valid = Lazy(cube.shape[:2], bool, lambda *window: cube.data[window][..., 1] != 0)

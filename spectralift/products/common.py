@@ -9,16 +9,16 @@ import numpy as np
 from spectralift.cubes.bands import listed
 from spectralift.cubes.cube import Cube
 from spectralift.cubes.labels import band_key
+from spectralift.cubes.options import ReadOptions
 from spectralift.cubes.source import Source, describe
 from spectralift.errors import InvalidInput
 from spectralift.formats.notes import Variable
 from spectralift.formats.variables import read_variables
 from spectralift.geo import geolocation
-from spectralift.cubes.options import ReadOptions
 from spectralift.layers.fill import probes
 from spectralift.layers.quality import noted
-from spectralift.products.marks import matching
 from spectralift.products.containers import Files
+from spectralift.products.marks import matching
 from spectralift.sensors.curves import built_in_curves
 
 _LARGEST_REFLECTANCE = 100

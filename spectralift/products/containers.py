@@ -6,7 +6,7 @@ import os
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from copy import copy
 from dataclasses import replace
@@ -31,7 +31,10 @@ _EMPTY_RATIO, _EMPTY_BYTES = 500, 256 << 20
 """Deflate packs zeros 1,030 to one. A large archive that packs half as well holds nothing else."""
 _ARCHIVES = ("zip", TAR.title)
 _RASTER_SUFFIXES = tuple(
-    suffix for each in ALL_FORMATS if each.signatures and each.title not in _ARCHIVES for suffix in each.suffixes
+    suffix
+    for each in ALL_FORMATS
+    if each.signatures and each.title not in _ARCHIVES
+    for suffix in each.suffixes
 )
 T = TypeVar("T")
 
@@ -51,7 +54,11 @@ class Files:
     """
 
     def __init__(
-        self, kind: str, members: Iterable[tuple[str, Member]], source: Source, opener: Callable[[Source], Cube]
+        self,
+        kind: str,
+        members: Iterable[tuple[str, Member]],
+        source: Source,
+        opener: Callable[[Source], Cube],
     ) -> None:
         self.kind, self.source, self.opener = kind, source, opener
         named = ((PurePosixPath(name.replace("\\", "/")), member) for name, member in members)

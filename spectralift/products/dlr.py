@@ -50,7 +50,9 @@ def from_files(files: Files) -> Cube | None:
         scale=gains or None,
         offset=offsets or None,
         nodata=usual if cube.info.nodata is None else None,
-        bad_bands=sorted({band for band, mean in enumerate(means) if mean == _NO_MEAN} | {*cube.info.bad_bands}),
+        bad_bands=sorted(
+            {band for band, mean in enumerate(means) if mean == _NO_MEAN} | {*cube.info.bad_bands}
+        ),
         sensor=sensor,
         quantity="surface reflectance" if surface else "radiance",
     )

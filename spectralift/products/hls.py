@@ -10,7 +10,7 @@ from spectralift.products import band_files
 from spectralift.products.common import described, holds_counts, lacking, sensor_fields
 from spectralift.products.containers import Files
 
-_LAYER = re.compile(r"HLS\.?(?P<kind>[LS])30[._][^/]*?(?<=[._])(?P<layer>B\d[\dA]|Fmask|[SV][AZ]A)[._]", re.I)
+_LAYER = re.compile(r"HLS\.?(?P<kind>[LS])30[._][^/]*?(?<=[._])(?P<layer>B\d[\dA]?|Fmask|[SV][AZ]A)[._]", re.I)
 _SENSORS = {"L": "landsat-8", "S": "sentinel-2a"}
 _SURFACE = {
     "L": ("B01", "B02", "B03", "B04", "B05", "B06", "B07"),
@@ -26,7 +26,7 @@ def from_files(files: Files) -> Cube | None:
     for name in sorted(files.rasters, key=natural):
         if match := _LAYER.search(name):
             kind = match["kind"].upper()
-            layers.setdefault(match["layer"].upper(), []).append(name)
+            layers.setdefault(re.sub(r"^B(\d)$", r"B0\1", match["layer"].upper()), []).append(name)
     if not layers:
         return None
     sensor, above, options = _SENSORS[kind], _TOP_OF_ATMOSPHERE[kind], files.source.options

@@ -10,9 +10,9 @@ from spectralift.cubes.cube import Cube
 from spectralift.cubes.labels import natural
 from spectralift.errors import InvalidInput
 from spectralift.formats import markup
-from spectralift.products import band_files
 from spectralift.layers.legends import QA_PIXEL
 from spectralift.layers.quality import with_quality
+from spectralift.products import band_files
 from spectralift.products.common import described, holds_counts, lacking, only, sensor_fields
 from spectralift.products.containers import Files
 from spectralift.sensors.curves import built_in_curves

@@ -32,7 +32,9 @@ TILE_METADATA = r"(^|/)(granule_)?metadata\.xml$|MTD_TL\.xml$"
 """Sentinel-2's, under the names that AWS, Earth Search and ESA give it."""
 PRODUCTS = (
     Product("sentinel2", file=r"MTD_MSIL(1C|2A)\.xml$|T\d\d[A-Z]{3}_\d{8}T\d{6}_B\d[\dA](_\d\dm)?\.\w+$"),
-    Product("sentinel2", file=r"(^|/)B\d[\dA]\.(jp2|tiff?)$", beside=rf"{TILE_METADATA}|product_metadata\.xml$"),
+    Product(
+        "sentinel2", file=r"(^|/)B\d[\dA]\.(jp2|tiff?)$", beside=rf"{TILE_METADATA}|product_metadata\.xml$"
+    ),
     Product("landsat", file=r"(^|[/_])L[COTEM]0?[4-9][_\d][^/]*_B\d(_[a-z]+)?\.TIFF?$"),
     Product("landsat", file=r"(^|[/_])MTL\.(txt|xml|json)$", beside=r"(^|[/_])B\d(_[a-z]+)?\.TIFF?$"),
     Product("hls", file=r"HLS\.?[LS]30[._]([^/]*[._])?B\d[\dA][._][^/]*(?<=tif)f?$"),

@@ -11,8 +11,8 @@ import numpy as np
 from spectralift.cubes.cube import Cube
 from spectralift.cubes.source import Source
 from spectralift.formats.notes import Variable, as_texts
-from spectralift.products.marks import matching
 from spectralift.products.common import described, main_variable
+from spectralift.products.marks import matching
 
 
 def from_hdf5(file: Any, variables: Mapping[str, Variable], source: Source) -> Cube | None:

@@ -13,10 +13,10 @@ from spectralift.cubes.cube import Cube
 from spectralift.cubes.rasters import Array, Lazy
 from spectralift.cubes.source import Source, describe
 from spectralift.formats.notes import Variable
-from spectralift.products.marks import matching
 from spectralift.layers.legends import CLOUD_MASK
 from spectralift.layers.quality import with_quality
 from spectralift.products.common import described, is_asked_for, placed_by_arrays
+from spectralift.products.marks import matching
 
 _PIXEL_METRES = 30
 

@@ -3,10 +3,10 @@
 from contextlib import suppress
 
 from spectralift.errors import InvalidInput
-from spectralift.formats.registry import identify
 from spectralift.formats import xmp
-from spectralift.products.marks import matching
+from spectralift.formats.registry import identify
 from spectralift.products.containers import Files
+from spectralift.products.marks import matching
 
 _CORRECTIONS = {
     "RadiometricCalibration",

@@ -12,13 +12,13 @@ from spectralift.cubes.cube import Cube
 from spectralift.cubes.labels import natural
 from spectralift.cubes.rasters import Array, Lazy
 from spectralift.formats import markup
-from spectralift.products import band_files
-from spectralift.products.marks import TILE_METADATA, matching
 from spectralift.layers.fill import probes
 from spectralift.layers.legends import MSK_CLASSI, SCL
 from spectralift.layers.quality import Openers, with_quality
+from spectralift.products import band_files
 from spectralift.products.common import described, holds_counts, lacking, only, sensor_fields
 from spectralift.products.containers import Files
+from spectralift.products.marks import TILE_METADATA, matching
 from spectralift.sensors.curves import BUILT_IN
 
 _BANDS = ("B01", "B02", "B03", "B04", "B05", "B06", "B07", "B08", "B8A", "B09", "B10", "B11", "B12")
@@ -126,7 +126,7 @@ def _with_offset_once(cube: Cube, files: Files) -> Cube:
         if not any(((sample < level).sum(axis=0) > share * measured).any() for level, share in shares):
             return cube
         reason = "counts far under 1000 show"
-    note = f"The metadata's offset was not applied, since {reason} that it is off already. `offset` overrides this."
+    note = f"The metadata's offset is off already, as {reason}. To take it off again, give `offset`."
     return described(cube, note, offset=0)
 
 

@@ -34,7 +34,7 @@ def test_part_of_a_file_is_refused(tmp_path, suffix, share):
     assert refusal(path).code in ("damaged_file", "no_cube")
 
 
-@pytest.mark.parametrize(("content", "word"), [(b"", "empty"), (b"\1\2\3", "not npy"), (b"CDF\5", "CDF-5")])
+@pytest.mark.parametrize(("content", "word"), [(b"", "empty"), (b"\1\2\3", "no format"), (b"CDF\5", "CDF-5")])
 def test_other_content_is_named(tmp_path, content, word):
     (tmp_path / "a.npy").write_bytes(content)
     assert word in refusal(tmp_path / "a.npy").detail
@@ -47,7 +47,7 @@ def test_a_vrt_is_not_followed_alone_or_in_a_zip(tmp_path):
         f"<SimpleSource><SourceFilename>{other}</SourceFilename></SimpleSource></VRTRasterBand></VRTDataset>"
     )
     assert refusal(path).code == "unknown_format"
-    assert refusal(zipped(tmp_path / "a.zip", {"a.tif": path})).code == "no_cube"
+    assert refusal(zipped(tmp_path / "a.zip", {"a.tif": path})).detail.startswith("a.tif: The file is a VRT")
 
 
 def test_overviews_in_another_file_are_refused(tmp_path):
@@ -58,7 +58,7 @@ def test_overviews_in_another_file_are_refused(tmp_path):
     assert refusal(path).code == "external_reference"
 
 
-def test_files_beside_an_image_are_not_read(tmp_path):
+def test_files_beside_an_upload_are_not_read(tmp_path):
     path = gdal_file(tmp_path / "a.tif", CUBE)
     (tmp_path / "a.tfw").write_text("10\n0\n0\n-10\n5\n5\n")
     (tmp_path / "a.tif.aux.xml").write_text(
@@ -66,7 +66,7 @@ def test_files_beside_an_image_are_not_read(tmp_path):
     )
     with rasterio.open(path) as file:
         assert (file.nodata, file.transform.a) == (4, 10)
-    assert read(path).info == Cube.from_array(CUBE).info
+    assert read(path, filename="a.tif").info == Cube.from_array(CUBE).info
 
 
 @pytest.mark.parametrize("way", ["link", "soft link", "storage", "virtual"])

@@ -63,7 +63,7 @@ def test_bands_with_different_no_data_values_are_all_masked(tmp_path):
 def test_bands_of_other_ground_or_of_two_scenes_are_refused(tmp_path, image):
     here, there = image(plane(1, 4)), image(plane(1, 4), left=300060)
     assert refusal(zipped(tmp_path / "a.zip", {"B1.tif": here, "B2.tif": there})).code == "grid_mismatch"
-    twice = {f"{scene}/B{n}.tif": here for scene in "ab" for n in (1, 2)}
+    twice = {f"{scene}_B{n}.tif": here for scene in "ab" for n in (1, 2)}
     assert "more than once" in refusal(zipped(tmp_path / "a.zip", twice)).detail
 
 
@@ -93,7 +93,7 @@ def test_unpacked_files_last_as_long_as_the_cube(tmp_path, monkeypatch):
     ("pattern", "extra"),
     [
         ("download.{}.tif", "QA60"),
-        ("HLS.S30.T33UUU.v2.0.{}.tif", "Fmask"),
+        ("T33UUU.v2.0.{}.tif", "Fmask"),
         ("ortho_{}.tif", "lwir"),
     ],
 )
