@@ -45,12 +45,17 @@ def score(scene: Cube, low: Cube, verdicts: dict[str, Counter[str | None]]) -> l
     job = spectralift.Reconstruction(low, SENSOR, expected_error="bands", bands=[f"{nm:g}nm" for nm in own])
     real, expected = pixels(job.cube) - truth, pixels(job.expected_error)
     shares = [is_true(real, expected).mean(), np.mean(np.abs(real) <= 2 * expected), np.nan]
-    if own.max() > 2210:
-        wanted, lit = {"indices": list(INDICES.values())}, truth[:, np.abs(own - 860).argmin()] > _LEAST_NIR
+    near = np.abs(np.array([[2020], [1240]]) - own).min(1) < 10
+    if near[1]:
+        names = [name for name in INDICES if name != "CAI" or near[0]]
+        wanted, lit = (
+            {"indices": [INDICES[name] for name in names]},
+            truth[:, np.abs(own - 860).argmin()] > _LEAST_NIR,
+        )
         job = spectralift.Reconstruction(low, SENSOR, expected_error=True, derive=wanted)
         real = pixels(job.cube) - pixels(spectralift.derive(scene, **wanted))
         shares[2] = is_true(real[lit], pixels(job.expected_error)[lit]).mean()
-        for name, each in zip(INDICES, job.report().derived, strict=True):
+        for name, each in zip(names, job.report().derived, strict=True):
             verdicts[name][each.verdict] += 1
     return shares
 
@@ -86,9 +91,8 @@ def main() -> None:
     for name, counts in verdicts.items():
         print(f"{name}: {dict(counts)}")
     if not validating:
-        print(
-            f"Landsat to Sentinel-2's B5, B6 and B7: {(found := same_day(data)).round(4)}, mean {found.mean():.4f}"
-        )
+        found = same_day(data)
+        print(f"Landsat to Sentinel-2's B5, B6 and B7: {found.round(4)}, mean {found.mean():.4f}")
 
 
 if __name__ == "__main__":

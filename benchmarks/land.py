@@ -3,7 +3,7 @@
     python -m benchmarks.land DATA_FOLDER
     python -m benchmarks.land DATA_FOLDER --validate
 
-The first scores the scenes in `land/`. The second varies each setting of the prior on other spectra, from
+The first scores `land/` and `materials/`. The second varies each setting of the prior on other spectra, from
 `pairs/berlin/`, `spectra/`, `files/` and `products/`: choose settings there.
 """
 
@@ -20,20 +20,23 @@ from spectralift.cubes.cube import Cube, Floats
 from spectralift.pairs.pair import Pair
 from spectralift.prior.config import DEFAULT_PRIOR
 from spectralift.prior.libraries import WAVELENGTHS, land_library
-from spectralift.prior.pairs import prior_pair
+from spectralift.prior.pairs import built_in_pair, prior_pair
 from spectralift.prior.spectra import interpolation
 from spectralift.sensors.sensor import Sensor, sensor_response
 
 SENSOR = "sentinel-2a"
 CHANGES = {
     "components": (1, 12),
+    "unseen": (1e-9, 0.3),
+    "departure": (0.15, 0.6),
+    "feature_width": (0.3, 1.4),
     "cover": ((1.2, 0.3, 0.3, 0.25, 0.03),),
     "recollision": (0.0,),
     "browning": (0.0, 0.3),
     "brightness": ((0.2, 1.4),),
     "tilt": (0.0, 0.08),
     "ripple": (0.0, 0.06),
-    "vapour": (0.0, 0.16),
+    "vapour": (0.0, 0.12),
     "haze": (0.0, 0.015),
     "gain_error": (0.01, 0.04),
     "offset_error": (0.001, 0.006),
@@ -100,6 +103,20 @@ def benchmark(data: Path) -> None:
         means = [peer.mean(), real.mean(), *(real[targets == name].mean() for name in scenes)]
         honest = np.mean(np.abs(np.log2(expected / real)) <= 1)
         print(f"| {label} | {' | '.join(f'{mean:.4f}' for mean in means)} | {honest:.0%} of {len(rows)} |")
+
+
+def materials(data: Path) -> None:
+    """Each spectrum is a sample of a table. The peer joins the dots between the sensor's bands."""
+    sensor = Sensor(csv=(data / "responses" / "sentinel2a_msi.csv").read_text())
+    print("\n| RMSE | `auto` | Interpolation |\n|---|---|---|")
+    for path in sorted((data / "materials").glob("*.h5")):
+        read, rows = spectralift.read(path), []
+        spectra = read.values().reshape(-1, read.shape[2])
+        table = Cube.from_array(spectra, layout="table", wavelengths=read.info.wavelengths)
+        for low in inputs(table, sensor, range(3)):
+            dots = interpolation(np.array(low.info.wavelengths), np.array(table.info.wavelengths))
+            rows.append((score(built_in_pair(SENSOR), table, low)[0], rmse(low.values() @ dots, table)))
+        print(f"| {path.stem} | {' | '.join(f'{mean:.4f}' for mean in np.mean(rows, 0))} |")
 
 
 def validation_scenes(data: Path) -> dict[str, Cube]:
@@ -169,7 +186,8 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--validate", action="store_true")
     arguments = parser.parse_args()
-    (validate if arguments.validate else benchmark)(arguments.data)
+    for step in (validate,) if arguments.validate else (benchmark, materials):
+        step(arguments.data)
 
 
 if __name__ == "__main__":

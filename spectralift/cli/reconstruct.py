@@ -28,7 +28,6 @@ from spectralift.cli.options import (
 )
 from spectralift.cli.words import report_facts
 from spectralift.cubes.options import ExportOptions
-from spectralift.errors import InvalidInput
 from spectralift.files import format_of
 from spectralift.files.paths import cube_files, is_batch, partners, prepare_targets
 from spectralift.formats.registry import FORMATS, TEXT, FormatName
@@ -112,7 +111,9 @@ def reconstruct(
     """Turn few-band cubes into hyperspectral ones."""
     CODERS.parse(method, params)
     if not (dictionary or coarse):
-        raise InvalidInput("Give a pair with --dictionary, or a hyperspectral cube with --coarse.")
+        raise typer.BadParameter(
+            "give a pair, or a hyperspectral cube with --coarse.", param_hint="--dictionary"
+        )
     places = {}
     for option, text in beside.items():
         options[option], places[option] = _asked(option, text, output)

@@ -6,14 +6,16 @@ from functools import cache
 
 import numpy as np
 import pytest
+from scipy.interpolate import CubicSpline
 from scipy.special import softmax
 from scipy.stats import multivariate_t
 
 import spectralift
 from spectralift import Cube, InvalidInput, Pair, Reconstruction, reconstruct
 from spectralift.prior import pairs
+from spectralift.prior.config import PriorConfig
 from spectralift.prior.libraries import WAVELENGTHS
-from spectralift.prior.pairs import built_in_pair, prior_bands
+from spectralift.prior.pairs import built_in_pair, prior_bands, prior_pair
 from spectralift.prior.physics import cloud, snow, water
 from spectralift.sensors.sensor import Sensor, built_in_sensors
 from tests.prior.scenes import SENTINEL, land_scene, rmse, seen
@@ -154,3 +156,30 @@ def test_a_damaged_mixture_is_refused_at_import(name):
 def test_counts_of_a_very_dark_or_very_bright_scene_are_reflectance_times_10000(model):
     low = seen(Cube.from_array(1.2 * model(64, np.random.default_rng(0))[None], wavelengths=WAVELENGTHS))
     assert Reconstruction(low * 1e4, SENTINEL).plan.survey.units == 10000
+
+
+def test_materials_that_no_library_has_come_out_no_worse_than_by_joining_the_dots():
+    pair, random = built_in_pair("sentinel-2a"), np.random.default_rng(0)
+    own, knots = np.array(pair.record.high.wavelengths), np.geomspace(400, 2450, 6)
+    spectra = CubicSpline(knots, random.uniform(0.1, 0.9, (6, 200)))(own).T.clip(0).astype(np.float32)
+    low = spectra @ pair.linear.response
+    dots = np.array([np.interp(own, pair.record.low.wavelengths, row) for row in low])
+    made = reconstruct(Cube.from_array(low, layout="table", band_names=pair.record.low.band_names), pair)
+    assert np.square(made - spectra).mean() < np.square(dots - spectra).mean()
+
+
+def test_the_prior_follows_what_the_sensor_sees_unless_it_is_chosen():
+    leds = Sensor(centres=tuple(range(400, 701, 20)), fwhm=(10,))
+    assert (prior_bands(leds).name, prior_bands(leds, "land").name) == ("colour", "land")
+    assert prior_bands(leds, wavelengths=[500, 900]).name == "land"
+    with pytest.raises(InvalidInput, match="cannot give 900 nm"):
+        prior_bands(leds, "colour", [500, 900])
+
+
+def test_a_few_chosen_wavelengths_still_rest_on_all_of_the_sensors_bands():
+    sensor, config = Sensor(name="landsat-8"), PriorConfig(spectra=2000)
+    whole, few = prior_pair(sensor, config=config), prior_pair(sensor, config=config, wavelengths=[705, 2200])
+    low = Cube.from_array(whole.low_atoms.T, layout="table")
+    own, spectra = whole.record.high.wavelengths, reconstruct(low, whole)
+    expected = [np.interp([705, 2200], own, spectrum) for spectrum in spectra]
+    np.testing.assert_allclose(reconstruct(low, few), expected, atol=0.01)

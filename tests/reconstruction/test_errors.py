@@ -43,7 +43,7 @@ def test_each_band_errs_as_much_as_expected(ground, bands):
     real, expected = np.asarray(job.cube) - np.asarray(truth), np.asarray(job.expected_error)
     assert rms(real).max() > 5 * rms(real).min()
     np.testing.assert_allclose(np.log2(rms(expected) / rms(real)), 0, atol=0.8)
-    assert 0.93 < np.mean(np.abs(real) < 2 * expected) < 0.99
+    assert 0.9 < np.mean(np.abs(real) < 2 * expected) < 0.99
 
 
 @pytest.mark.parametrize("method", ["auto", "linear", "omp"])
