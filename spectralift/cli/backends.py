@@ -186,7 +186,7 @@ class Remote:
             self.client.download(result.cube, outputs.result, **common, **outputs.options)
         for option, path in outputs.beside.items():
             if len(names := BY_OPTION[option]) > 1:
-                self.client.download_codes(job, path, overwrite=True)
+                self.client.download_together(job, option, path, overwrite=True)
             else:
                 self.client.download(getattr(result, names[0]), path, **common)
         return result

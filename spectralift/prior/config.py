@@ -12,12 +12,14 @@ class PriorConfig:
     """The Dirichlet weights of green plants, soil, built surfaces, dry plants and char in a pixel."""
     brightness: tuple[float, float] = (0.35, 1.1)
     """From a pixel in shade to one on a sunlit slope."""
-    modelled: tuple[float, float, float] = (0.08, 0.02, 0.02)
+    modelled: tuple[float, float, float] = (0.12, 0.02, 0.02)
     """The shares of pixels with water, with snow and with cloud."""
     recollision: float = 0.7
     """The largest chance that light which leaves one leaf hits another, beyond what the library has."""
     browning: float = 0.15
     """The mean optical depth of brown pigments and bark, at the red edge."""
+    shift: float = 3.0
+    """The standard deviation in nm by which features move, such as the red edge."""
 
     # Materials that the libraries lack.
     unseen: float = 0.1
@@ -31,8 +33,9 @@ class PriorConfig:
     # How measured spectra depart from the libraries: standard deviations.
     tilt: float = 0.03
     """Of a gain that changes over hundreds of nm."""
-    ripple: float = 0.025
-    """Of a gain that changes over tens of nm."""
+    ripple: tuple[float, float] = (0.01, 0.025)
+    """Of a gain that changes over `ripple_width` nm: in the visible, and in the infrared."""
+    ripple_width: float = 50.0
     vapour: float = 0.06
     """Of what atmospheric correction leaves in the water vapour band at 940 nm."""
     haze: float = 0.005
@@ -63,7 +66,9 @@ class PriorConfig:
             self,
             vapour=0,
             haze=0,
-            ripple=0.12,
+            ripple=(0.12, 0.12),
+            ripple_width=30,
+            shift=0,
             gain_error=0.01,
             offset_error=0.0005,
             components=28,

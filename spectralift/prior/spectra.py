@@ -28,7 +28,9 @@ def land_spectra(count: int, config: PriorConfig, random: np.random.Generator) -
         # Most such pixels are nearly pure, and the rest lie on a shore or an edge.
         share, light = random.beta(1, 0.25, (len(rows), 1)), random.uniform(0.5, 1.1, (len(rows), 1))
         spectra[rows] += share * (light * model(len(rows), random) - spectra[rows])
-    return spectra.astype(np.float32)
+    waves = _waves(300)
+    shifts = random.normal(0, config.shift, (count, len(waves))) @ waves
+    return (spectra + shifts * np.gradient(spectra, WAVELENGTHS, axis=1)).astype(np.float32)
 
 
 def _canopies(plants: Floats, config: PriorConfig, random: np.random.Generator) -> Doubles:
@@ -81,7 +83,7 @@ def as_measured(
     doubtful = vapour + bell(762, 6) + bell(2010, 12) + 0.6 * bell(2060, 12) + bell(380, 30)
     gains = [
         config.tilt * _waves(400),
-        config.ripple * _waves(30),
+        np.interp(WAVELENGTHS, (600, 750), config.ripple) * _waves(config.ripple_width),
         config.vapour / np.sqrt(2) * np.vstack([vapour, doubtful * _waves(25)]),
     ]
     offsets = [config.haze * (450 / WAVELENGTHS) ** np.array([[1], [4]]), 0.4 * config.haze * _waves(150)]

@@ -19,7 +19,3 @@ def write_together(cubes: Mapping[str, Cube], path: Path) -> None:
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 member.write(npy_header(cube.info.array_shape, np.dtype(cube.info.dtype).newbyteorder("<")))
                 write_values(cube, member)
-
-
-def write_codes(indices: Cube, weights: Cube, path: Path) -> None:
-    write_together({"indices": indices, "weights": weights}, path)

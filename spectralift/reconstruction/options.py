@@ -13,7 +13,6 @@ from spectralift.cubes.options import Area, Bands
 from spectralift.derived.request import Derive
 from spectralift.sensors.matching import MatchBy
 
-OutputName = str
 OTHER_CUBES = ("reference", "coarse", "flat_field")
 """The options that hold a cube. Each interface names a cube in its own way, and opens it for the job."""
 

@@ -10,9 +10,6 @@ from spectralift.kernels.threads import in_chunks
 from spectralift.pairs.density import TAIL
 from spectralift.pairs.mixture import Mixture
 
-_USUAL = 0.8
-"""The prior's variance is a mean over all kinds of ground and instrument, which the worst dominate. A usual
-scene has about this share of it: see `python -m benchmarks.errors --validate`."""
 _NONE = np.empty((0, 0), np.float32)
 
 
@@ -37,9 +34,7 @@ class LocalMaps:
             padded(deferred[None]),
         )
         kinds = np.ones((len(maps), 1)) if mixture.error_kinds is None else mixture.error_kinds
-        self._variances = (
-            kinds * (mixture.unexplained * np.where(mixture.from_examples, 1 - deferred, _USUAL))[:, None]
-        )
+        self._variances = kinds * (mixture.unexplained * (1 - deferred))[:, None]
         self._deferred, self._gain, self.kinds = deferred, gain, kinds.shape[1]
 
     def fill(
