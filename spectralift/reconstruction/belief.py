@@ -17,6 +17,7 @@ from spectralift.coders.auto.run import Auto
 from spectralift.coders.estimator import Estimator, Onto, Patch, whole_spectra
 from spectralift.cubes.cube import Cube, Floats
 from spectralift.cubes.rasters import Array
+from spectralift.fusion.sharpening import Sharpening
 from spectralift.methods import CODERS
 from spectralift.models import Model
 from spectralift.pairs.covariance import Covariance
@@ -36,10 +37,17 @@ class Findings(Model):
     """What the user's calibration does to the input. All that follows is of the calibrated cube."""
     survey: Survey | None = None
     """How the input looks to the pair, if there is one."""
+    sharpening: Sharpening | None = None
+    """How its bands with larger pixels are brought to the finest, if it has such."""
 
     @property
     def sentences(self) -> list[str]:
-        return [line for part in (self.correction, self.survey) if part for line in part.decisions]
+        return [
+            line
+            for part in (self.correction, self.sharpening, self.survey)
+            if part
+            for line in part.decisions
+        ]
 
 
 class Estimate(NamedTuple):
@@ -134,11 +142,23 @@ class FromPair(Belief):
     @cached_property
     def shapes(self) -> list[Covariance]:
         auto = self._auto
-        return auto.error_shapes + ([] if self._method is auto else [auto.usual_error])
+        passed = [shape.unit() for shape in self._sharpening_errors]
+        return auto.error_shapes + passed + ([] if self._method is auto else [auto.usual_error])
+
+    @cached_property
+    def _sharpening_errors(self) -> list[Covariance]:
+        """For each pixel size, what an error of variance 1 in its sharpened bands does to the spectrum."""
+        shapes = []
+        for group in self.found.sharpening.groups if self.found.sharpening else ():
+            energies, axes = np.linalg.eigh(group.error_shape)
+            factors = (axes * np.sqrt(energies.clip(0))).T @ self.pair.linear.matrix[list(group.bands)]
+            shapes.append(Covariance(factors, np.zeros(factors.shape[1])))
+        return shapes
 
     @property
     def margin(self) -> int:
-        return max(self._method.margin, self._auto.margin * bool(self.found.request.options.expected_error))
+        own = max(self._method.margin, self._auto.margin * bool(self.found.request.options.expected_error))
+        return own + (self.found.sharpening.margin if self.found.sharpening else 0)
 
     @property
     def unit(self) -> float:
@@ -159,7 +179,12 @@ class FromPair(Belief):
         if errors:
             spans = zip(held, auto.reach(window, shape), strict=True)
             held = Window(*(range(min(a.start, b.start), max(a.stop, b.stop)) for a, b in spans))
-        given = Patch(self.cube.values(*held.slices(), self.found.request.bands), held)
+        bands, variance = self.found.request.bands, None
+        if sharpening := self.found.sharpening:
+            variance = np.empty((*held.shape, len(sharpening.groups)), np.float32) if errors else None
+            given = Patch(sharpening.values(self.cube, *held, bands, variance), held)
+        else:
+            given = Patch(self.cube.values(*held.slices(), bands), held)
         if not errors:
             return Estimate(out, None, self._fill(given, window, onto, out, codes))
         amounts, found = np.zeros((*window.shape, len(self.shapes)), np.float32), None
@@ -174,6 +199,13 @@ class FromPair(Belief):
             best /= np.float32(self.unit)
             amounts[..., -1] = np.vecdot(best, best) / (own.shape[2] - len(self.pair.record.high.missing))
             out[:] = onto(own.reshape(-1, own.shape[2])).reshape(out.shape)
+        if variance is not None:
+            known, first = (
+                self.pair.record.high.bands - len(self.pair.record.high.missing),
+                len(auto.error_shapes),
+            )
+            gains = [shape.variances.sum() / known / self.unit**2 for shape in self._sharpening_errors]
+            amounts[..., first : first + len(gains)] = variance[window.slices(held)] * np.float32(gains)
         return Estimate(out, amounts, found)
 
     def _fill(

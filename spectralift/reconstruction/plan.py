@@ -5,6 +5,7 @@ import numpy as np
 from spectralift.calibration.lighting import find_correction
 from spectralift.cubes.cube import STRIP_BYTES, Floats
 from spectralift.formats.blocks import tile_height
+from spectralift.fusion.sharpening import find_sharpening
 from spectralift.kernels.threads import one_blas_thread
 from spectralift.methods import CODERS
 from spectralift.reconstruction.belief import Belief, Findings, belief_of
@@ -43,7 +44,7 @@ def make_plan(inputs: Inputs, request: Request, factored: bool = True) -> Plan:
     """
     (cube, pair, flat), method, options = inputs.matched(request), request.method, request.options
     decisions = [decision for decision in cube.info.decisions if decision not in request.decisions]
-    correction = survey = None
+    correction = survey = sharpening = None
     if pair:
         noise = request.parsed.noise if isinstance(request.parsed.noise, tuple) else None
         correction = options.calibration and find_correction(
@@ -52,6 +53,7 @@ def make_plan(inputs: Inputs, request: Request, factored: bool = True) -> Plan:
         if correction:
             cube, noise = correction.applied(cube, request.bands), noise and correction.noise(noise)
         survey = survey_input(cube, pair, request.bands, noise, options.check_input, bool(correction))
+        sharpening = find_sharpening(cube, request.bands)
         if method == "auto" and (coder := pair.record.choice(survey.noisy).coder):
             params = CODERS.parse(coder, {"sparsity": pair.record.params.get("sparsity")})
             params = params.for_pair(pair.record.low.bands, pair.record.atoms)
@@ -59,7 +61,9 @@ def make_plan(inputs: Inputs, request: Request, factored: bool = True) -> Plan:
     if cube.info.table:
         alone = {name: value for name, value in _NO_NEIGHBOURS.items() if name in request.params}
         request = request.replace(params=request.params | alone)
-    found = Findings(method=method, request=request, correction=correction, survey=survey)
+    found = Findings(
+        method=method, request=request, correction=correction, survey=survey, sharpening=sharpening
+    )
     belief = belief_of(inputs, found)
     basis = _orthonormal_basis(belief, request) if factored else None
     return Plan(
