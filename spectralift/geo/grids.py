@@ -7,12 +7,20 @@ import numpy as np
 from affine import Affine
 from numpy.typing import NDArray
 
-from spectralift.cubes.cube import ALL, Cube, CubeInfo
+from spectralift.cubes.cube import ALL, Cube, CubeInfo, Floats
+from spectralift.cubes.rasters import Lazy
+from spectralift.cubes.validity import bands_and_pixels
 from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput
 
 SLACK = 1e-3
 """In pixels. Files round their map positions, so smaller differences mean nothing."""
+_SOURCE_VALUES = 4 << 20
+"""The most values that are read for one call of the warper, unless one pixel needs more."""
+_COVERED = 0.95
+"""A pixel is no-data unless valid pixels make up this share of it."""
+_MARGIN = 4
+"""In pixels. The Lanczos kernel reaches three."""
 
 Points = NDArray[np.float64]
 """(2, points): columns and rows, with (0, 0) at the outer corner of the first pixel."""
@@ -157,9 +165,7 @@ class Overlap:
         if (target.rows, target.columns) == other.shape[:2] and target.offset_in(source) == (0, 0):
             moved = _in_sample_order(other, kept.info)
         else:
-            from spectralift.geo.warping import warped
-
-            moved = warped(other, source, target)
+            moved = _warped(other, source, target)
         return (kept, moved) if self.kept == 0 else (moved, kept)
 
 
@@ -172,3 +178,54 @@ def _in_sample_order(table: Cube, like: CubeInfo) -> Cube:
     order = [places[name] for name in theirs]
     mask = None if table.mask is None else table.mask[ALL, ALL][order]
     return Cube(table.data[ALL, ALL][order], table.info.replace(sample_names=theirs), mask)
+
+
+def _warped(cube: Cube, source: Grid, target: Grid) -> Cube:
+    """The cube's physical values on `target`: averaged if its pixels are larger, and else interpolated."""
+
+    def fetch(rows: slice, columns: slice) -> Floats:
+        part = target.window(rows.start, columns.start, rows.stop - rows.start, columns.stop - columns.start)
+        return _warp(cube, source, part)[:: rows.step, :: columns.step]
+
+    shape = (target.rows, target.columns, cube.shape[2])
+    bands = {name: getattr(cube.info, name) for name in ("wavelengths", "fwhm", "band_names", "bad_bands")}
+    return Cube(Lazy(shape, np.float32, fetch), CubeInfo(shape=shape, dtype="float32", **bands))
+
+
+def _warp(cube: Cube, source: Grid, target: Grid) -> Floats:
+    rows, columns, bands = target.rows, target.columns, cube.shape[2]
+    if offset := target.offset_in(source):
+        return _padded(cube, *offset, rows, columns)
+    top, left, bottom, right = np.floor(target.extent_in(source)).astype(np.int64).tolist()
+    if min(bottom, right) < 0 or top >= source.rows or left >= source.columns:
+        return np.full((rows, columns, bands), np.nan, np.float32)
+    box = (top - _MARGIN, left - _MARGIN, bottom - top + 1 + 2 * _MARGIN, right - left + 1 + 2 * _MARGIN)
+    if (bottom - top) * (right - left) * bands > _SOURCE_VALUES and rows * columns > 1:
+        if rows > columns:
+            halves = (0, 0, rows // 2, columns), (rows // 2, 0, rows - rows // 2, columns)
+        else:
+            halves = (0, 0, rows, columns // 2), (0, columns // 2, rows, columns - columns // 2)
+        return np.concatenate([_warp(cube, source, target.window(*h)) for h in halves], int(rows <= columns))
+
+    values = _padded(cube, *box)
+    planes, (present, valid) = np.moveaxis(values, 2, 0), bands_and_pixels(np.isfinite(values))
+    # The warper would average whatever is valid under a pixel, however little. So validity is warped too.
+    stack = np.concatenate([np.where(valid, planes[present], 0), valid[None]], dtype=np.float32)
+    from spectralift.geo.warping import reprojected
+
+    places = (source.window(*box).transform, source.crs), (target.transform, target.crs)
+    made = reprojected(stack, *places, (rows, columns), average=target.pixel_in(source) > 1.2)
+    out = np.full((bands, rows, columns), np.nan, np.float32)
+    out[present] = made[:-1] / np.where(np.abs(made[-1] - 1) <= 1 - _COVERED, made[-1], np.nan)
+    return np.moveaxis(out, 0, 2)
+
+
+def _padded(cube: Cube, top: int, left: int, height: int, width: int) -> Floats:
+    """A window that may leave the cube, with no-data out there."""
+    out = np.full((height, width, cube.shape[2]), np.nan, np.float32)
+    first, last = np.clip([top, top + height], 0, cube.shape[0]).tolist()
+    start, stop = np.clip([left, left + width], 0, cube.shape[1]).tolist()
+    if first < last and start < stop:
+        inside = slice(first, last), slice(start, stop)
+        out[first - top : last - top, start - left : stop - left] = cube.values(*inside)
+    return out
