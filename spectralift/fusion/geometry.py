@@ -183,7 +183,7 @@ class Footprints:
     @cached_property
     def pixels(self) -> Window:
         """The pixels that the cells see."""
-        return clipped(self._under, self.shape)
+        return clipped(self.under, self.shape)
 
     @property
     def context(self) -> Window:
@@ -191,7 +191,8 @@ class Footprints:
         return clipped(widened(self.pixels, 1), self.shape)
 
     @property
-    def _under(self) -> Window:
+    def under(self) -> Window:
+        """The pixels that the cells would see of an image without end."""
         rows, columns = (range(taps.places[0, 0], taps.places[-1, -1] + 1) for taps in self._taps)
         return rows, columns
 

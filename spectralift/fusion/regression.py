@@ -9,13 +9,14 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spectralift.cubes.cube import Floats
 from spectralift.fusion.components import bounded
 from spectralift.fusion.geometry import Indices, gaussian, smoothed
 from spectralift.fusion.guides import Guides, Matrix
 from spectralift.fusion.patches import NEIGHBOURS, Patch, cells_of, covered, local_mean
-from spectralift.fusion.windows import Window, empty, slices, whole
+from spectralift.fusion.windows import Window, around, empty, slices, whole
 from spectralift.kernels.sharpening import FIRST, GUIDES, REACH, VALID, compare, finish, fit_slopes, split
 from spectralift.kernels.simd import LANES, read_only
 from spectralift.models import Model
@@ -52,6 +53,8 @@ class Doubt(NamedTuple):
     detail: Floats
     """(cells, lanes): the sums of squares of the residual's detail, around each cell."""
     trust: Floats
+    valid: NDArray[np.bool_]
+    """Of each pixel."""
 
 
 class Regression(Model):
@@ -143,7 +146,7 @@ class Regression(Model):
         weights, filters = np.zeros((self.guides.count, lanes)), np.zeros((4, lanes), np.float32)
         weights[[*range(GUIDES), -1], range(FIRST)] = 1
         weights[:, FIRST : FIRST + count], filters[:, FIRST : FIRST + count] = self.weights, self.filters()
-        held = footprints.pixels
+        held = around([footprints.pixels, wanted])
         pixels = self.guides.times(weights, patch.values, patch.held, held)
         details = footprints.down(pixels, held)
         trust = covered(footprints, details, self.masked)
@@ -165,7 +168,8 @@ class Regression(Model):
         cells = (row - skip) * width + (column - skip)
         (top, left), (down, across) = ([part.start for part in slices(wanted, at)] for at in (held, out.held))
         finish(pixels, top, left, slopes, cells, np.array(out.channels), out.values, down, across)
-        return Doubt(cells, energy.reshape(-1, lanes), trust[skip:-skip, skip:-skip].ravel())
+        valid = pixels[*slices(wanted, held), VALID] > 0.5
+        return Doubt(cells, energy.reshape(-1, lanes), trust[skip:-skip, skip:-skip].ravel(), valid)
 
     def variances(self, doubt: Doubt) -> tuple[Floats, Floats]:
         """For each cell, the multiples of `detail` and of `residual` that make its pixels' covariance."""
