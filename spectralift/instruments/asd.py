@@ -35,7 +35,7 @@ def read(source: Source) -> Cube:
         white = np.frombuffer(data, counts.dtype, count, at + _REFERENCE.size + remark)
         is_ratio, is_radiance = bool((referenced or is_ratio) and white.any()), False
         if is_ratio:
-            values = np.divide(values, white, out=np.full(count, np.nan), where=white > 0)
+            values = np.divide(values, white, out=np.full(count, np.nan), where=white != 0)
         elif mode in (_RADIANCE, _IRRADIANCE):
             raise InvalidInput(
                 "The ASD file holds counts that need the instrument's calibration, and no white reference. "

@@ -12,7 +12,10 @@ from spectralift.cubes.cube import Cube
 from spectralift.errors import InvalidInput
 
 TITLE = re.compile(r"\s*(?P<library>\w+) +Record= *[0-9]+:(?P<name>[^\r\n]*)")
-_WAVELENGTHS = re.compile(r"s(plib)?0[0-9]\w*?_(wavelengths?|waves|wavenumbers?)_.*\.txt", re.I)
+_WAVELENGTHS = re.compile(
+    r"(s(plib)?0[0-9]\w*?_wave(length|number)?s?|[a-z0-9]+_wavelengths(?=_(ASD|BECK|NIC4|AVIRIS)))_.*\.txt",
+    re.I,
+)
 _SPECTROMETER = re.compile(r"ASD|BECK|NIC4|AVIRIS", re.I)
 
 

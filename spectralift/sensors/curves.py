@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from spectralift.cubes.bands import in_nanometres, nanometres_per_unit
 from spectralift.errors import InvalidInput
 
+MAX_BANDS = 1024
+
 
 class Curve(NamedTuple):
     """One band's response at rising wavelengths in nm. It is linear between them and zero beyond."""

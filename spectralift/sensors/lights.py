@@ -11,7 +11,6 @@ from pydantic import Field
 from spectralift.cubes.bands import nanometres_per_unit
 from spectralift.errors import InvalidInput
 from spectralift.sensors.curves import Curve, colour_science
-from spectralift.tables.text import parse_spectra
 
 Illuminant = (
     float
@@ -55,7 +54,7 @@ def light_at(
 def light_name(light: Illuminant, table_name: str | None = None) -> str:
     if isinstance(light, tuple) or _is_table(str(light)):
         return table_name or "a table"
-    return light.strip() if isinstance(light, str) else f"{light:g} K"
+    return " ".join(light.split()) if isinstance(light, str) else f"{light:g} K"
 
 
 def _is_table(light: str) -> bool:
@@ -90,6 +89,8 @@ def _curve(light: Illuminant) -> Curve:
 
 def _of_table(text: str) -> Curve:
     """Any text that `read` takes for one spectrum."""
+    from spectralift.tables.text import parse_spectra  # Most programs start without it.
+
     try:
         table = parse_spectra(text, columns=True)
     except InvalidInput as error:

@@ -5,7 +5,7 @@ band; a row a band, with its centre and width or its edges; and bands one under 
 """
 
 import re
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +13,10 @@ import numpy as np
 from spectralift.cubes.bands import in_nanometres, nanometres_per_unit
 from spectralift.cubes.labels import common_name, designation
 from spectralift.errors import InvalidInput
-from spectralift.sensors.curves import Curve, gaussians
-from spectralift.tables.cells import WAVELENGTH_TITLE
-from spectralift.tables.sheet import Sheet, fault, read_sheet
+from spectralift.sensors.curves import MAX_BANDS, Curve, gaussians
+from spectralift.tables.cells import WAVELENGTH_TITLE, fault, split_cells
+from spectralift.tables.sheet import Sheet, read_sheet
 
-MAX_BANDS = 1024
 _BAND_TITLE = re.compile(r"(band|channel|name|label)[ _]?(name|number|no\.?|id|#)?", re.I)
 _WIDTH_TITLE = re.compile(r"fwhm|width|(?<![a-z])bw(?![a-z])", re.I)
 _CENTRE_TITLE = re.compile(r"cent(er|re|ral)|(?<![a-z])(cwl?|peak|mid)(?![a-z])", re.I)
@@ -86,29 +85,36 @@ def _columns(sheet: Sheet) -> tuple[list[_Column], list[str]]:
     ):
         sheet = sheet.titled_by_first_row()
     titles = sheet.titles or [""] * sheet.width
-    remarks = sheet.words.any(axis=0) & np.isnan(sheet.numbers).all(axis=0)
+    remarks = np.ravel(sheet.words.any(axis=0) & np.isnan(sheet.numbers).all(axis=0))
     naming = [place for place, title in enumerate(titles) if _BAND_TITLE.fullmatch(title) and sheet.width > 2]
-    naming = naming[:1] or [0] * bool(remarks[0] and sheet.width == 3)
-    above = [line.cells for place, line in sheet.notes.items() if place < sheet.rows[0][0]]
+    naming = naming[:1] or [0] * bool(
+        remarks[0] and (sheet.width == 3 or any(map(_WIDTH_TITLE.search, titles)))
+    )
+    above = [
+        split_cells(line, sheet.delimiter) for place, line in sheet.notes.items() if place < sheet.rows[0][0]
+    ]
     over = next((upper for upper, lower in pairwise(above) if set(titles) <= set(lower)), [])
     columns = [
         _Column(titles[column], sheet.values([column])[:, 0], "".join(over[place : place + 1]))
         for column, place in enumerate(sheet.places)
         if not remarks[column] and column not in naming
     ]
-    return columns, sheet.texts(naming[0]) if naming else []
+    labels: list[str] = sheet.texts(naming[0]) if naming else []
+    # A spreadsheet's merged cells name a band on its first row only.
+    return columns, [*accumulate(labels, lambda last, own: own or last)]
 
 
 def _stack(sheet: Sheet, wavelengths: np.ndarray, response: np.ndarray) -> tuple[list[str], list[str]] | None:
     """Each row's band and that band's name, if a heading or a new run of wavelengths starts each band."""
     lines, headings = [line for line, _ in sheet.rows], {}
     for line, note in sheet.notes.items():
-        if name := _band_in(" ".join(note.cells)):
+        if name := _band_in(" ".join(split_cells(note, sheet.delimiter))):
             headings[int(np.searchsorted(lines, line))] = name
     steps, low = np.diff(wavelengths), ~(response > 0.1 * np.nanmax(response, initial=0))
     back = steps * np.sign(np.median(steps)) < 0
     # Detectors that overlap step back a little too, but not where the response has fallen to nothing.
-    anew = back & ((np.abs(steps) > np.ptp(wavelengths) / 2) | (low[:-1] & low[1:]))
+    set_off = (np.diff(lines) > np.median(np.diff(lines))) & (np.abs(steps) > 1.5 * np.median(np.abs(steps)))
+    anew = (back & (np.abs(steps) > np.ptp(wavelengths) / 2)) | ((back | set_off) & low[:-1] & low[1:])
     starts = sorted(
         {0, *(headings if 0 in headings else ()), *(np.flatnonzero(anew) + 1).tolist()} - {len(lines)}
     )
@@ -209,6 +215,9 @@ def _from_columns(columns: list[_Column], axis: int) -> tuple[np.ndarray, list[C
     curves = [_curve(title or None, wavelengths, values) for title, values, _ in bands]
     if np.array_equal(wavelengths, np.arange(len(wavelengths)) + 1):
         raise fault("has a first column that only counts its rows. " + _LAYOUTS)
+    distinct_rows = np.unique(np.nan_to_num([column.values for column in columns]), axis=1).shape[1]
+    if distinct_rows > 1.5 * len(np.unique(wavelengths)):
+        raise fault("repeats its wavelengths. For bands one under another, keep one column of responses")
     if any(_like_wavelengths(band.values, wavelengths) for band in bands):
         raise fault("has a second column that looks like wavelengths. " + _LAYOUTS)
     if len(bands) == 1 and _like_widths(bands[0], wavelengths):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,14 +14,22 @@ from spectralift.cubes.cube import Floats
 from spectralift.cubes.options import Bands, Wavelengths
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
-from spectralift.sensors.curves import BUILT_IN, Curve, built_in_curves, built_in_name, cell_widths, gaussians
+from spectralift.sensors.curves import (
+    BUILT_IN,
+    MAX_BANDS,
+    Curve,
+    built_in_curves,
+    built_in_name,
+    cell_widths,
+    gaussians,
+)
 from spectralift.sensors.lights import Illuminant, light_at, light_name
-from spectralift.sensors.response_table import MAX_BANDS, parse_table
 
 LEAST_COVERED = 0.7
 """A band is dropped when the cubes cover less than this share of its response."""
 _GAP_STEPS = 3
 _SAME_NM = 0.05
+_Name = Annotated[str, Field(max_length=120, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
 
 
 class Sensor(Model):
@@ -40,9 +48,9 @@ class Sensor(Model):
     illuminant: Illuminant | None = None
     """The light on the scene: a CIE name such as `A` or `FL11`, a colour temperature in kelvin, or a table
     of wavelength and power, as text or as rows. By default the light is flat."""
-    csv_name: str | None = Field(None, max_length=120)
+    csv_name: _Name | None = None
     """What the pair's record calls the response table, such as its file's name."""
-    illuminant_name: str | None = Field(None, max_length=120)
+    illuminant_name: _Name | None = None
     """The same for an illuminant's table."""
 
     @model_validator(mode="before")
@@ -177,6 +185,8 @@ def _curves(sensor: Sensor) -> tuple[str, Sequence[Curve], NDArray[np.float64] |
     elif sensor.centres and sensor.fwhm:
         label, curves = "centres and widths", gaussians(sensor.centres, sensor.fwhm)
     else:
+        from spectralift.sensors.response_table import parse_table  # Most programs start without it.
+
         label = f"response table {sensor.csv_name or ''}".strip()
         grid, curves = parse_table(sensor.csv or "")
     if sensor.bands:

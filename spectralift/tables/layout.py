@@ -15,7 +15,9 @@ NAME_TITLE = re.compile(
     r"((sample|spectrum|file|patch|plot)[ _.]?)?(id|name|no\.?|nr\.?|number|#)|sample|", re.I
 )
 BAND_TITLE = re.compile(r"(band|channel)s?([ _.]?(name|id|no\.?|number))?", re.I)
-_TITLED_WAVELENGTH = re.compile(r"[^\W\d]*[ _.-]?([0-9]{3,5}(?:[.,][0-9]+)?)[ _]?(?:nm)?", re.I)
+_TITLED_WAVELENGTH = re.compile(
+    r"[^\W\d]*[ _.-]?([0-9]{3,5}(?:[.,][0-9]+)?)[ _]?(?:nm)?(?: ?[(\[]%[)\]])?", re.I
+)
 
 
 def starts_with_titles(sheet: Sheet, options: ReadOptions) -> bool:

@@ -87,7 +87,8 @@ def stacked(tables: Mapping[str, Cube]) -> Cube:
         file: usgs.with_wavelengths(table, grids) for file, table in tables.items() if file not in grids
     }
     tables, decisions = _on_one_grid(spectra or tables)
-    infos, names = [table.info for table in tables.values()], []
+    infos = [table.info for table in tables.values()]
+    names: list[str] = []
     for file, info in zip(tables, infos, strict=True):
         stem = re.sub(r"\.\w{1,4}$", "", PurePosixPath(file).name)
         names += (
@@ -104,31 +105,35 @@ def stacked(tables: Mapping[str, Cube]) -> Cube:
 
 
 def _on_one_grid(tables: Mapping[str, Cube]) -> tuple[Mapping[str, Cube], list[str]]:
-    """Spectrometers' tables that differ are interpolated to the commonest wavelengths, where all overlap."""
+    """Spectrometers' tables that differ are interpolated to the commonest wavelengths."""
     bands = {
         file: (t.info.wavelengths or (), t.info.band_names or (), t.shape[2]) for file, t in tables.items()
     }
     if len(counts := Counter(bands.values())) == 1:
         return tables, []
     usual = max(counts, key=lambda key: (counts[key], -key[2], key))
-    model, grid = next(file for file in tables if bands[file] == usual), np.array(usual[0])
+    model, whole = next(file for file in tables if bands[file] == usual), np.array(usual[0])
+    kept = np.ones(len(whole), bool)
     for file, (own, *_) in bands.items():
-        grid = grid[(grid >= min(own, default=0)) & (grid <= max(own, default=0))]
-        if bands[file] != usual and min(len(grid), len(own)) < _FEWEST_RESAMPLED:
+        # A spectrum with a gap is of no use, so the ends that some only just miss are cut off.
+        covered = (whole >= min(own, default=0)) & (whole <= max(own, default=0))
+        kept &= covered | (covered.sum() < 0.75 * len(whole))
+        if bands[file] != usual and min(len(whole), len(own)) < _FEWEST_RESAMPLED:
             raise InvalidInput(
                 f"{file[:120]} has other bands than {model[:120]}, so they do not make one table. "
                 "Give them as separate files, or choose one with `variable`.",
                 "band_mismatch",
             )
+    grid = whole[kept]
 
     def resampled(table: Cube) -> Cube:
         order = np.argsort(own := np.array(table.info.wavelengths), kind="stable")
-        rows = [np.interp(grid, own[order], row[order]) for row in table.values()[:, 0]]
-        kept = table.info.model_dump(include={"sample_names", "stated", "decisions"})
-        return Cube.from_array(np.array(rows, np.float32), "table", wavelengths=grid, **kept)
+        rows = [np.interp(grid, own[order], row[order], np.nan, np.nan) for row in table.values()[:, 0]]
+        known = table.info.model_dump(include={"sample_names", "stated", "decisions"})
+        return Cube.from_array(np.array(rows, np.float32), "table", wavelengths=grid, **known)
 
     decision = (
         f"The files' wavelengths differ, so their spectra were interpolated to those of {model[:120]} "
-        f"from {grid.min():g} to {grid.max():g} nm, which all of them cover."
+        f"from {grid.min():g} to {grid.max():g} nm. Beyond its own range, a spectrum is no-data."
     )
     return {file: resampled(table) for file, table in tables.items()}, [decision]

@@ -12,7 +12,7 @@ from spectralift.cubes.options import ReadOptions
 from spectralift.cubes.rasters import Array
 from spectralift.cubes.source import Source, describe
 from spectralift.instruments import exports, usgs
-from spectralift.tables.cells import WORD, csv_line, decode, number
+from spectralift.tables.cells import WORD, csv_line, decode, fault, number, split_cells
 from spectralift.tables.layout import (
     BAND_TITLE,
     NAME_TITLE,
@@ -24,7 +24,7 @@ from spectralift.tables.layout import (
     wavelength_column,
 )
 from spectralift.tables.samples import sample_names
-from spectralift.tables.sheet import Sheet, fault, read_sheet
+from spectralift.tables.sheet import Sheet, read_sheet
 
 _OTHER_TITLE = re.compile(
     r"index|idx|unnamed: 0|[of]id|patch|class|label|row|col(umn)?|"
@@ -57,6 +57,7 @@ def parse_spectra(text: str, options: ReadOptions | None = None, columns: bool =
     if sheet.titles is None and starts_with_titles(sheet, options):
         sheet = sheet.titled_by_first_row()
     column = 0 if columns and sheet.width == 2 else wavelength_column(sheet, options)
+    fields: dict[str, Any]
     if len(export.titles or ()) == 1:
         values, fields = sheet.values([0]).T, {"sample_names": export.titles}
     elif column is not None or bands_run_down(sheet, options):
@@ -66,12 +67,8 @@ def parse_spectra(text: str, options: ReadOptions | None = None, columns: bool =
     if sheet.summaries:
         note = f"These last rows of the table were not taken as samples: {listed(sheet.summaries)}."
         fields["decisions"] = [*fields.get("decisions", ()), note]
-    heads = [line.text for line in sheet.notes.values()] + (sheet.titles or [])[:1]
-    in_percent = fields.pop("in_percent", False) or any(map(_PERCENT_NOTE.search, heads))
-    # A cell such as 25% has been divided already.
-    if scale := export.scale or (
-        0.01 if in_percent and not any("%" in row for _, row in sheet.rows) else None
-    ):
+    in_percent = fields.pop("in_percent", False)
+    if scale := export.scale or (0.01 if in_percent else None):
         fields |= {"scale": scale, "stated": ["scale"]}
     shape = (len(values), 1, values.shape[1])
     return Cube(np.ascontiguousarray(values)[:, None], describe(shape, values.dtype, table=True, **fields))
@@ -110,10 +107,21 @@ def _sample_in_each_column(sheet: Sheet, wavelengths: int | None) -> tuple[Array
     if labels and are_band_names(sheet.texts(labels[0])):
         fields["band_names"] = sheet.texts(labels[0])
     names, values = [titles[place] for place in samples], sheet.values(samples).T
-    percent = np.array([bool(_PERCENT.search(f"{titles[p]}, {sheet.units[p]}")) for p in samples])
-    if percent.any() and not percent.all() and not any("%" in row for _, row in sheet.rows):
-        values[percent] /= 100
+    percent = _in_percent(sheet, samples)
+    values[percent & ~percent.all()] /= 100
     return values, fields | {"sample_names": names if any(names) else None, "in_percent": percent.all()}
+
+
+def _in_percent(sheet: Sheet, columns: list[int]) -> Array:
+    """Which columns' titles or units say so. Cells such as 25% have been divided already."""
+    titles = sheet.titles or [""] * sheet.width
+    notes = filter(_PERCENT_NOTE.search, [*sheet.notes.values(), titles[0]])
+    # The line of titles speaks for each column by itself.
+    noted = any(not set(split_cells(note, sheet.delimiter)) >= set(titles) for note in notes)
+    stated = np.array(
+        [noted or bool(_PERCENT.search(f"{titles[p]}, {sheet.units[p]}")) for p in columns], bool
+    )
+    return stated & (stated.any() and not any("%" in row for _, row in sheet.rows))
 
 
 def _bands_at(centres: Array, widths: Array | None, title: str) -> dict[str, Any]:
@@ -146,9 +154,7 @@ def _from_long_form(
         raise fault("repeats its wavelengths. Give each sample a row or a column of its own")
     values = np.full((len(rows), len(grid)), np.nan)
     values[[rows[name] for name in names], bands] = sheet.values(numeric[-1:])[:, 0]
-    percent = _PERCENT.search(
-        f"{(sheet.titles or [''] * sheet.width)[numeric[-1]]}, {sheet.units[numeric[-1]]}"
-    )
+    percent = _in_percent(sheet, numeric[-1:]).all()
     return values, _bands_at(grid, None, title) | {"sample_names": list(rows), "in_percent": percent}
 
 
@@ -178,7 +184,7 @@ def _sample_in_each_row(sheet: Sheet) -> tuple[Array, dict[str, Any]]:
     unused = [place for place in rest if titles and place not in naming and titles[place]]
     if named := listed(titles[p] if number(titles[p]) else f"column {sheet.places[p] + 1}" for p in unused):
         fields["decisions"] = [f"These columns of the table were not taken as bands: {named}."]
-    fields["in_percent"] = bands and all(_PERCENT.search(sheet.units[place]) for place in bands)
+    fields["in_percent"] = _in_percent(sheet, bands).all()
     return sheet.values(bands), fields
 
 
@@ -193,6 +199,7 @@ def _describes_samples(title: str, place: int, titles: list[str]) -> bool:
 def _named_bands(titles: list[str]) -> dict[str, Any]:
     if all(title.isdigit() for title in titles):
         return {}
+    titles = [re.sub(r"\b([12])[.,]([0-9]{3} ?nm)", r"\1\2", title) for title in titles]
     matches = [match for title in titles if (match := _NAME_AND_WAVELENGTH.fullmatch(title))]
     if len(matches) < len(titles):
         return name_fields(titles)
@@ -222,9 +229,3 @@ def write(cube: Cube, path: Path) -> None:
                 file.write(
                     csv_line([name], end="") + (numbers % tuple(spectrum)).replace("nan", "NaN") + "\n"
                 )
-
-
-def as_cell(cell: str) -> str:
-    """On one line, and never a spreadsheet's formula."""
-    cell = " ".join(cell.split())
-    return "'" * cell.startswith(("=", "+", "-", "@")) + cell

@@ -8,7 +8,7 @@ import pytest
 from spectralift import Cube, CubeInfo, InvalidInput, Reconstruction, reconstruct, simulate, train
 from spectralift.cubes.bands import name_fields
 from spectralift.cubes.labels import common_name
-from spectralift.sensors.matching import BandLabels, bands_present, is_finer, match_bands
+from spectralift.sensors.matching import BandLabels, bands_present, is_finer, is_spectrometer, match_bands
 from spectralift.sensors.sensor import Sensor, sensor_response
 
 GRID = np.arange(380.0, 2500, 5)
@@ -131,6 +131,30 @@ def test_only_a_cube_of_whole_spectra_is_finer_than_a_sensor():
     assert is_finer(spectra, FOUR)
     assert not is_finer(spectra, replace(CENTRES, wavelengths=(480, 560, 670, 720, 840), fwhm=(10,) * 5))
     assert not is_finer(cube(wavelengths=sensor("sentinel-2a").wavelengths), FOUR)
+
+
+@pytest.mark.parametrize(
+    ("wavelengths", "expected"),
+    [
+        (range(400, 1001, 40), True),
+        ([*range(400, 1350, 10), *range(1460, 1800, 10)], True),
+        (range(400, 1001, 50), False),
+        ((444, 475, 531, 560, 650, 668, 705, 717, 740, 842), False),
+        (sensor("planetscope-superdove").wavelengths, False),
+    ],
+)
+def test_a_spectrometer_has_short_steps_nearly_everywhere(wavelengths, expected):
+    assert is_spectrometer(cube(wavelengths=tuple(wavelengths))) is expected
+
+
+def test_bands_that_were_adjusted_to_another_sensor_fit_both():
+    names, landsat = "B1,B2,B3,B4,B8A,B11,B12", sensor("landsat-8", list(range(7)))
+    adjusted = cube(names, landsat.wavelengths, fwhm=landsat.fwhm, sensor="sentinel-2a")
+    for wanted in (landsat, sensor("landsat-9", list(range(7))), sensor("sentinel-2b", names.split(","))):
+        assert match_bands(adjusted, wanted).bands == tuple(range(7))
+    for wanted in (sensor("landsat-7"), FOUR):
+        with pytest.raises(InvalidInput):
+            match_bands(adjusted, wanted)
 
 
 def test_a_product_tells_which_of_a_sensors_bands_it_has():

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from spectralift import InvalidInput
+from spectralift import Cube, InvalidInput, simulate
 from spectralift.sensors.sensor import Sensor, built_in_sensors, sensor_response
 
 VISIBLE = np.arange(400.0, 701, 10)
@@ -108,6 +108,61 @@ def test_srgb_gives_a_colour_charts_known_colours():
         np.testing.assert_allclose(patch.values @ matrix, truth, atol=0.006)
 
 
+@pytest.mark.filterwarnings("ignore::colour.utilities.ColourRuntimeWarning")
+@pytest.mark.parametrize("light", ["A", "D65", "FL11", "LED-B3", "E"])
+@pytest.mark.parametrize(("first", "last", "step", "error"), [(380, 780, 5, 0.001), (400, 700, 10, 0.004)])
+def test_cie_1931_gives_the_xyz_of_colour_science_under_any_light(light, first, last, step, error):
+    import colour
+
+    grid, fine = np.arange(first, last + 1.0, step), colour.SpectralShape(380, 780, 1)
+    lamp = colour.SDS_ILLUMINANTS[light]
+    lamp = colour.SpectralDistribution(np.interp(fine.wavelengths, lamp.wavelengths, lamp.values), fine)
+    patches = [
+        patch.copy().align(fine) for patch in colour.SDS_COLOURCHECKERS["ColorChecker N Ohta"].values()
+    ]
+    observer = colour.MSDS_CMFS["CIE 1931 2 Degree Standard Observer"].copy().trim(fine)
+    truth = [colour.sd_to_XYZ(patch, observer, lamp, method="Integration") / 100 for patch in patches]
+    spectra = Cube.from_array([patch[grid] for patch in patches], "table", wavelengths=grid)
+    np.testing.assert_allclose(
+        simulate(spectra, {"name": "cie-1931", "illuminant": light}), truth, atol=error
+    )
+
+
+def test_one_band_of_a_colorimeter_keeps_its_scale():
+    assert respond(name="cie-1931", illuminant="A", bands=["Z"]).matrix.sum() == pytest.approx(
+        0.3558, abs=2e-4
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "400 100\n550 400\n700 900\n",
+        "x;y\n0,7;900\n0,55;400\n0,4;100\n",
+        "name,400,550,700\nlamp,1,4,9\n",
+        "SPECT\nBEGIN_DATA_FORMAT\nSPEC_400 SPEC_550 SPEC_700\nEND_DATA_FORMAT\n"
+        "BEGIN_DATA\n1 4 9\nEND_DATA\n",
+    ],
+)
+def test_a_light_is_any_table_of_one_spectrum(text):
+    bands = {"centres": [500, 600], "fwhm": 40}
+    response = respond(**bands, illuminant=text, illuminant_name="lamp.sp")
+    expected = respond(**bands, illuminant=[(400, 1), (550, 4), (700, 9)])
+    np.testing.assert_allclose(response.matrix, expected.matrix, atol=1e-7)
+    assert (response.light, expected.light) == ("lamp.sp", "a table")
+
+
+def test_worldview_2_has_the_widths_of_its_measured_curves(real_data):
+    grid = np.arange(380.0, 1100, 5)
+    measured = respond(grid, csv=(real_data / "responses" / "worldview2.csv").read_text())
+    np.testing.assert_allclose(respond(grid, name="worldview-2").fwhm, measured.fwhm, atol=0.3)
+
+
+def test_a_band_list_may_have_thousands_separators():
+    response = respond(np.arange(400.0, 2500, 10), csv='centre,fwhm\n842,57\n"1,610",90\n"2,190",180\n')
+    assert response.wavelengths == (842, 1610, 2190)
+
+
 def test_band_indices_need_no_wavelengths_and_drop_empty_bands():
     response = sensor_response(Sensor(bands=(3, 1, 0)), None, [True, False, True, True])
     assert response.matrix.T.tolist() == [[0, 0, 0, 1], [1, 0, 0, 0]]
@@ -159,6 +214,8 @@ def test_a_table_as_people_save_it_gives_the_same_sensor(text):
         ({"csv": "nm,400,500,600\nR,0,1,0\nG,1,0,0"}, "a wavelength and then"),
         ({"csv": "nm,R,G\n400,0,1\n500,0,1"}, "'R'"),
         ({"csv": "nm,R,G\n400,1,\n500,1,"}, "'G'"),
+        ({"csv": CLEAN + "400,1,0\n500,1,0\n600,0,1\n"}, "repeats its wavelengths"),
+        ({"csv": CLEAN, "csv_name": "a\0.csv"}, "csv_name"),
         ({"csv": ""}, "two rows"),
         ({"name": "sentinel-3"}, "sentinel-2a"),
         ({"bands": [31]}, "0 to 30"),
@@ -195,6 +252,8 @@ def test_a_fuzzed_table_gives_a_sound_sensor_or_is_refused(edits):
         ("wavelength,fwhm\n475,32\n668,14\n560,27\n", None),
         ("FWHM (µm);Centre wavelength (µm)\n0,032;0,475\n0,014;0,668\n0,027;0,56\n", None),
         ("band,center,bandwidth\nblue,475,32\nred,668,14\ngreen,560,27\n", ("blue", "red", "green")),
+        ("band,centre,fwhm\n,nm,nm\nb,475,32\nr,668,14\ng,560,27\n", ("b", "r", "g")),
+        ("Centre;FWHM\n[nm];[nm]\n475;32\n668;14\n560;27\n", None),
         ("Band,min (nm),max (nm)\n1,459,491\n3,661,675\n2,546.5,573.5\n", ("B1", "B3", "B2")),
     ],
 )
@@ -211,6 +270,12 @@ def test_a_list_of_centres_and_widths_gives_a_band_a_row(text, names):
         ("R,,G,\nnm,rsr,nm,rsr\n580,0,500,0\n600,1,530,1\n620,1,560,0\n640,0,,\n", ("R", "G")),
         ("580,0,500,0\n600,1,530,1\n620,1,560,0\n640,0,,\n", None),
         ("band,wl,rsr\nR,580,0\nR,600,1\nR,620,1\nR,640,0\nG,500,0\nG,530,1\nG,560,0\n", ("R", "G")),
+        ("wl,rsr\n580,0\n600,1\n620,1\n640,0\n500,0\n530,1\n560,0\n", None),
+        ("# Band 4\n580 0\n600 1\n620 1\n640 0\n# Band 3\n500 0\n530 1\n560 0\n", ("B4", "B3")),
+        (";; BAND 4\n580 0\n600 1\n620 1\n640 0\n;; BAND 3\n500 0\n530 1\n560 0\n", ("B4", "B3")),
+        ("Red,\nnm,rsr\n580,0\n600,1\n620,1\n640,0\nGreen,\nnm,rsr\n500,0\n530,1\n560,0\n", ("Red", "Green")),
+        ("wavelength,R\n580,0\n600,1\n620,1\n640,0\nwavelength,G\n500,0\n530,1\n560,0\n", ("R", "G")),
+        ("band,wl,rsr\nR,580,0\n,600,1\n,620,1\n,640,0\nG,500,0\n,530,1\n,560,0\n", ("R", "G")),
         ("wl,band,rsr\n580,1,0\n600,1,1\n620,1,1\n640,1,0\n500,2,0\n530,2,1\n560,2,0\n", ("B1", "B2")),
     ],
 )

@@ -1,16 +1,21 @@
 """Tables of spectra: text, ENVI spectral libraries and arrays of two axes."""
 
+import contextlib
 import csv
 import zipfile
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from spectral.io import envi
 
 from spectralift import Cube, InvalidInput, read, train, write
 from spectralift.cubes.views import cut
 from spectralift.files.paths import cube_files
+from spectralift.tables.cells import csv_line
 from spectralift.tables.samples import stacked
+from spectralift.tables.text import parse_spectra
 from tests.formats.samples import CUBE, refusal
 
 NAMES, CENTRES = ("grass", "red tile", "water"), (400, 450, 500, 550)
@@ -50,6 +55,9 @@ def saved(tmp_path):
         lambda t: "\ufeff" + t.replace("\n", "\r\n"),
         lambda t: t.replace(",", ";").replace(".", ","),
         lambda t: t.replace(",", "\t"),
+        lambda t: t.replace("\n", "\r"),
+        lambda t: t.replace("red tile", '"red\r\ntile"'),
+        lambda t: 'A "stray quote\n' + t,
         lambda t: t.replace(",", " , ").replace("\n", "\n\n"),
         lambda t: t.replace("\n", ",,\n") + ",,,\n",
         lambda t: "Field day 3\nMeasured in 2024, at noon\n\n" + t + "\nEnd of export\n",
@@ -81,7 +89,9 @@ def test_a_table_as_people_save_it_gives_the_same_spectra(saved, clean, change):
         text([["", "S301", "S302", "S303"], *np.c_[CENTRES, ROWS.T]]),
         text([["", *CENTRES], *([n + 1001, *row] for n, row in enumerate(ROWS))]),
         text([["wavelength", 1, 2, 3], *np.c_[CENTRES, ROWS.T]]),
+        text([[0, 0, *CENTRES], *([n + 0.5, 70.5, *row] for n, row in enumerate(ROWS))]),
         IN_ROWS.replace("name", "wavelength"),
+        IN_ROWS.replace("550\n", "550\n,nm,nm,nm,nm\n"),
         IN_COLUMNS.replace("water\n", "water\n-,-,-,-\n"),
         IN_ROWS.replace("grass", "#00ff00"),
         IN_COLUMNS.replace("water\n", "water\nnm,-,-,-\n"),
@@ -141,6 +151,8 @@ def test_a_gap_is_no_data_and_a_typing_error_is_named(saved, clean, cell):
         (IN_ROWS.replace("450", ""), "no wavelength above its column 3"),
         (text(ROWS).replace("0.04", "#DIV/0!", 1), "'#DIV/0!' on line 1"),
         pytest.param("1,2\n" * 1_000_001, "at most 1,000,000 lines", id="too long"),
+        ("name,R,G\na,#DIV/0!,3\nb,1,2\nc,4,5\n", "'#DIV/0!' on line 2"),
+        ("name;R;G\na;0,5;1.200\nb;0,25;2,5\n", "decimals or thousands"),
         ("Dear reader,\nthis is no table.\n", "no table"),
     ],
 )
@@ -157,10 +169,72 @@ def test_rows_of_no_data_keep_their_places(tmp_path, bands):
         np.testing.assert_allclose(read(tmp_path / name), rows, rtol=1e-6)
 
 
-def test_a_last_row_of_means_is_no_sample(saved):
-    table = read(saved(IN_ROWS + text([["Mean", *ROWS.mean(axis=0)]])))
+@pytest.mark.parametrize(
+    ("name", "statistic"), [("Mean", np.mean), ("Max", np.max), ("Total", np.sum), ("SD", np.std)]
+)
+def test_a_last_row_is_a_summary_only_if_its_values_are_one(saved, name, statistic):
+    table = read(saved(IN_ROWS + text([[name, *statistic(ROWS, axis=0).round(3)]])))
     assert np.array_equal(table, ROWS)
-    assert "Mean" in table.info.decisions[0]
+    assert name in table.info.decisions[0]
+    assert read(saved(IN_ROWS.replace("water", name))).info.sample_names[-1] == name
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("name", ["Grün", "Blé d’été", "5 µm² ±1°", "§¶©®"])
+def test_names_survive_the_encodings_that_spreadsheets_save(tmp_path, encoding, name):
+    (path := tmp_path / "a.csv").write_bytes(IN_ROWS.replace("grass", name).encode(encoding))
+    assert read(path).info.sample_names == (name, *NAMES[1:])
+
+
+@pytest.mark.parametrize("cell", ['"1,200"', '"1,200 nm"', "1.200", "1 200", '"1,200.0"', '"1.200,0"'])
+@pytest.mark.parametrize("clean", [IN_ROWS, IN_COLUMNS, LONG, text([CENTRES, *ROWS])])
+def test_a_wavelength_may_have_a_thousands_separator(saved, clean, cell):
+    table = read(saved(clean.replace("550", cell)))
+    assert table.info.wavelengths == (400, 450, 500, 1200)
+    assert np.array_equal(table, ROWS)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "wavelength,a (%),b (%)\n400,25,50\n500,25,50\n",
+        "wavelength,a,b\nnm,%,%\n400,25,50\n500,25,50\n",
+        "wavelength,Reflectance (%),b\n400,25,0.5\n500,25,0.5\n",
+        "wavelength,a [%],b\n400,25,0.5\n500,25,0.5\n",
+        "wavelength,a (%),b (%)\n400,25%,50%\n500,25%,50%\n",
+        "wavelength,grey 25 %,grey 50%\n400,0.25,0.5\n500,0.25,0.5\n",
+        "name,400 (%),500 (%)\na,25,25\nb,50,50\n",
+        "Units: percent\nname,400,500\na,25,25\nb,50,50\n",
+        "name,400,500\n,%,%\na,25,25\nb,50,50\n",
+        "id,nm,reflectance (%)\na,400,25\na,500,25\nb,400,50\nb,500,50\n",
+    ],
+)
+def test_stated_percent_is_applied_once(saved, content):
+    np.testing.assert_allclose(read(saved(content)).values()[:, 0], [[0.25, 0.25], [0.5, 0.5]], rtol=1e-6)
+
+
+@settings(max_examples=100)
+@given(st.lists(st.text("=+-@,;|\t\n\"' x1", min_size=1).map(lambda end: end + "z"), min_size=3, max_size=3))
+def test_no_separator_makes_a_formula_of_a_name_and_it_reads_back(names):
+    lines = [csv_line(["name", names[0], "b", "c"]), *(csv_line([name, 1, 2, 3]) for name in names)]
+    for separator in ",;\t|":
+        split = [cell for line in lines for cell in line.split(separator)]
+        parsed = [cell for row in csv.reader(lines, delimiter=separator) for cell in row]
+        assert not [cell for cell in split + parsed if cell.lstrip(' "').startswith(tuple("=+-@"))]
+    info, expected = parse_spectra("".join(lines)).info, tuple(" ".join(name.split()) for name in names)
+    assert (info.sample_names, info.band_names[0]) == (expected, expected[0])
+
+
+@settings(max_examples=200)
+@given(
+    st.sampled_from([IN_ROWS, IN_COLUMNS, LONG, text(ROWS, " ")]),
+    st.lists(st.tuples(st.integers(0, 120), st.text('019.,;-e"\n\t#% x', max_size=3)), max_size=6),
+)
+def test_a_damaged_table_is_read_or_refused_and_never_crashes(content, edits):
+    for place, inserted in edits:
+        content = content[:place] + inserted + content[place + 3 :]
+    with contextlib.suppress(InvalidInput):
+        assert not np.isinf(parse_spectra(content).data).any()
 
 
 def test_asd_exports_with_their_notes_make_one_table(saved, tmp_path):
