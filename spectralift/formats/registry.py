@@ -88,7 +88,7 @@ HDF5 = Format(
     (".h5", ".hdf5", ".he5"),
     # It may follow a block of the writer's own, as it does in MAT 7.3.
     tuple((offset, b"\x89HDF\r\n\x1a\n") for offset in (0, 512, 1024, 2048)),
-    "formats.bridge:read_hdf5",
+    "products.marks:read_hdf5",
     name="h5",
     writer="formats.hdf5:write",
     media_type="application/x-hdf5",
@@ -123,7 +123,7 @@ ALL_FORMATS = (
            name="npy", writer="formats.npy:write", widened={}, takes_mask=True),
     TAR,
     _RAW,
-    Format("TIFF", (".tif", ".tiff"), (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), "formats.bridge:read_tiff",
+    Format("TIFF", (".tif", ".tiff"), (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), "products.marks:read_tiff",
            name="tif", writer="formats.geotiff:write", media_type="image/tiff", takes_mask=True,
            sidecars=True),
     ENVI,
