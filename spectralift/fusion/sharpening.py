@@ -6,6 +6,7 @@ from functools import partial
 from itertools import islice
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from spectralift.cubes.cube import Cube, Floats
 from spectralift.fusion.geometry import Footprints, Geometry
@@ -34,6 +35,7 @@ class Group(Model):
     bands: tuple[int, ...]
     """Their places among the bands that are read."""
     geometry: Geometry
+    """Its corner counts from the cube's `pixel_corner`, so that it holds for any crop of the cube too."""
     regression: Regression
 
     @property
@@ -69,7 +71,11 @@ class Sharpening(Model):
         columns, groups), gets the multiple of each group's `error_shape` that is a pixel's covariance.
         """
         out = np.empty((len(rows), len(columns), len(bands)), np.float32)
-        grids = [Footprints(group.geometry, cube.shape[:2], (rows, columns)) for group in self.groups]
+        corner = cube.info.pixel_corner
+        grids = [
+            Footprints(_moved(group.geometry, corner), cube.shape[:2], (rows, columns))
+            for group in self.groups
+        ]
 
         def sharpen(values: Floats, held: Window, tile: Window) -> None:
             place = slices(tile, (rows, columns))
@@ -115,7 +121,7 @@ def find_sharpening(cube: Cube, bands: Sequence[int]) -> Sharpening | None:
     for lattice in coarser:
         places = [place for place, own in enumerate(found) if own == lattice]
         if group := _fit_group(guides, sample, lattice, places, groups[-1] if groups else None):
-            groups.append(group)
+            groups.append(group.replace(geometry=_moved(group.geometry, np.negative(cube.info.pixel_corner))))
             decisions.append(_describe(group, cube, bands))
     return Sharpening(groups=groups, decisions=decisions) if groups else None
 
@@ -131,7 +137,7 @@ def _fit_group(
         made = []
         for values, window in islice(sample, count):
             # Each window stands alone, as an image of its own.
-            moved = geometry.replace(corner=np.subtract(geometry.corner, [s.start for s in window]).tolist())
+            moved = _moved(geometry, [-span.start for span in window])
             held = whole(values.shape)
             cells = moved.replace(shift=(0, 0)).cells_over(held)
             patch = _patch(values, held, Footprints(moved, values.shape[:2], cells))
@@ -147,6 +153,10 @@ def _fit_group(
     guides = guides.replace(softening=found.blur**2 if slight else 0)
     regression = Regression.fit(guides, patches(geometry, len(sample)), _MASKED)
     return regression and Group(bands=places, geometry=geometry, regression=regression)
+
+
+def _moved(geometry: Geometry, by: ArrayLike) -> Geometry:
+    return geometry.replace(corner=(np.add(geometry.corner, by) % geometry.size).tolist())
 
 
 def _as_stated(footprints: Footprints) -> Footprints:

@@ -11,10 +11,10 @@ from spectralift.cubes.cube import CubeInfo, Floats
 from spectralift.cubes.rasters import Array
 from spectralift.derived.derivation import Derivation, prepare
 from spectralift.kernels.threads import one_blas_thread
-from spectralift.reconstruction.belief import Belief, belief_of
+from spectralift.reconstruction.belief import Belief
 from spectralift.reconstruction.inputs import Inputs
 from spectralift.reconstruction.outputs import OUTPUTS
-from spectralift.reconstruction.plan import Plan
+from spectralift.reconstruction.plan import Plan, belief_of
 from spectralift.reconstruction.report import StripReport
 
 

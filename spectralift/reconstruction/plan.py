@@ -3,12 +3,16 @@
 import numpy as np
 
 from spectralift.calibration.lighting import find_correction
-from spectralift.cubes.cube import STRIP_BYTES, Floats
+from spectralift.cubes.cube import STRIP_BYTES, Cube, Floats
+from spectralift.cubes.views import cut
 from spectralift.formats.blocks import tile_height
+from spectralift.fusion.fusion import find_fusion
 from spectralift.fusion.sharpening import find_sharpening
 from spectralift.kernels.threads import one_blas_thread
 from spectralift.methods import CODERS
-from spectralift.reconstruction.belief import Belief, Findings, belief_of
+from spectralift.reconstruction.belief import Belief, Findings
+from spectralift.reconstruction.from_coarse import FromCoarse
+from spectralift.reconstruction.from_pair import FromPair
 from spectralift.reconstruction.inputs import Inputs
 from spectralift.reconstruction.request import Request
 from spectralift.reconstruction.sizes import is_worth_factoring
@@ -44,7 +48,7 @@ def make_plan(inputs: Inputs, request: Request, factored: bool = True) -> Plan:
     """
     (cube, pair, flat), method, options = inputs.matched(request), request.method, request.options
     decisions = [decision for decision in cube.info.decisions if decision not in request.decisions]
-    correction = survey = sharpening = None
+    correction = survey = sharpening = fusion = None
     if pair:
         noise = request.parsed.noise if isinstance(request.parsed.noise, tuple) else None
         correction = options.calibration and find_correction(
@@ -52,6 +56,10 @@ def make_plan(inputs: Inputs, request: Request, factored: bool = True) -> Plan:
         )
         if correction:
             cube, noise = correction.applied(cube, request.bands), noise and correction.noise(noise)
+    if coarse := inputs.others.get("coarse"):
+        # The cube sets the result's units and spectra, so the image need not be what the pair expects.
+        fusion = find_fusion(_fine_image(cube, request, bool(pair)), coarse, pair)
+    elif pair:
         survey = survey_input(cube, pair, request.bands, noise, options.check_input, bool(correction))
         sharpening = find_sharpening(cube, request.bands)
         if method == "auto" and (coder := pair.record.choice(survey.noisy).coder):
@@ -62,7 +70,12 @@ def make_plan(inputs: Inputs, request: Request, factored: bool = True) -> Plan:
         alone = {name: value for name, value in _NO_NEIGHBOURS.items() if name in request.params}
         request = request.replace(params=request.params | alone)
     found = Findings(
-        method=method, request=request, correction=correction, survey=survey, sharpening=sharpening
+        method=method,
+        request=request,
+        correction=correction,
+        survey=survey,
+        sharpening=sharpening,
+        fusion=fusion,
     )
     belief = belief_of(inputs, found)
     basis = _orthonormal_basis(belief, request) if factored else None
@@ -74,6 +87,24 @@ def make_plan(inputs: Inputs, request: Request, factored: bool = True) -> Plan:
         nonnegative=belief.nonnegative,
         decisions=(*decisions, *found.sentences),
     )
+
+
+def belief_of(inputs: Inputs, found: Findings) -> Belief:
+    cube, pair, _ = inputs.matched(found.request)
+    if found.correction:
+        cube = found.correction.applied(cube, found.request.bands)
+    if found.fusion:
+        return FromCoarse(
+            _fine_image(cube, found.request, bool(pair)), found, inputs.others["coarse"], found.fusion
+        )
+    assert pair
+    assert found.survey
+    return FromPair(cube, found, pair, found.survey)
+
+
+def _fine_image(cube: Cube, request: Request, paired: bool) -> Cube:
+    """With a pair, the image has the pair's few bands, in their order."""
+    return cut(cube, bands=request.bands) if paired else cube
 
 
 def _orthonormal_basis(belief: Belief, request: Request) -> Floats | None:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from spectralift.analysis.metrics import Metrics
 from spectralift.calibration.options import CalibrationReport
+from spectralift.fusion.coarse import FusionReport
 from spectralift.models import Model
 
 
@@ -43,5 +44,7 @@ class Report(Model):
     """Against the reference, if one was given."""
     calibration: CalibrationReport | None = None
     """How well a chart fitted, if one was given."""
+    fusion: FusionReport | None = None
+    """The shift, the blur and the gains between the image and a coarse cube, if one was given."""
     decisions: tuple[str, ...] = ()
     """All that was decided for the user, such as a mask, a gain or a subset of bands, as sentences."""

@@ -11,6 +11,7 @@ from spectralift.cubes.cube import Cube, CubeInfo
 from spectralift.cubes.views import chosen_bands, cut
 from spectralift.derived.derivation import prepare
 from spectralift.errors import InvalidInput
+from spectralift.fusion.coarse import check_coarse
 from spectralift.geo.areas import in_pixels
 from spectralift.methods import CODERS, require_sparse
 from spectralift.methods.coders import Params, checked_sparsity
@@ -72,7 +73,8 @@ def check_request(
         record = record.replace(low=record.low.only(pair_bands)) if pair_bands else record
         match = match_input(info, record, options.match)
         bands, decisions = match.bands, [*decisions, *match.decisions]
-        quantity = result_quantity(info, record, options.check_input, bool(options.calibration))
+        checked = options.check_input and not coarse
+        quantity = result_quantity(info, record, checked, bool(options.calibration))
         checked_sparsity(common_params(params).sparsity, record.low.bands, record.atoms)
         parsed = parsed.for_pair(record.low.bands, record.atoms)
         if parsed.noise is not None:
@@ -121,10 +123,6 @@ def check_request(
 def _on_bands(info: CubeInfo, count: int, bands: Any, missing: tuple[int, ...], quantity: Any) -> CubeInfo:
     labels = {name: getattr(bands, name) for name in ("wavelengths", "fwhm", "band_names")}
     return info.with_bands(count, **labels, bad_bands=missing, quantity=quantity)
-
-
-def check_coarse(info: CubeInfo, coarse: CubeInfo) -> None:
-    raise InvalidInput("A coarse cube is not supported yet.")
 
 
 def _noise_by_band(noise: float | tuple[float, ...], bands: tuple[int, ...], count: int) -> tuple[float, ...]:

@@ -48,6 +48,7 @@ def make_report(job: Job, result: Cube) -> Report:
         unfamiliar=survey.unfamiliar if survey else 0,
         metrics=metrics,
         calibration=plan.correction and plan.correction.report,
+        fusion=plan.fusion and plan.fusion.report,
         decisions=(*request.decisions, *plan.decisions),
     )
     spectra, amounts = _sample(job)
