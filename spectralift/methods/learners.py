@@ -74,10 +74,10 @@ class PursuitParams(TrainingParams):
 
 
 class Core1Params(PursuitParams):
-    coherence_weight: CoherenceWeight = 0.02
+    coherence_weight: CoherenceWeight = 0.007
     subset_size: Annotated[int, Field(ge=1, le=8192)] | None = None
     """How many atoms are updated together. By default an eighth of them, and 32 at most."""
 
 
 class Core2Params(Core1Params):
-    coherence_weight: CoherenceWeight = 0.03
+    coherence_weight: CoherenceWeight = 0.01

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import skimage
 
-import spectralift
 from benchmarks.papers import protocol
 from spectralift.errors import InvalidInput
 from spectralift.learning.dictionaries.learn import learn_dictionary, learn_pair
@@ -191,16 +190,16 @@ def photo_patches(count, seed):
     return patches - patches.mean(axis=1, keepdims=True)
 
 
-@pytest.mark.parametrize("paired", [False, True])
-def test_core_by_default_reaches_the_posters_coherence_and_codes_better(paired):
-    training, unseen = photo_patches(10_000, 0), photo_patches(5000, 1)
+@pytest.mark.parametrize("drafts", [False, True])
+def test_core_by_default_reaches_the_posters_coherence_and_codes_better(drafts):
+    training, unseen = photo_patches(18_000 if drafts else 10_000, 0), photo_patches(5000, 1)
 
     def atoms(method, **params):
         params |= {"atoms": 256, "sparsity": 8}
-        if not paired:
+        if not drafts:
             return learn_dictionary(training, method, **params)
-        cube = training.reshape(100, 100, 64)
-        return spectralift.train([cube], [cube], method=method, network_steps=0, **params).low_atoms
+        patches, clean = training.reshape(-1, 10, 10, 64), np.zeros(64)
+        return learn_pair(patches, patches, method, LEARNERS.parse(method, params), (clean, clean))[1]
 
     def error(dictionary):
         rows = unit_rows(dictionary.T)
@@ -243,7 +242,7 @@ def test_bad_signals_and_parameters_are_named(signals, params, message):
 
 
 def test_at_the_papers_size_memory_is_small_and_shrinkage_helps_on_new_scenes(real_data):
-    scenes = protocol.Scenes.read(real_data)
+    scenes = protocol.Scenes.read(real_data, 4095)
     patches = protocol.random_patches(scenes.training)
     tracemalloc.start()
     try:

@@ -84,7 +84,8 @@ def alternate(
             )
             if _has_settled(objectives, params.tolerance):
                 last = done + _FULL_ROUNDS if drafting else done
-            if done < last:
+            # New atoms are raw samples, and a penalty on coherence needs many rounds to spread them.
+            if done < (min(last, params.iterations / 4) if params.coherence_weight else last):
                 _replace_dead(atoms, found, current.samples)
         return learner.finish(atoms), objectives
 
