@@ -17,14 +17,17 @@ from spectralift.methods import LEARNERS
 
 @with_options(
     sensor=SENSOR,
-    params=Group("The method's parameters", LEARNERS.models),
+    params=Group("The method's parameters", LEARNERS.models, {"wavelengths": "--grid"}),
     reading=READING,
     low_reading=Group("", ReadOptions, twin="low-"),
 )
 def train(
     cubes: Annotated[
         list[Path] | None,
-        typer.Argument(help="Hyperspectral files, or folders of them. With none, the prior stands in."),
+        typer.Argument(
+            help="Hyperspectral files, or folders of them. With none, the prior stands in, and "
+            "--wavelengths are those of the results."
+        ),
     ] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="The .npz file for the pair.")] = None,
     low: Annotated[
@@ -50,6 +53,9 @@ def train(
         raise typer.BadParameter(
             "give --output to keep the pair in a file, or --url and --name to keep it in a service."
         )
+    if not cubes and "wavelengths" in reading:
+        # With no file to describe, they can only be the results'.
+        params = {"wavelengths": reading.pop("wavelengths")} | params
     LEARNERS.parse(method, params)
     seen_by = sensor_from(sensor) if low else required_sensor(sensor)
     many = [file for path in cubes or () for file in cube_files(path)]

@@ -3,12 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from spectralift.cubes.cube import Floats
 from spectralift.learning.auto.config import AutoConfig
 from spectralift.learning.examples.examples import Examples
-from spectralift.learning.examples.folds import cross_errors
+from spectralift.learning.examples.folds import Folds, cross_errors
 from spectralift.pairs.dark import DarkLevel
 from spectralift.pairs.linear import band_gains, fit_linear
 
@@ -16,7 +15,7 @@ _RIDGE, _GAUGE_RIDGE = 1e-7, 1e-5
 
 
 def fit_dark(
-    examples: Examples, folds: NDArray[np.int8], config: AutoConfig, random: np.random.Generator
+    examples: Examples, folds: Folds, config: AutoConfig, random: np.random.Generator
 ) -> DarkLevel | None:
     """The dark level, or None if the held-out folds do not gain from one."""
     if examples.response is not None:

@@ -26,16 +26,10 @@ def check_training(
     if not high and (low or sensor is None):
         raise InvalidInput("Training needs at least one hyperspectral cube, or a sensor alone.")
     if sensor and not high:
-        if parsed.grid:
-            raise InvalidInput(
-                "A pair with no examples has the prior's own bands. Leave out `grid`, and choose a "
-                "result's bands when you reconstruct.",
-                "invalid_parameter",
-                "grid",
-            )
-        checked_sparsity(parsed.sparsity, prior_bands(sensor)[1].bands, parsed.atoms)
+        bands = prior_bands(sensor, parsed.prior, parsed.wavelengths).low.bands
+        checked_sparsity(parsed.sparsity, bands, parsed.atoms)
         return parsed
-    many = many_band_layout(high, parsed.grid)
+    many = many_band_layout(high, parsed.wavelengths)
     if sensor is not None and low is None:
         bands = sensor_response(sensor, many.side.wavelengths, np.ones(many.side.bands, bool)).matrix.shape[1]
     elif low is not None and sensor is None:

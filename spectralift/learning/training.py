@@ -17,7 +17,7 @@ from spectralift.learning.dark import fit_dark, without_dark
 from spectralift.learning.dictionaries.learn import learn_pair
 from spectralift.learning.examples.cleaning import denoised, find_noise, survey
 from spectralift.learning.examples.examples import Examples, Findings
-from spectralift.learning.examples.folds import assign_folds
+from spectralift.learning.examples.folds import FOLDS, assign_folds
 from spectralift.learning.examples.gathering import gather_examples
 from spectralift.learning.prior import choose_prior, train_on_prior, with_prior
 from spectralift.learning.request import check_training
@@ -37,6 +37,7 @@ from spectralift.survey.noise import Statistics
 
 _LINEAR_VALUES = 4 << 20
 """Of the many-band side, that a linear map is fitted to."""
+_TRIAL_PIXELS = 10_000
 
 Cubes = Cube | Sequence[Cube | ArrayLike] | ArrayLike
 
@@ -62,7 +63,7 @@ def train(
     if seen_by and not many:
         return train_on_prior(seen_by, method, parsed, on_progress)
     random = np.random.default_rng(parsed.seed)
-    examples, found = gather_examples(many, few, seen_by, random, on_progress, parsed.grid)
+    examples, found = gather_examples(many, few, seen_by, random, on_progress, parsed.wavelengths)
     return fit_pair(examples, found, method, parsed, random, on_progress)
 
 
@@ -83,23 +84,22 @@ def fit_pair(
         raise InvalidInput(
             "The training cubes are zero in every band that the sensor sees.", "no_valid_pixels"
         )
-    folds, held_out = assign_folds(examples, random)
-    seen, held = (examples.chosen & part for part in (folds != 0, folds == 0))
+    folds = assign_folds(examples, random)
     noise = find_noise(examples, params.noise)
 
-    def learn(part: Examples, params: TrainingParams, report: OnProgress) -> tuple[Dictionaries, list[float]]:
+    def learn(
+        part: Examples, params: TrainingParams, random: np.random.Generator, report: OnProgress
+    ) -> tuple[Dictionaries, list[float]]:
         # The dictionaries learn from the cubes as they came: Algorithm 1 has its own way with noise.
         patches = part.patches(params.patches, params.block_size, random)
         high, low, objectives = learn_pair(*patches, method, params, noise.deviations, report)
         return Dictionaries(high, low), objectives
 
-    dictionaries, objectives = learn(examples, params, on_progress)
-    quick = params.replace(patches=ceil_div(params.patches, 3), iterations=ceil_div(params.iterations, 2))
-    trial = learn(examples.only(seen), quick, ignore_progress)[0] if seen.any() and held.any() else None
+    dictionaries, objectives = learn(examples, params, random, on_progress)
     clean = denoised(examples, noise)
     # A generator of its own keeps the other stages' draws the same, whether or not the prior applies.
     sample = _linear_sample(clean, np.random.default_rng(params.seed))[0]
-    prior, decision = choose_prior(sample, found.high, clean.response, prior_config, params.seed)
+    prior, decision = choose_prior(sample, found, clean.response, params, prior_config)
     dark = None if prior else fit_dark(clean, folds, config, random)
     signal = without_dark(clean, dark)
     surveys, ridge = survey(signal.low, signal), choose_ridge(signal, folds, config, random)
@@ -113,10 +113,11 @@ def fit_pair(
         method=method,
         params=params.model_dump(mode="json"),
         sensor=found.sensor,
+        light=found.light,
         outliers=found.outliers,
         clean_below=_clean_below(surveys, dictionaries.low),
         denoised_cubes=len(noise.sources),
-        held_out=held_out,
+        held_out=folds.kind,
         history={"dictionary": objectives},
         non_negative=bool(
             np.quantile(sample[:: len(sample) // 4096 + 1], 0.005) >= -0.02 * np.abs(sample).mean()
@@ -126,16 +127,32 @@ def fit_pair(
     calibration = fit_linear_error(high, low, linear, familiarity)
     density = None if prior else fit_density(low)
     pair = Pair(record, dictionaries, linear, familiarity, calibration, dark=dark, density=density)
-    material = Material(signal, folds, surveys, linear, familiarity.whitening, config)
+    material = Material(signal, folds.of, surveys, linear, familiarity.whitening, config)
     pair = pair.with_record(level=material.level)
     corrected = not prior or low.shape[1] < prior_config.local_maps_from
     pair = _with_networks(pair, material, params.network_steps, corrected, random, on_progress)
-    if trial:
-        on_progress(Progress(stage="validation", done=0, total=1))
-        many, few = _linear_sample(signal.only(seen), random)
-        blind = replace(pair, dictionaries=trial, linear=fit_linear(many, few, ridge, signal.response))
-        pair = validated(pair, with_prior(blind, prior, many), clean.only(held), config, random)
-    return _on_all_bands(with_prior(pair, prior, sample), found.high, found.low)
+    on_progress(Progress(stage="validation", done=0, total=1))
+    quick = params.replace(patches=ceil_div(params.patches, 5), iterations=ceil_div(params.iterations, 4))
+    # The pair's own prior holds some of its examples.
+    alone = replace(prior_config, example_share=0, spectra=prior_config.spectra // 4)
+    asked = params.replace(prior=prior and prior.name)
+    blind_prior = prior and choose_prior(sample, found, clean.response, asked, alone)[0]
+
+    def without(fold: int, random: np.random.Generator) -> Pair:
+        seen = examples.chosen & (folds.of != fold)
+        many, few = signal.only(seen).pixels(_TRIAL_PIXELS, random)
+        corrector = pair.corrector and replace(pair.corrector, networks=pair.corrector.networks[fold::FOLDS])
+        trial = replace(
+            pair,
+            dictionaries=learn(examples.only(seen), quick, random, ignore_progress)[0],
+            linear=fit_linear(many, few, ridge, signal.response),
+            corrector=corrector,
+        )
+        choice = pair.record.clean.replace(networks=pair.record.clean.networks // FOLDS)
+        return with_prior(trial.with_record(clean=choice), blind_prior, many)
+
+    whole = validated(with_prior(pair, prior, sample), without, clean, folds, config, random)
+    return _on_all_bands(whole, found.high, found.low)
 
 
 def _listed(cubes: Cubes) -> list[Cube]:

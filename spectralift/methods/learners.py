@@ -1,8 +1,8 @@
 """The parameters of the training methods. A field's docstring is its help text everywhere."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat, field_validator
+from pydantic import AliasChoices, Field, NonNegativeFloat, field_validator
 
 from spectralift.cubes.options import Wavelengths
 from spectralift.methods.coders import Candidates, SquareSide, Weight, checked_sparsity
@@ -28,9 +28,14 @@ class TrainingParams(Model):
     noise: NonNegativeFloat | None = None
     """The standard deviation of the noise in the many-band cubes, in their physical units.
     Estimated when left out."""
-    grid: Annotated[Wavelengths, Field(max_length=4096)] | None = None
+    wavelengths: Annotated[Wavelengths, Field(max_length=4096)] | None = Field(
+        None, validation_alias=AliasChoices("wavelengths", "grid")
+    )
     """The wavelengths of the results in nm, as a list or as `first:last:step`. By default they are the
-    first cube's, within the range that all cubes cover."""
+    coarsest cube's, within the range that all cubes cover, or the prior's."""
+    prior: Literal["land", "colour"] | None = None
+    """The spectra that stand in for examples. By default a sensor alone gets `colour` if it sees only visible
+    light and otherwise `land`, and examples get `land` if they are like it."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     """Fixes every random choice."""
     tolerance: Annotated[float, Field(ge=0, le=1)] = 0.0005
@@ -43,7 +48,7 @@ class TrainingParams(Model):
     """Training steps for the network behind `auto`. By default they follow from the amount of data.
     With 0, `auto` denoises and applies the linear map."""
 
-    @field_validator("grid", mode="before")
+    @field_validator("wavelengths", mode="before")
     @classmethod
     def _even_steps(cls, given: Any) -> Any:
         if not (isinstance(given, str) and given.count(":") == 2):

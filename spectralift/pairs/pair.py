@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO, Annotated, Any, Literal, Self, get_args, get_type_hints
 
 import numpy as np
@@ -25,7 +24,9 @@ from spectralift.pairs.linear import LinearMap, fit_linear
 from spectralift.pairs.mixture import Mixture
 from spectralift.pairs.networks import Corrector, Denoiser, network_sizes
 from spectralift.pairs.part import Part, require
+from spectralift.pairs.residuals import Residuals
 from spectralift.sensors.sensor import Response
+from spectralift.staging import staged
 
 CLEAN_BELOW = 3e-4
 """Noise this weak, 35 dB below the signal, is never worth removing."""
@@ -96,6 +97,12 @@ class Score(Model):
     """Of the noise added to the input, in dB; null for none."""
     psnr: float
     sam: float
+    rmse: float | None = None
+    """In the units of the pair's results."""
+    peak: float | None = None
+    """What PSNR takes as full scale."""
+    pixels: int | None = None
+    """How many held-out spectra were scored."""
 
 
 class Choice(Model):
@@ -119,7 +126,7 @@ class Choice(Model):
 
 
 class PairRecord(Model):
-    format_version: Literal[1, 2] = 2
+    format_version: Literal[1, 2, 3] = 3
     atoms: PositiveInt
     low: Side
     high: Side
@@ -128,6 +135,8 @@ class PairRecord(Model):
     params: dict[str, Any] = Field(default_factory=dict)
     sensor: str | None = None
     """What the few-band side was simulated with; null for real pairs."""
+    light: str | None = None
+    """The illuminant of that simulation; null for flat light."""
     clean_below: float = CLEAN_BELOW
     """An input counts as clean while noise makes up less than this share of its energy."""
     level: PositiveFloat | None = None
@@ -140,10 +149,13 @@ class PairRecord(Model):
     outliers: NonNegativeInt = 0
     """How many sampled pixels were left out as stray values or unflagged fill."""
     held_out: Literal["cubes", "regions"] | None = None
+    """Whether validation held out whole files only, or also parts of one."""
+    held_out_groups: NonNegativeInt | None = None
+    """How many files, regions and groups of like samples it held out in turn."""
     history: dict[str, tuple[float, ...]] = Field(default_factory=dict)
     """The objective after each iteration, by training stage."""
     validation: tuple[Score, ...] = ()
-    """Each method's score on the cubes or regions held out of training."""
+    """Each method's score on what was held out of training. There is none with too few examples."""
     prior: Literal["land", "colour"] | None = None
     """The prior that serves pixels unlike the examples, if the pair has one."""
     reflectance: PositiveFloat | None = None
@@ -171,6 +183,7 @@ class Pair:
     dark: DarkLevel | None = None
     mixture: Mixture | None = None
     density: Density | None = None
+    residuals: Residuals | None = None
 
     @property
     def high_atoms(self) -> Floats:
@@ -209,6 +222,7 @@ class Pair:
         )
         response = None if self.linear.response is None else self.linear.response[:, list(kept)]
         record = self.record.replace(low=self.record.low.only(kept), clean=Choice(), noisy=Choice())
+        # The residuals were those of all the bands. The mixture has covariances for any of them.
         return replace(bare, record=record, mixture=mixture, linear=mixture.linear_map(response))
 
     @classmethod
@@ -234,11 +248,8 @@ class Pair:
     def save(self, target: str | PathLike[str] | IO[bytes]) -> None:
         """Write an `.npz` of the arrays and, as JSON text under `record`, the record."""
         if isinstance(target, str | PathLike):
-            # Beside the target, so that a failed write leaves the file that was there.
-            with TemporaryDirectory(prefix=".spectralift-", dir=Path(target).parent) as folder:
-                with Path(folder, "pair").open("wb") as file:
-                    self.save(file)
-                Path(folder, "pair").replace(target)
+            with staged(Path(target)) as draft, draft.open("wb") as file:
+                self.save(file)
             return
         np.savez(target, allow_pickle=False, record=self.record.model_dump_json(), **self.arrays)
 

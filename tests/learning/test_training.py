@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from spectralift import Cube, InvalidInput, reconstruct, train
+from spectralift import Cube, InvalidInput, Reconstruction, evaluate, read, reconstruct, simulate, train
 from spectralift.cubes.rasters import Lazy
 from spectralift.learning.examples import tiles
 from spectralift.methods import SCORED
@@ -20,18 +20,78 @@ def quick(high, low=None, **params):
 
 def test_the_record_has_each_methods_held_out_scores_and_the_history():
     record = trained().record
-    assert record.held_out == "cubes"
+    assert (record.held_out, record.held_out_groups) == ("cubes", 12)
+    assert "held out 12 whole files" in record.decisions[-1]
     scores = {(score.method, score.snr): score.psnr for score in record.validation}
     assert set(scores) == {(method, snr) for method in SCORED for snr in (None, 20, 10)}
     assert scores["auto", None] > scores["auto", 10] > scores["omp", 10]
     assert [history[-1] < history[0] for history in record.history.values()] == [True] * 3
 
 
-def test_the_seed_alone_fixes_the_pair(monkeypatch):
+def test_the_residuals_and_the_score_are_those_of_new_scenes():
+    pair, truth = trained(), np.concatenate([scene(seed) for seed in range(100, 108)])
+    errors = (reconstruct(seen(truth), pair) - truth).reshape(-1, 21)
+    real, (factors, rest) = errors.T @ errors / len(errors), pair.residuals.arrays().values()
+    stored = factors.T @ factors + np.diag(rest)
+    assert np.vdot(real, stored) > 0.8 * np.linalg.norm(real) * np.linalg.norm(stored)
+    assert 0.5 < np.sqrt(stored.trace() / real.trace()) < 2
+    assert pair.record.validation[0].rmse == pytest.approx(np.sqrt(stored.trace() / 21), rel=0.1)
+
+
+def library(count, seed, repeats=1):
+    """Smooth spectra of more dimensions than a sensor sees, each measured several times, in any order."""
+    random, grid = np.random.default_rng(seed), np.arange(400.0, 2401, 20)
+    bells = np.exp(-(((grid - np.linspace(400, 2400, 20)[:, None]) / 200) ** 2))
+    rows = np.repeat(0.1 + 0.1 * random.random((count, 20)) @ bells, repeats, 0)
+    rows *= random.uniform(0.9, 1.1, (len(rows), 1))
+    return Cube.from_array(random.permutation(rows), "table", wavelengths=grid)
+
+
+@pytest.mark.parametrize(("sensor", "repeats"), [("sentinel-2a", 1), ({"bands": list(range(0, 96, 8))}, 5)])
+def test_with_few_samples_the_score_and_the_expected_error_are_true(sensor, repeats):
+    examples, new = library(24, 0, repeats), library(300, 1)
+    if repeats > 1:  # With no wavelengths there is no prior.
+        examples, new = (Cube.from_array(np.asarray(rows), "table") for rows in (examples, new))
+    pair = quick(examples, sensor=sensor)
+    assert (bool(pair.mixture), pair.record.held_out_groups) == (sensor == "sentinel-2a", 24)
+    job = Reconstruction(simulate(new, sensor), pair, check_input=False)
+    real = error(np.asarray(job.cube), np.asarray(new))
+    assert 0.5 < pair.record.validation[0].rmse / real < 2
+    assert 0.5 < error(np.asarray(job.expected_error), 0) / real < 2
+
+
+@pytest.mark.parametrize(("count", "repeats"), [(1, 1), (5, 1), (3, 20)])
+def test_too_few_samples_get_no_score(count, repeats):
+    pair = quick(library(count, 0, repeats), sensor=EVERY_FIFTH)
+    assert (pair.record.validation, pair.residuals.factors.any()) == ((), True)
+    assert f"too few or too alike: {count} distinct sample" in pair.record.decisions[-1]
+
+
+def test_field_spectra_and_a_library_give_one_pair_with_a_true_score_in_any_order(real_data):
+    files = [read(path) for path in sorted((real_data / "spectra").iterdir()) if path.suffix != ".hdr"]
+    pair, other = (quick(order, sensor="sentinel-2a") for order in (files, files[1:] + files[:1]))
+    for name, array in pair.arrays.items():
+        np.testing.assert_array_equal(array, other.arrays[name])
+    town = read(real_data / "land/enmap_potsdam.h5", scale=1e-4 * pair.record.reflectance)
+    result = Reconstruction(simulate(town, "sentinel-2a"), pair).cube
+    assert evaluate(result, town).rmse == pytest.approx(pair.record.validation[0].rmse, rel=0.6)
+
+
+def test_the_prior_and_the_wavelengths_can_be_chosen_and_the_light_is_named():
+    lit = {"centres": [450, 550, 650], "fwhm": 60, "illuminant": "A"}
+    cubes = [Cube.from_array(cube, wavelengths=WAVELENGTHS) for cube in CUBES[:2]]
+    for high, prior in ((None, "land"), (cubes, "colour")):
+        record = quick(high, sensor=lit, prior=prior, wavelengths="420:680:20", network_steps=0).record
+        assert (record.prior, record.light, record.high.wavelengths) == (prior, "A", (*range(420, 681, 20),))
+    with pytest.raises(InvalidInput, match="colour prior cannot join these examples: it needs spectra that"):
+        quick(library(24, 0), sensor="landsat-8", prior="colour")
+
+
+def test_the_seed_alone_fixes_the_pair_and_not_the_threads_or_the_order(monkeypatch):
     pairs = []
-    for threads, seed in (("1", 0), ("3", 0), ("3", 1)):
+    for threads, seed, cubes in (("1", 0, CUBES), ("3", 0, CUBES[::-1]), ("3", 1, CUBES)):
         monkeypatch.setenv("SPECTRALIFT_THREADS", threads)
-        pairs.append(quick(CUBES, sensor=EVERY_FIFTH, seed=seed))
+        pairs.append(quick(cubes, [noisy(seen(cube), 1e-3) for cube in cubes], seed=seed))
     for name, array in pairs[0].arrays.items():
         np.testing.assert_array_equal(array, pairs[1].arrays[name])
     assert not np.array_equal(pairs[0].corrector.networks, pairs[2].corrector.networks)
@@ -156,7 +216,7 @@ def test_only_a_sample_of_a_huge_cube_is_read(monkeypatch):
         Cube(Lazy(shape, np.float32, fetch), Cube.from_array(CUBES[0]).info.replace(shape=shape)),
         sensor=EVERY_FIFTH,
     )
-    assert len(set(windows)) == len(windows) == 8
+    assert len(set(windows)) == len(windows) == 9
 
 
 @pytest.mark.parametrize(
@@ -164,7 +224,7 @@ def test_only_a_sample_of_a_huge_cube_is_read(monkeypatch):
     [
         (CUBES[:1], [seen(CUBES[0])[:60]], {}, "64×64 pixels .* but 60×64"),
         (CUBES[:2], [seen(CUBES[0])], {}, "in pairs"),
-        ([CUBES[0], CUBES[1][..., :20]], None, {"sensor": EVERY_FIFTH}, "cube 2 has 20 bands"),
+        ([CUBES[0], CUBES[1][..., :20]], None, {"sensor": EVERY_FIFTH}, "cube 1 has 21 bands.* cube 2 "),
         (CUBES, None, {}, "or a sensor"),
         ([], [], {}, "at least one"),
         (CUBES, None, {"sensor": EVERY_FIFTH, "sparsity": 6}, "at most 5"),

@@ -56,7 +56,7 @@ def learn_dictionary(
     Rows with a non-finite value are left out. `tv-admm` chains each `block_size`² consecutive rows.
     """
     settings = LEARNERS.parse(method, params)
-    if unused := sorted(params.keys() & {"patches", "shrinkage", "network_steps"}):
+    if unused := sorted(params.keys() & {"patches", "shrinkage", "network_steps", "prior", "wavelengths"}):
         raise InvalidInput(f"Only a pair's training takes {' or '.join(unused)}.", "invalid_parameter")
     try:
         values = np.asarray(signals)

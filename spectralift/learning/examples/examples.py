@@ -68,5 +68,8 @@ class Findings:
     high: Side
     low: Side
     sensor: str | None
+    light: str | None
+    white: float
+    """The value that means a reflectance of 1, if the many-band side is reflectance."""
     outliers: int
     decisions: tuple[str, ...] = ()

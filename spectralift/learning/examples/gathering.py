@@ -7,20 +7,24 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from spectralift.cubes.cube import Cube, Floats
+from spectralift.cubes.cube import Cube, CubeInfo, Floats
 from spectralift.cubes.validity import Flags
 from spectralift.errors import InvalidInput
 from spectralift.learning.examples.examples import Examples, Findings
 from spectralift.learning.examples.gaps import settle_gaps
-from spectralift.learning.examples.layout import Layout, few_band_layout, many_band_layout, with_only
+from spectralift.learning.examples.layout import Layout, few_band_layout, many_band_layout
 from spectralift.learning.examples.matching import match_sides
+from spectralift.learning.examples.noisy_bands import without_noisy_bands
 from spectralift.learning.examples.outliers import find_outliers
-from spectralift.learning.examples.sources import aligned, folded, on_own_bands
+from spectralift.learning.examples.sources import aligned, folded, glimpse, on_own_bands, own_order
 from spectralift.learning.examples.tiles import Source, read_tiles
-from spectralift.learning.examples.units import unit_factors
 from spectralift.pairs.pair import DroppedBand, Side
 from spectralift.progress import OnProgress
 from spectralift.sensors.sensor import Sensor, sensor_response
+from spectralift.survey.cells import evenly
+from spectralift.survey.examples import example_units
+
+_JUDGED_PIXELS, _FITTED_PIXELS = 2000, 20_000
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class _Sample:
     valid: Flags
     source: NDArray[np.intp]
     corner: NDArray[np.intp]
+    white: float
     outliers: int
     decisions: list[str]
 
@@ -44,33 +49,46 @@ def gather_examples(
     sensor: Sensor | None,
     random: np.random.Generator,
     on_progress: OnProgress,
-    grid: Sequence[float] | None = None,
+    wavelengths: Sequence[float] | None = None,
 ) -> tuple[Examples, Findings]:
     """Sample real pairs, or many-band cubes and what the sensor would see of them."""
-    layout = many_band_layout(high, grid)
-    tables = frozenset(number for number, cube in enumerate(high) if cube.info.table)
-    cubes, decisions = on_own_bands(high, layout)
-    response: Floats | None = None
-    label: str | None = None
-    if sensor:
+    layout = many_band_layout(high, wavelengths)
+    twins = few_band_layout(low, high, layout) if low else None
+    many, few = ([(cube, glimpse(cube)) for cube in side] for side in (high, low or ()))
+    order, decisions, cubes = own_order(many, few), [], []
+    layout = layout.in_order(order)
+    for number, name in zip(order, layout.names, strict=True):
+        cube, said = without_noisy_bands(*many[number], name)
+        cubes.append(cube)
+        decisions += said
+    tables = frozenset(number for number, cube in enumerate(cubes) if cube.info.table)
+    cubes, resampled = on_own_bands(cubes, layout)
+    decisions += resampled
+    label = light = None
+    if twins:
+        twins = twins.in_order(order)
+        few_cubes, picked = on_own_bands([few[number][0] for number in order], twins)
+        names = list(zip(layout.names, twins.names, strict=True))
+        # Pairs that were simulated have no shift, exposure or mismatch, which take long to look for.
+        real = _exact_response([seen for _, seen in many], [seen for _, seen in few]) is None
+        for shifted in (True,) if real else (False, True):
+            sources, moved = aligned(cubes, few_cubes, names, shifted, on_progress)
+            sample = _sampled(sources, layout, tables, random, on_progress)
+            if (response := _response_throughout(sample)) is not None:
+                break
+        seen, valid, matched = sample.sides[1], sample.valid, list[str]()
+        if response is None:
+            pairs = [name.replace("hyperspectral cube", "pair") for name in layout.names]
+            seen, valid, matched = match_sides(sample.sides[0], seen, valid, sample.source, pairs)
+        side = _without_missing(twins.side, sample.present[1])
+        decisions += picked + moved + sample.decisions + matched
+    else:
+        assert sensor
         sample = _sampled([[cube] for cube in cubes], layout, tables, random, on_progress)
         made = sensor_response(sensor, layout.side.wavelengths, sample.present[0])
-        response = made.matrix[sample.present[0]]
-        few, label, seen, valid = Side.seen_by(made), made.label, sample.sides[0] @ response, sample.valid
+        response, label, light = made.matrix[sample.present[0]], made.label, made.light
+        side, seen, valid = Side.seen_by(made), sample.sides[0] @ response, sample.valid
         decisions += sample.decisions
-    else:
-        twins = few_band_layout(low or (), high, layout)
-        few_cubes, picked = on_own_bands(low or (), twins)
-        sources, moved = aligned(
-            cubes, few_cubes, list(zip(layout.names, twins.names, strict=True)), on_progress
-        )
-        sample = _sampled(sources, layout, tables, random, on_progress)
-        names = [name.replace("hyperspectral cube", "pair") for name in layout.names]
-        seen, valid, matched = match_sides(
-            sample.sides[0], sample.sides[1], sample.valid, sample.source, names
-        )
-        few = _without_missing(twins.side, sample.present[1])
-        decisions += picked + moved + sample.decisions + matched
     spectra, known = sample.sides[0], np.flatnonzero(sample.present[0])
     spectra[~valid] = seen[~valid] = np.nan
     used = np.flatnonzero(valid.any((1, 2)))
@@ -80,13 +98,15 @@ def gather_examples(
     )
     pixels = examples.pixels(50_000, random)
     constant = [np.flatnonzero(np.ptp(side, axis=0) == 0) for side in pixels]
-    many = layout.side.replace(
-        missing=np.flatnonzero(~sample.present[0]).tolist(), constant=known[constant[0]].tolist()
+    missing = np.flatnonzero(~sample.present[0]).tolist()
+    sides = (
+        layout.side.replace(missing=missing, constant=known[constant[0]].tolist()),
+        side.replace(constant=constant[1].tolist()),
     )
-    found = Findings(
-        many, few.replace(constant=constant[1].tolist()), label, sample.outliers, tuple(decisions)
-    )
-    return (examples if sensor else replace(examples, response=_exact_response(*pixels))), found
+    found = Findings(*sides, label, light, sample.white, sample.outliers, tuple(decisions))
+    if response is None:  # It may show now that what did not match has gone.
+        examples = replace(examples, response=_exact_response(pixels[:1], pixels[1:]))
+    return examples, found
 
 
 def _sampled(
@@ -104,18 +124,20 @@ def _sampled(
     sides = [
         _bands(tiles.values, start + np.flatnonzero(own)) for start, own in zip(starts, present, strict=True)
     ]
-    valid, factors = _in_one_unit(sides, tiles.source, whole)
-    decisions = [
-        f"Bands that {layout.names[source]} lacks were predicted from its others: {count}."
-        for source, count in filled.items()
-    ] + [
-        f"The values of {layout.names[source]} were divided by {factor:.5g}, to fit the others' units."
-        for source, factor in enumerate(factors)
-        if factor != 1
-    ]
-    return _Sample(
-        sides, present, valid, tiles.source, tiles.corner, int(whole.sum() - valid.sum()), decisions
-    )
+    valid = whole
+    for side in sides:
+        valid = valid & ~find_outliers(side, tiles.source, valid)
+    factors, white = _in_one_unit(sides, tiles.source, valid, [source[0].info for source in sources])
+    strays = np.bincount(tiles.source, (whole & ~valid).sum((1, 2)), len(sources)).astype(int)
+    decisions = []
+    for source, name in enumerate(layout.names):
+        if source in filled:
+            decisions.append(f"Bands that {name} lacks were predicted from its others: {filled[source]}.")
+        if strays[source]:
+            decisions.append(f"Pixels of {name} were left out as stray values or fill: {strays[source]}.")
+        if (factor := factors[source]) != 1:
+            decisions.append(f"The values of {name} were divided by {factor:.5g}, to fit the others' units.")
+    return _Sample(sides, present, valid, tiles.source, tiles.corner, white, int(strays.sum()), decisions)
 
 
 def _bands(values: Floats, bands: NDArray[np.intp]) -> Floats:
@@ -128,22 +150,24 @@ def _bands(values: Floats, bands: NDArray[np.intp]) -> Floats:
 
 
 def _in_one_unit(
-    sides: Sequence[Floats], source: NDArray[np.intp], valid: Flags
-) -> tuple[Flags, NDArray[np.float64]]:
-    """Scale the tiles in place. Gives the pixels that are not outliers, and each source's divisor."""
-    for side in reversed(sides):
-        stray, levels = find_outliers(side, source, valid)
-        valid = valid & ~stray
-    factors = unit_factors(levels)
+    sides: Sequence[Floats], source: NDArray[np.intp], valid: Flags, infos: Sequence[CubeInfo]
+) -> tuple[NDArray[np.float64], float]:
+    """Scale the tiles in place. Gives each source's divisor, and the value of a reflectance of 1."""
+    pixels, samples = sides[0].reshape(-1, sides[0].shape[3]), []
+    for number in range(len(infos)):
+        own = np.flatnonzero(source == number)
+        tile, place = np.nonzero(valid[own].reshape(len(own), valid[0].size))
+        samples.append(pixels[(own[tile] * valid[0].size + place)[evenly(len(tile), _JUDGED_PIXELS)]])
+    factors, white = example_units(samples, infos)
     # Scaling both sides alike changes nothing about how one follows from the other.
     for side, tile in product(sides, np.flatnonzero(factors[source] != 1)):
         side[tile] /= np.float32(factors[source[tile]])
-    return valid, factors
+    return factors, white
 
 
 def _without_missing(side: Side, present: Flags) -> Side:
     names = side.band_names or (None,) * side.bands
-    return with_only(side, np.flatnonzero(present).tolist()).replace(
+    return side.only(np.flatnonzero(present).tolist()).replace(
         dropped=[
             DroppedBand(index=band, name=names[band], reason="no-data in every training cube")
             for band in np.flatnonzero(~present).tolist()
@@ -151,11 +175,32 @@ def _without_missing(side: Side, present: Flags) -> Side:
     )
 
 
-def _exact_response(high: Floats, low: Floats) -> Floats | None:
-    """The response behind pairs that were simulated, which least squares recovers without error."""
-    if len(high) < 4 * high.shape[1]:
+def _response_throughout(sample: _Sample) -> Floats | None:
+    """The exact response, if there is one that every pixel follows."""
+    places = np.argwhere(sample.valid)
+    at = tuple(places[evenly(len(places), _FITTED_PIXELS)].T)
+    response = _exact_response([sample.sides[0][at]], [sample.sides[1][at]])
+    if response is None:
         return None
-    many, few = high.astype(np.float64), low.astype(np.float64)
+    limit = 1e-3 * np.abs(sample.sides[1][at]).max(0)
+    tiles = zip(*sample.sides, sample.valid, strict=True)
+    return (
+        None
+        if any((np.abs(many @ response - few) > limit)[own].any() for many, few, own in tiles)
+        else response
+    )
+
+
+def _exact_response(high: Sequence[Floats], low: Sequence[Floats]) -> Floats | None:
+    """The response behind pairs that were simulated, which least squares recovers without error.
+
+    Each pair's sides are (pixels, bands).
+    """
+    if len({(len(a) - len(b), a.shape[1], b.shape[1]) for a, b in zip(high, low, strict=True)}) > 1:
+        return None
+    many, few = np.concatenate(high, dtype=np.float64), np.concatenate(low, dtype=np.float64)
+    if len(many) != len(few) or len(many) < 4 * many.shape[1] or not np.isfinite(many.sum() + few.sum()):
+        return None
     response = np.linalg.lstsq(many, few, rcond=1e-6)[0]
     exact = np.linalg.norm(many @ response - few, axis=0) <= 1e-5 * np.linalg.norm(few, axis=0)
     return response.astype(np.float32) if exact.all() else None

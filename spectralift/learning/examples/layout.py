@@ -34,50 +34,63 @@ class Layout:
     matches: list[BandMatch]
     """How each cube gives the side's bands."""
 
+    def in_order(self, order: Sequence[int]) -> "Layout":
+        return Layout(self.side, [self.names[n] for n in order], [self.matches[n] for n in order])
 
-def many_band_layout(cubes: Sequence[Described], grid: Sequence[float] | None) -> Layout:
-    """The bands are `grid`, or else those of the first picture, within the range that all cubes cover."""
+
+def many_band_layout(cubes: Sequence[Described], wavelengths: Sequence[float] | None) -> Layout:
+    """The bands are `wavelengths`, or else the coarsest picture's, within the range that all cubes cover."""
     names, infos = _names(cubes, "hyperspectral"), [cube.info for cube in cubes]
+    _require_one_quantity(infos, names)
     for name, info in zip(names, infos, strict=True):
-        if grid and not info.wavelengths:
+        if wavelengths and not info.wavelengths:
             raise InvalidInput(
-                f"A grid needs wavelengths, and {name} has none.", "wavelengths_needed", "grid"
+                f"To choose the results' wavelengths, every cube needs its own, and {name} has none.",
+                "wavelengths_needed",
+                "wavelengths",
             )
-    first = min(infos, key=lambda info: (info.table, not info.wavelengths))
-    side = (
-        Side(bands=len(grid), wavelengths=in_nanometres(grid, nanometres_per_unit(grid)))
-        if grid
-        else _side_of(first)
-    )
+    model = _model(infos)
+    side = _side_of(infos[model])
+    if wavelengths:
+        side = Side(
+            bands=len(wavelengths), wavelengths=in_nanometres(wavelengths, nanometres_per_unit(wavelengths))
+        )
+    owner = "the pair" if wavelengths else names[model]
 
     def matched(side: Side) -> list[BandMatch]:
         pairs = zip(infos, names, strict=True)
-        return [fit_bands(info, labels_of(side), _capital(name), "the pair") for info, name in pairs]
+        return [fit_bands(info, labels_of(side), _capital(name), owner) for info, name in pairs]
 
     matches = matched(side)
-    if not grid and any(match.simulated for match in matches):
-        ranges = [info.wavelengths for info in infos if info.wavelengths]
-        lowest, highest = max(map(min, ranges)), min(map(max, ranges))
+    if not wavelengths and any(match.simulated for match in matches):
+        labelled = [
+            (info.wavelengths, name) for info, name in zip(infos, names, strict=True) if info.wavelengths
+        ]
+        lowest, latest = max((min(centres), name) for centres, name in labelled)
+        highest, earliest = min((max(centres), name) for centres, name in labelled)
         kept = [band for band, centre in enumerate(side.wavelengths or ()) if lowest <= centre <= highest]
         if not kept:
             raise InvalidInput(
-                "No part of the spectrum is covered by all the cubes.", "band_mismatch", "grid"
+                f"No band is covered by all the cubes: {earliest} ends at {highest:g} nm, and {latest} "
+                f"starts at {lowest:g} nm.",
+                "band_mismatch",
             )
         if len(kept) < side.bands:
-            side = with_only(side, kept)
+            side = side.only(kept)
             matches = matched(side)
     return Layout(side, names, matches)
 
 
 def few_band_layout(cubes: Sequence[Described], many: Sequence[Described], theirs: Layout) -> Layout:
-    """The bands are the first cube's. Each cube must show the ground of its hyperspectral twin."""
+    """The bands are one cube's, which all must have. Each must show its hyperspectral twin's ground."""
     if len(cubes) != len(many):
         raise InvalidInput(
             f"There are {len(many)} hyperspectral cubes and {len(cubes)} few-band cubes. Give them in pairs.",
             "size_mismatch",
         )
-    names, side = _names(cubes, "few-band"), _side_of(cubes[0].info)
-    matches = []
+    names, infos = _names(cubes, "few-band"), [cube.info for cube in cubes]
+    _require_one_quantity(infos, names)
+    model, matches = _model(infos), []
     for few, twin, name, twin_name in zip(cubes, many, names, theirs.names, strict=True):
         if few.info.shape[2] > twin.info.shape[2]:
             raise InvalidInput(
@@ -86,14 +99,26 @@ def few_band_layout(cubes: Sequence[Described], many: Sequence[Described], their
                 "pair_reversed",
             )
         check_overlap(twin.info, few.info, (twin_name, name))
-        matches.append(match_bands(few.info, BandLabels.of(cubes[0].info), _capital(name), "the first"))
-    return Layout(side, names, matches)
+        matches.append(match_bands(few.info, BandLabels.of(infos[model]), _capital(name), names[model]))
+    return Layout(_side_of(infos[model]), names, matches)
 
 
-def with_only(side: Side, bands: Sequence[int]) -> Side:
-    """A side with only some of its bands."""
-    labels = {field: getattr(side, field) for field in ("wavelengths", "fwhm", "band_names")}
-    return side.replace(bands=len(bands), **{f: [v[band] for band in bands] for f, v in labels.items() if v})
+def _model(infos: Sequence[CubeInfo]) -> int:
+    """The cube whose bands a side takes, whatever their order: labelled, a picture, and with few bands."""
+
+    def rank(number: int) -> tuple[object, ...]:
+        info = infos[number]
+        labels = info.wavelengths or (), info.fwhm or (), info.band_names or ()
+        return info.table, not info.wavelengths, info.shape[2], *(not given for given in labels), *labels
+
+    return min(range(len(infos)), key=rank)
+
+
+def _require_one_quantity(infos: Sequence[CubeInfo], names: Sequence[str]) -> None:
+    stated = {info.quantity: name for info, name in zip(infos, names, strict=True) if info.quantity}
+    if len(stated) > 1:
+        kinds = ", but ".join(f"{name} holds {quantity}" for quantity, name in stated.items())
+        raise InvalidInput(f"{_capital(kinds)}. Train on examples of one quantity.", "quantity_mismatch")
 
 
 def _side_of(info: CubeInfo) -> Side:

@@ -64,13 +64,22 @@ def _has_light(tiles: Floats) -> bool:
 
 
 def _fitted(high: Floats, low: Floats, valid: Flags, source: NDArray[np.intp], pairs: int) -> Agreement:
-    """Fitted to an even sample, in which each pair has about as many pixels."""
+    """Fitted to a sample in which each pair has about as many pixels.
+
+    Pixels that are bright on both sides are preferred, or objects would be outliers of a black ground.
+    """
     each = max(_FEWEST_PIXELS, min(_PIXELS, _VALUES // high.shape[3]) // pairs)
     random, places = np.random.default_rng(0), []
     for pair in range(pairs):
         own = np.flatnonzero(source == pair)
         tile, row, column = np.nonzero(valid[own])
-        taken = np.sort(random.choice(len(tile), min(each, len(tile)), replace=False))
+        if not len(tile):
+            continue
+        sizes = (
+            np.abs(np.einsum("...b->...", side[own])[valid[own]], dtype=np.float64) for side in (high, low)
+        )
+        odds = np.minimum(*(size / (size.mean() or 1) for size in sizes)) + 0.1
+        taken = np.sort(np.argsort(random.exponential(size=len(odds)) / odds)[:each])
         places.append(np.stack([own[tile], row, column])[:, taken])
     at = tuple(np.concatenate(places, axis=1))
     return fit_agreement(high[at].astype(np.float64), low[at].astype(np.float64), source[at[0]], pairs)

@@ -16,6 +16,29 @@ from spectralift.rounding import ceil_div
 from spectralift.sensors.resampling import on_bands
 from spectralift.survey.bands import labels_of
 
+_GLIMPSED_VALUES = 1 << 20
+
+
+def glimpse(cube: Cube) -> Floats:
+    """(spectra, bands): some of a table's rows, or pixels from the middle of a picture, in one quick read."""
+    rows, columns, bands = cube.shape
+    if cube.info.table:
+        return cube.values(slice(None, None, rows * bands // _GLIMPSED_VALUES + 1))[:, 0]
+    middle = (slice(max(0, size - SIDE) // 2, min(size, (size + SIDE) // 2)) for size in (rows, columns))
+    pixels = cube.values(*middle).reshape(-1, bands)
+    return pixels[:: len(pixels) // 256 | 1].copy()
+
+
+def own_order(*sides: Sequence[tuple[Cube, Floats]]) -> list[int]:
+    """An order of the scenes that follows from their cubes and glimpses, and not from how they were given."""
+
+    def rank(number: int) -> list[tuple[object, ...]]:
+        scene = [side[number] for side in sides if side]
+        values = [(float(seen[np.isfinite(seen)].sum(dtype=np.float64)), seen.tobytes()) for _, seen in scene]
+        return [*values, *((cube.shape, cube.filename or "") for cube, _ in scene)]
+
+    return sorted(range(len(sides[0])), key=rank)
+
 
 def on_own_bands(cubes: Sequence[Cube], layout: Layout) -> tuple[list[Cube], list[str]]:
     """The cubes of one side on that side's bands, and what was resampled."""
@@ -25,15 +48,19 @@ def on_own_bands(cubes: Sequence[Cube], layout: Layout) -> tuple[list[Cube], lis
 
 
 def aligned(
-    high: Sequence[Cube], low: Sequence[Cube], names: Sequence[tuple[str, str]], on_progress: OnProgress
+    high: Sequence[Cube],
+    low: Sequence[Cube],
+    names: Sequence[tuple[str, str]],
+    shifted: bool,
+    on_progress: OnProgress,
 ) -> tuple[list[Source], list[str]]:
-    """Real pairs on one pixel grid each, without their shift, and what was done to them."""
+    """Pairs on one pixel grid each, less any shift if they may be `shifted`; and what was done to them."""
     sources: list[Source] = []
     decisions: list[str] = []
     for many, few, both in zip(high, low, names, strict=True):
         overlap = Overlap.of(grids_of(many.info, few.info, both), both)
         decisions += overlap.decisions
-        shift = find_shift(*overlap.cubes(many, few))
+        shift = find_shift(*overlap.cubes(many, few)) if shifted else (0.0, 0.0)
         if any(shift):
             decisions.append(
                 f"A shift of {shift[0]:g} rows and {shift[1]:g} columns was taken out of {both[1]}."
