@@ -64,7 +64,7 @@ def _ecostress(text: str, head: str) -> Export | None:
     """Also the ASTER library, which it replaced."""
     if not ("Y Units" in head and (x := _line("X Units:", head)) and (y := _line("Y Units:", head))):
         return None
-    first = re.compile(r'[\r\n][ \t"]*[0-9.,]+[ \t,;"]+[-+]?[0-9.]').search(text, y.end())
+    first = re.compile(r'[\r\n][ \t"]*[0-9.,]{1,30}[ \t,;"]{1,30}[-+]?[0-9.]').search(text, y.end())
     across, up, name = (match[1].strip(' \t,;"') for match in (x, y, _line("Name:", head) or y))
     scale = 0.01 if re.search("percent|%", up, re.I) else 1.0
     return first and Export(_rows(text, first.start()), [f"Wavelength: {across}", name], scale)

@@ -28,7 +28,7 @@ def wavelength_files(path: Path, text: str) -> list[Path]:
     """Those beside a spectrum's file or, as the library keeps them, one folder up."""
     title = TITLE.match(text)
     # The copy of an upload has another name, and what lies beside it is not the user's.
-    if not title or not path.name.startswith(title["library"]) or is_wavelengths(path.name):
+    if not title or not path.name.startswith(title["library"] + "_") or is_wavelengths(path.name):
         return []
     near = (sorted(folder.glob(f"{title['library']}_*.txt")) for folder in path.parents[:2])
     return next(filter(None, ([file for file in files if is_wavelengths(file.name)] for files in near)), [])

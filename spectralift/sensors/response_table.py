@@ -52,13 +52,10 @@ def _curves(sheet: Sheet) -> tuple[np.ndarray | None, list[Curve]]:
     columns, labels = _columns(sheet)
     axes = [place for place, column in enumerate(columns) if WAVELENGTH_TITLE.search(column.title)]
     axis, grid = axes[0] if axes else 0, None
+    runs_across = not axes and sheet.titles and WAVELENGTH_TITLE.search(sheet.titles[0])
     if listed := _from_centres(columns, labels):
         curves = listed
-    elif (
-        len(sheet.rows) < 2
-        or len(columns) < 2
-        or (not axes and WAVELENGTH_TITLE.search(sheet.titles[0] if sheet.titles else ""))
-    ):
+    elif len(sheet.rows) < 2 or len(columns) < 2 or runs_across:
         raise InvalidInput(_NO_ROWS)
     elif len(set(labels)) < len(labels):
         curves = _from_stack(columns, axis, labels, labels)
@@ -77,27 +74,19 @@ def _columns(sheet: Sheet) -> tuple[list[_Column], list[str]]:
     """The columns of numbers, and each row's band if a column names it. Columns of remarks are left out."""
     if sheet.width > 2 * MAX_BANDS:
         raise fault(f"has {sheet.width} columns; a sensor has at most {MAX_BANDS} bands")
-    if (
-        not sheet.titles
-        and len(sheet.rows) > 2
-        and not sheet.cells(0)[0][:1].isdigit()
-        and sheet.is_numeric(0)
-    ):
+    if not sheet.titles and len(sheet.rows) > 2 and not re.search(r"\d", sheet.cells(0)[0]) and sheet.is_numeric(0):
         sheet = sheet.titled_by_first_row()
     titles = sheet.titles or [""] * sheet.width
     remarks = np.ravel(sheet.words.any(axis=0) & np.isnan(sheet.numbers).all(axis=0))
     naming = [place for place, title in enumerate(titles) if _BAND_TITLE.fullmatch(title) and sheet.width > 2]
-    naming = naming[:1] or [0] * bool(
-        remarks[0] and (sheet.width == 3 or any(map(_WIDTH_TITLE.search, titles)))
-    )
-    above = [
-        split_cells(line, sheet.delimiter) for place, line in sheet.notes.items() if place < sheet.rows[0][0]
-    ]
+    if not naming and remarks[0] and (sheet.width == 3 or any(map(_WIDTH_TITLE.search, titles))):
+        naming = [0]
+    above = (split_cells(note, sheet.delimiter) for note in sheet.notes.values())
     over = next((upper for upper, lower in pairwise(above) if set(titles) <= set(lower)), [])
     columns = [
         _Column(titles[column], sheet.values([column])[:, 0], "".join(over[place : place + 1]))
         for column, place in enumerate(sheet.places)
-        if not remarks[column] and column not in naming
+        if not remarks[column] and column not in naming[:1]
     ]
     labels: list[str] = sheet.texts(naming[0]) if naming else []
     # A spreadsheet's merged cells name a band on its first row only.
@@ -112,8 +101,8 @@ def _stack(sheet: Sheet, wavelengths: np.ndarray, response: np.ndarray) -> tuple
             headings[int(np.searchsorted(lines, line))] = name
     steps, low = np.diff(wavelengths), ~(response > 0.1 * np.nanmax(response, initial=0))
     back = steps * np.sign(np.median(steps)) < 0
-    # Detectors that overlap step back a little too, but not where the response has fallen to nothing.
     set_off = (np.diff(lines) > np.median(np.diff(lines))) & (np.abs(steps) > 1.5 * np.median(np.abs(steps)))
+    # Detectors that overlap step back a little too, but not where the response has fallen to nothing.
     anew = (back & (np.abs(steps) > np.ptp(wavelengths) / 2)) | ((back | set_off) & low[:-1] & low[1:])
     starts = sorted(
         {0, *(headings if 0 in headings else ()), *(np.flatnonzero(anew) + 1).tolist()} - {len(lines)}

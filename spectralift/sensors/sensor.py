@@ -130,8 +130,7 @@ def sensor_response(sensor: Sensor, wavelengths: ArrayLike | None, usable: Array
         grid is not None and len(grid) == len(centres) and np.allclose(grid, np.sort(centres), 0, _SAME_NM)
     )
     luminance = BUILT_IN[label].luminance if label in BUILT_IN else None
-    # As the CIE advises, a colorimeter takes a spectrum to go on at its last value, and so keeps its white.
-    sampling = Sampling(centres, usable, extend=luminance is not None)
+    sampling = Sampling(centres, usable, colorimetric=luminance is not None)
     kept, columns, dropped = [], [], []
 
     def weighed(curve: Curve) -> tuple[NDArray[np.float64], float]:
@@ -249,12 +248,12 @@ class Sampling:
     """Where a cube measures the spectrum, which is taken as linear between neighbouring wavelengths."""
 
     def __init__(
-        self, wavelengths: NDArray[np.float64], usable: NDArray[np.bool_], extend: bool = False
+        self, wavelengths: NDArray[np.float64], usable: NDArray[np.bool_], colorimetric: bool = False
     ) -> None:
-        """With `extend`, what the cube does not cover counts at a neighbouring band's value."""
+        """A `colorimetric` spectrum is smooth, and goes on at its last value, so that white stays white."""
         if not usable.any():
             raise InvalidInput("The cubes hold nothing but no-data.")
-        self.wavelengths, self.usable, self.extend = wavelengths, usable, extend
+        self.wavelengths, self.usable, self.colorimetric = wavelengths, usable, colorimetric
         self.knots, self.knot_of_band = np.unique(wavelengths[usable], return_inverse=True)
         steps = np.diff(self.knots)
         usual = _usual_steps(steps) if steps.size else np.ones(1)
@@ -280,9 +279,12 @@ class Sampling:
         count = len(self.knots)
         place = np.interp(np.clip(nodes, self.firsts[run], self.lasts[run]), self.knots, np.arange(count))
         lower, upper_share = place.astype(int), place % 1
-        counted = mass if self.extend else covered
+        counted = mass if self.colorimetric else covered
         at_knots = np.bincount(lower, counted * (1 - upper_share), count + 1)
         at_knots += np.bincount(lower + 1, counted * upper_share, count + 1)
+        if self.colorimetric:
+            # Straight lines cut a curve's bends by a twelfth of its second difference, up to 0.5 in ΔE.
+            at_knots[:count] -= np.diff(at_knots[np.r_[0, :count, count - 1]], 2) / 12
         weights = np.zeros(len(self.usable))
         weights[self.usable] = (at_knots[:count] / np.bincount(self.knot_of_band))[self.knot_of_band]
         return weights, float(np.abs(covered).sum() / np.abs(mass).sum())

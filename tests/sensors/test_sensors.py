@@ -110,7 +110,7 @@ def test_srgb_gives_a_colour_charts_known_colours():
 
 @pytest.mark.filterwarnings("ignore::colour.utilities.ColourRuntimeWarning")
 @pytest.mark.parametrize("light", ["A", "D65", "FL11", "LED-B3", "E"])
-@pytest.mark.parametrize(("first", "last", "step", "error"), [(380, 780, 5, 0.001), (400, 700, 10, 0.004)])
+@pytest.mark.parametrize(("first", "last", "step", "error"), [(380, 780, 5, 0.0003), (400, 700, 10, 0.002)])
 def test_cie_1931_gives_the_xyz_of_colour_science_under_any_light(light, first, last, step, error):
     import colour
 
