@@ -74,7 +74,12 @@ def _columns(sheet: Sheet) -> tuple[list[_Column], list[str]]:
     """The columns of numbers, and each row's band if a column names it. Columns of remarks are left out."""
     if sheet.width > 2 * MAX_BANDS:
         raise fault(f"has {sheet.width} columns; a sensor has at most {MAX_BANDS} bands")
-    if not sheet.titles and len(sheet.rows) > 2 and not re.search(r"\d", sheet.cells(0)[0]) and sheet.is_numeric(0):
+    if (
+        not sheet.titles
+        and len(sheet.rows) > 2
+        and not re.search(r"\d", sheet.cells(0)[0])
+        and sheet.is_numeric(0)
+    ):
         sheet = sheet.titled_by_first_row()
     titles = sheet.titles or [""] * sheet.width
     remarks = np.ravel(sheet.words.any(axis=0) & np.isnan(sheet.numbers).all(axis=0))
