@@ -14,7 +14,7 @@ from spectralift.rounding import ceil_div
 Flags = NDArray[np.bool_]
 SIDE = 4
 """A cell's side in pixels."""
-_MOST_CELLS = 4096
+_MOST_CELLS = 2048
 _FEWEST_CELLS = 256
 _MOST_VALUES = 48 << 20
 """That are read for the sample."""
@@ -28,7 +28,7 @@ _READS = 16
 
 
 def sample_cells(cube: Cube, bands: Sequence[int]) -> Floats:
-    """Physical values of up to 4,096 typical cells, as (cells, 16, bands).
+    """Physical values of up to 2,048 typical cells, as (cells, 16, bands).
 
     Masked pixels are NaN. Raises `InvalidInput` if one of the bands is wholly no-data.
     """

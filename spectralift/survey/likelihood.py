@@ -19,8 +19,8 @@ _BRIGHT_PIXEL = 2.5
 """About how many times the mean pixel a bright one is."""
 _UNKNOWN = 0.03
 """The density of unknown materials, for each factor e in brightness."""
-_REFLECTANCE = (-0.015, 1.1)
-"""Its range, with what the correction for the atmosphere leaves."""
+_BELOW_ZERO = 0.015
+"""How far the correction for the atmosphere may take a reflectance."""
 
 
 @dataclass(frozen=True)
@@ -77,11 +77,13 @@ class Expectation:
         if self.density:
             found = np.logaddexp(found, self.density.log_likelihood(signal))
         # Values out of range are unlikely, whatever their shape.
-        least, most = np.multiply(_REFLECTANCE, self.white or 1)
-        beyond = 25 * np.log(np.maximum(pixels.max(1) / (most if self.land else TOO_BRIGHT * self.bright), 1))
+        most = TOO_BRIGHT * self.bright
         if self.land:
-            beyond += np.minimum(np.square(np.minimum(pixels.min(1) / -least + 1, 0)) * 2, 30)
-        return found - beyond
+            pixels = pixels / (self.white or 1)
+            # Only what is bright in the blue too, as snow and cloud that face the sun, goes well past 1.
+            most = 1.1 + np.maximum(pixels[:, self.places.argmin()] - 0.4, 0)
+            found -= np.minimum(2 * np.square(np.minimum(pixels.min(1) / _BELOW_ZERO + 1, 0)), 30)
+        return found - 25 * np.log(np.maximum(pixels.max(1) / most, 1))
 
     def is_unfamiliar(self, pixels: Doubles) -> NDArray[np.bool_]:
         """Which pixels are likelier to be unknown materials than known ones. Black has no shape."""

@@ -23,8 +23,9 @@ from spectralift.survey.likelihood import TOO_BRIGHT, Expectation
 
 OVERWHELMING = 5.0
 """Odds of 150 to 1."""
-REFLECTANCE_SCALES = (1, 100, 255, 10000, 32768, 65535)
-CAMERA_SCALES = (1, 100, 255, 4095, 10000, 65535)
+_REFLECTANCE_SCALES = {1: 0, 100: 0, 255: 5, 10000: 0, 32768: 5, 65535: 6}
+"""The values that mean white, with their costs. Software for drones' mosaics writes 32768."""
+_CAMERA_SCALES = {1: 0, 100: 0, 255: 0, 4095: 0, 10000: 5, 65535: 0}
 FRACTIONS = 2
 """Values that stay below this are fractions of white, and not counts."""
 _FAINTEST = 5e-4
@@ -80,22 +81,28 @@ def scales(sample: Sample, info: CubeInfo, expected: Expectation) -> list[Readin
 
 def _full_scales(top: float, dtype: np.dtype, expected: Expectation) -> dict[float, float]:
     """The units that the table's scales would give to values that reach `top`, with their costs."""
-    table, room = (REFLECTANCE_SCALES, 1.6) if expected.infrared else (CAMERA_SCALES, 1.02)
-    bright, costs = expected.bright, {}
-    usual = (255,) if dtype == np.uint8 else (1, 100, 10000) if dtype.kind == "f" else (1, 10000)
-    owns = [expected.white] if expected.white else [s for s in table if s / 12 < bright < FRACTIONS * s]
-    for white, own in product(table, owns or [min(table, key=lambda s: abs(np.log(s / bright)))]):
-        fits = _FAINTEST * bright / own < top / white <= max(room, 2.2 * bright / own)
+    table, room = (_REFLECTANCE_SCALES, 2.2) if expected.infrared else (_CAMERA_SCALES, 1.02)
+    if dtype == np.uint8:
+        table = {1: 0, 255: 0}
+    elif dtype.kind != "f":
         # Small numbers in a wide type are a dark scene, and not one of 8 bits.
-        if (
-            fits
-            and (white == 1) == (top <= FRACTIONS)
-            and (white in usual or white > 255 or dtype.kind == "f")
-        ):
-            # Reflectance is mostly stored in powers of ten, and a camera's counts in powers of two.
-            unusual = white not in usual if expected.infrared else white == 10000 and dtype.kind != "f"
-            costs[white / own] = OVERWHELMING * unusual
+        table = {white: cost for white, cost in table.items() if white not in (100, 255)}
+    bright, costs = expected.bright, {}
+    for (white, cost), own in product(table.items(), _own_scales(expected)):
+        fits = _FAINTEST * bright / own < top / white <= max(room, 2.2 * bright / own)
+        if fits and (white == 1) == (top <= FRACTIONS):
+            # A camera's values that are no longer integers have been through some program.
+            costs[white / own] = cost * (expected.infrared or dtype.kind != "f")
     return costs
+
+
+def _own_scales(expected: Expectation) -> list[float]:
+    """The full scales that the pair's own values may have, the least first."""
+    if expected.white:
+        return [expected.white]
+    table, bright = _REFLECTANCE_SCALES if expected.infrared else _CAMERA_SCALES, expected.bright
+    fitting: list[float] = [white for white in table if white / 12 < bright < FRACTIONS * white]
+    return fitting or [min(table, key=lambda white: abs(np.log(white / bright)))]
 
 
 def mistakes(
@@ -118,10 +125,9 @@ def mistakes(
                 "`wavelengths`."
             )
             yield mended(pixels[:, np.argsort(stack)], cause, cost)
-    if not (info.known_linear or info.encoding == "srgb" or info.quantity):
-        full = expected.white or next(
-            (s for s in CAMERA_SCALES if expected.bright < 1.2 * s), expected.bright
-        )
+    negative = np.mean(pixels.min(1) < -0.04 * white) > 0.25
+    if not (info.known_linear or info.encoding == "srgb" or info.quantity or negative):
+        full = _own_scales(expected)[0]
         light = linear_light(pixels / full)
         slopes = (linear_light(pixels / full + 1e-4) - light) / 1e-4
         cause = (
@@ -141,7 +147,7 @@ def mistakes(
         path, passed = _clear_air(record.low)
         for thickness in (0.7, 1.0):
             yield mended((pixels - thickness * path * white) / passed, cause, stretch=-np.log(passed).sum())
-    if np.mean(pixels.min(1) < -0.04 * white) > 0.25 and not (info.sensor and info.quantity):
+    if negative and not (info.sensor and info.quantity):
         cause = (
             "Many values are far below zero, as when Sentinel-2's offset of 0.1 is taken off twice. "
             "Read them with an `offset` that is larger by 0.1 in reflectance."

@@ -147,6 +147,14 @@ def test_darkness_is_no_evidence_of_another_scale(light):
     assert surveyed(light * example_scene(60, 80).values()[..., ::4], camera()).units == 1
 
 
+def test_sunlit_snow_past_a_reflectance_of_1_keeps_the_usual_scale():
+    slopes = LOW.copy()
+    slopes[:24] = 1.8 * spectra(snow(36, np.random.default_rng(0))).reshape(6, 6, -1).repeat(4, 0).repeat(
+        8, 1
+    )
+    assert surveyed(counts(slopes)).units == 10000
+
+
 def test_a_stated_scale_is_believed_unless_the_values_contradict_it():
     assert surveyed(LOW, scale=1e-5).units == 1
     with pytest.raises(InvalidInput, match="Give the right `scale`"):
