@@ -88,9 +88,8 @@ def _sample_in_each_column(sheet: Sheet, wavelengths: int | None) -> tuple[Array
     ]
     if wavelengths is None:
         fields = name_fields(sheet.texts(labels[0])) if labels else {}
-        return sheet.values(samples).T, fields | {
-            "sample_names": sheet.titles and [titles[p] for p in samples]
-        }
+        fields["sample_names"] = sheet.titles and [titles[p] for p in samples]
+        return sheet.values(samples).T, fields | {"in_percent": _in_percent(sheet, samples).all()}
     centres = sheet.values([wavelengths], complete=True)[:, 0]
     if len(np.unique(centres)) <= len(centres) / 2:
         return _from_long_form(sheet, centres, sorted([*labels, *samples]), titles[wavelengths])
@@ -118,10 +117,9 @@ def _in_percent(sheet: Sheet, columns: list[int]) -> Array:
     notes = filter(_PERCENT_NOTE.search, [*sheet.notes.values(), titles[0]])
     # The line of titles speaks for each column by itself.
     noted = any(not set(split_cells(note, sheet.delimiter)) >= set(titles) for note in notes)
-    stated = np.array(
-        [noted or bool(_PERCENT.search(f"{titles[p]}, {sheet.units[p]}")) for p in columns], bool
-    )
-    return stated & (stated.any() and not any("%" in row for _, row in sheet.rows))
+    stated = [noted or bool(_PERCENT.search(f"{titles[p]}, {sheet.units[p]}")) for p in columns]
+    first, last = sheet.cells(0), sheet.cells(-1)
+    return np.array(stated, bool) & np.array(["%" not in first[p] + last[p] for p in columns], bool)
 
 
 def _bands_at(centres: Array, widths: Array | None, title: str) -> dict[str, Any]:

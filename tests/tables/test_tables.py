@@ -204,7 +204,7 @@ def test_a_wavelength_may_have_a_thousands_separator(saved, clean, cell):
         "wavelength,a (%),b (%)\n400,25%,50%\n500,25%,50%\n",
         "wavelength,grey 25 %,grey 50%\n400,0.25,0.5\n500,0.25,0.5\n",
         "name,400 (%),500 (%)\na,25,25\nb,50,50\n",
-        "Units: percent\nname,400,500\na,25,25\nb,50,50\n",
+        "Units: percent\nname,400,500\na,25,25\ngrey 50%,50,50\n",
         "name,400,500\n,%,%\na,25,25\nb,50,50\n",
         "id,nm,reflectance (%)\na,400,25\na,500,25\nb,400,50\nb,500,50\n",
     ],
