@@ -27,8 +27,10 @@ _SAMPLED_RUNS, _RUN = 22, 96
 """Of more rows or columns than their product, so many runs of this length are measured."""
 _BLOCK = 8
 """The denoiser's blocks lie on a grid that divides this."""
-_SHARPENING_REACH = 16
+_SHARPENING_REACH = 8
 """In the largest of a sensor's pixels."""
+_USUAL_COARSEST = 6
+"""Sentinel-2's 60 m on its 10 m grid. A stack need not state that its coarser bands are repeated."""
 _FEWEST_ROWS, _PIXELS_A_RUN, _PIXELS_AT_ONCE = 64, 1 << 18, 8192
 
 
@@ -49,7 +51,7 @@ class Measured(NamedTuple):
 
 def spans(wanted: range, extent: int, side: int, info: CubeInfo, request: Request) -> list[Span]:
     """One axis's tiles. Each reads the widest margin that any plan needs, out to whole blocks."""
-    grid, coarsest = math.lcm(request.parsed.grid, _BLOCK), max(info.pixel_sizes or [0])
+    grid, coarsest = math.lcm(request.parsed.grid, _BLOCK), max(info.pixel_sizes or [_USUAL_COARSEST])
     margin = CorrectorFrame.margin + DenoiserFrame.margin + _SHARPENING_REACH * coarsest
     found = []
     for start in range(0, len(wanted), side):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import rioxarray  # noqa: F401  (for `.rio`)
 import xarray
+from scipy.ndimage import gaussian_filter
 
 from spectralift import Cube, InvalidInput, Reconstruction, reconstruct, reconstruct_xarray
 from spectralift.archives import arrays, tiles
@@ -58,6 +59,21 @@ def test_each_date_is_the_librarys_result_whatever_the_chunks(series, method, ch
     for date in (0, 1):
         assert_close(found[date], reconstruct(series[date], PAIR, method))
     assert found[2].isnull().all()
+
+
+def test_bands_of_larger_pixels_are_sharpened_with_no_seam_between_chunks(series):
+    cover = gaussian_filter(np.random.default_rng(1).random((1, 72, 300)), (0, 1, 1))
+    values = series.values[0, 0, 0, :, None, None] * cover + series.values[0, -1, -1, :, None, None] * (
+        1 - cover
+    )
+    for band, size in enumerate([6, 1, 1, 1, 2, 2, 2, 1, 2, 6, 2, 2]):
+        means = values[band].reshape(72 // size, size, -1, size).mean((1, 3))
+        values[band] = means.repeat(size, 0).repeat(size, 1)
+    values += np.random.default_rng(2).normal(0, 0.001, (12, 12, 50)).repeat(6, 1).repeat(6, 2)
+    stack = xarray.DataArray(values, {"band": series.band.values}, ("band", "y", "x"))[:, 1:, 3:]
+    expected = Reconstruction(stack, PAIR, bands="700-760nm")
+    assert expected.plan.sharpening
+    assert_close(reconstruct_xarray(stack.chunk(x=101), PAIR, bands="700-760nm"), expected.cube)
 
 
 def test_nothing_is_loaded_until_it_is_asked_for_and_then_once_for_one_plan(series, monkeypatch):
@@ -146,7 +162,7 @@ def test_a_cluster_writes_a_stackstac_array_to_zarr(series, tmp_path):
         (lambda series: series.values, {}, "DataArray or Dataset"),
         (lambda series: series.chunk(), {"codes": True, "method": "omp"}, "`codes` is for one image"),
         (lambda series: series.chunk(), {"derive": {"indices": ["R3000"]}}, "3000 nm"),
-        (lambda series: series.copy(data=series.values[..., ::-1]), {}, "At time=0: "),
+        (lambda series: series[..., ::-1].drop_vars("band"), {}, "At time=0: "),
     ],
 )
 def test_a_mistake_is_named_before_any_work_if_it_can_be(series, change, given, words):
