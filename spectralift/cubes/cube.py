@@ -192,14 +192,17 @@ class Cube:
                 stored = data[rows, columns].take(bands, axis=-1)
         else:
             stored = data[rows, columns]
+        tabled = info.encoding == "srgb" and stored.dtype == np.uint8 and not (np.ptp(scale) or offset.any())
         with np.errstate(over="ignore", invalid="ignore"):
-            if (scale != 1).any() or offset.any():
+            if tabled:
+                values = linear_light(np.arange(256, dtype=np.float32) * _terse(scale)).take(stored)
+            elif (scale != 1).any() or offset.any():
                 values = np.multiply(stored, _terse(scale), dtype=np.float32, order="C")
                 if offset.any():
                     values += _terse(offset)
             else:
                 values = np.ascontiguousarray(stored, dtype=np.float32)
-            if info.encoding == "srgb":
+            if info.encoding == "srgb" and not tabled:
                 values = linear_light(values)
             if info.nodata is not None:
                 values = np.where(info.marks_nodata(stored), np.float32(np.nan), values)

@@ -34,9 +34,9 @@ def require_fit(peak: float, scale: float) -> None:
         )
 
 
-def round_steps(steps: NDArray[np.float32], scale: float, out: NDArray[Any]) -> None:
+def round_steps(steps: NDArray[np.float32], scale: float, out: NDArray[Any], signed: bool = True) -> None:
     """Round values that have been divided by `scale` into `out`. They are overwritten."""
-    if not -MOST <= steps.min(initial=0) <= steps.max(initial=0) <= MOST:
+    if not -MOST <= (steps.min(initial=0) if signed else 0) <= steps.max(initial=0) <= MOST:
         require_fit(largest_size(steps) * scale, scale)
         np.copyto(steps, np.float32(NODATA), where=~np.isfinite(steps))
     np.rint(steps, out=out, casting="unsafe")

@@ -27,6 +27,8 @@ from spectralift.formats.registry import FORMATS, ZARR_MARKS, Format, load
 from spectralift.geo.areas import window_of
 from spectralift.staging import staged
 
+_KEPT_BYTES = 512 << 20
+"""Coefficients of up to this size wait in memory, and not in a file, while the step of int16 is found."""
 _SUFFIXES = {suffix: name for name, format in reversed(FORMATS.items()) for suffix in format.suffixes}
 
 
@@ -109,6 +111,9 @@ def _spooled(cube: Cube, folder: Path) -> Iterator[Cube]:
     if factored := isinstance(data := cube.data, Factored) and data:
         coefficients = Lazy(cube.shape, np.float32, lambda *window: unpack(factored.coefficients[window]))
         kept = Cube(coefficients, cube.info.with_bands(len(factored.basis)))
+        if stored_bytes(kept.info) <= _KEPT_BYTES:
+            yield replace(cube, data=replace(factored, coefficients=coefficients[ALL, ALL]))
+            return
     _check_room(folder, stored_bytes(kept.info) + stored_bytes(cube.info) // 2)
     with tempfile.NamedTemporaryFile(dir=folder) as file:
         Blocks.of_pixels(kept).save(Path(file.name), b"")

@@ -14,7 +14,6 @@ from spectralift.cubes.cube import Cube
 from spectralift.cubes.source import describe
 from spectralift.errors import InvalidInput, LimitExceeded
 from spectralift.formats import band_tags, markup
-from spectralift.geo import gdal
 
 _LARGEST = 8 << 20
 
@@ -59,7 +58,7 @@ def _said(name: PurePath, file: Path, cube: Cube) -> dict[str, Any]:
         if kind == ".xml":
             fields = _from_pam(markup.parse(content, name.name), cube.shape[2])
         elif kind == ".prj":
-            fields = {"crs": gdal.checked_crs(content.decode("utf-8-sig").strip())}
+            fields = {"crs": _crs(content.decode("utf-8-sig").strip())}
         else:
             # Six numbers, of which the last two are the centre of the first pixel.
             a, d, b, e, x, y = map(float, content.decode("utf-8-sig").replace(",", ".").split())
@@ -94,9 +93,15 @@ def _from_pam(root: Element, count: int) -> dict[str, Any]:
         **band_tags.band_fields(_tags(root), list(map(_tags, bands))),
         "scale": scale if set(scale) != {1} else None,
         "offset": offset if any(offset) else None,
-        "crs": gdal.checked_crs(wkt) if wkt else None,
+        "crs": _crs(wkt) if wkt else None,
         "nodata": float(nodata) if nodata else None,
     }
+
+
+def _crs(text: str) -> str | None:
+    from spectralift.geo.gdal import checked_crs
+
+    return checked_crs(text)
 
 
 def _tags(element: Element) -> dict[str, str]:

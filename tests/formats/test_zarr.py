@@ -59,5 +59,9 @@ def test_pickled_or_damaged_chunks_are_refused(tmp_path):
     (path / "0.0.0").write_bytes(b"no chunk")
     assert "damaged" in refusal(path).detail
     about = json.loads((path / ".zarray").read_text())
-    (path / ".zarray").write_text(json.dumps(about | {"compressor": {"id": "pickle"}}))
+    (path / ".zarray").write_text(
+        json.dumps(
+            about | {"dtype": "|O", "fill_value": "", "filters": [{"id": "vlen-utf8"}, {"id": "pickle"}]}
+        )
+    )
     assert "pickled" in refusal(path).detail
