@@ -5,7 +5,7 @@ band; a row a band, with its centre and width or its edges; and bands one under 
 """
 
 import re
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -95,7 +95,9 @@ def _columns(sheet: Sheet) -> tuple[list[_Column], list[str]]:
     ]
     labels: list[str] = sheet.texts(naming[0]) if naming else []
     # A spreadsheet's merged cells name a band on its first row only.
-    return columns, [*accumulate(labels, lambda last, own: own or last)]
+    for row in range(1, len(labels)):
+        labels[row] = labels[row] or labels[row - 1]
+    return columns, labels
 
 
 def _stack(sheet: Sheet, wavelengths: np.ndarray, response: np.ndarray) -> tuple[list[str], list[str]] | None:

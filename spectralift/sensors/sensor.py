@@ -284,7 +284,7 @@ class Sampling:
         at_knots += np.bincount(lower + 1, counted * upper_share, count + 1)
         if self.colorimetric:
             # Straight lines cut a curve's bends by a twelfth of its second difference, up to 0.5 in ΔE.
-            at_knots[:count] -= np.diff(at_knots[np.r_[0, :count, count - 1]], 2) / 12
+            at_knots = at_knots[:count] - np.diff(at_knots[np.r_[0, :count, count - 1]], 2) / 12
         weights = np.zeros(len(self.usable))
         weights[self.usable] = (at_knots[:count] / np.bincount(self.knot_of_band))[self.knot_of_band]
         return weights, float(np.abs(covered).sum() / np.abs(mass).sum())

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from functools import lru_cache
 from typing import NamedTuple
 
 from spectralift.errors import InvalidInput
@@ -66,6 +67,7 @@ def find_block(lines: Rows, delimiter: str) -> Block:
     starts = [0 in line.words for line in usual if not line.remark]
     named = 2 * sum(starts) > len(starts) or not starts
 
+    @lru_cache(8)
     def line_at(at: int) -> _Line:
         return _Line(lines[at][1], delimiter)
 

@@ -27,7 +27,7 @@ _MISCUT = re.compile(r"-?[0-9.,]+[\s;|]+-?[0-9.,]+")
 """What is left of two numbers when a line is split at their decimal commas."""
 _WITH_UNIT = re.compile(r"([-+]?[0-9.,]+(?:e[-+]?[0-9]+)?) ?(%|nm|[μu]m)?", re.I)
 _THOUSANDS = re.compile(r"(?<=[0-9])(?:[ '’]|,(?=[0-9,]*\.)|\.(?=[0-9.]*,))(?=[0-9]{3})")
-_BLANKS = {"", "-", "na", "n/a", "null", "#n/a"}
+_BLANKS = {"", "-", "na", "n/a", "nan", "inf", "infinity", "null", "#n/a"}
 # Quotes protect a cell only from the separator that the file was written with.
 _CELL_START, _FORMULA = r"(?<![^,;|])", r"(?=['\" ]*[-=+@－＝＋＠])"
 _UNESCAPED, _ESCAPED = re.compile(_CELL_START + _FORMULA), re.compile(f"{_CELL_START}'{_FORMULA}")
@@ -99,6 +99,10 @@ def fault(what: str) -> InvalidInput:
 
 def number(cell: str) -> float:
     """NaN for a blank cell, and `WORD` for text. Decimals may take a comma."""
+    if cell.replace(".", "", 1).isdecimal() and len(cell) < 300:
+        return float(cell)
+    if cell[:1].isalpha():
+        return math.nan if cell.lower() in _BLANKS else WORD
     try:
         # Python would read the name 1_2 as 12.
         value = float(cell.replace(",", ".").replace("_", "?"))
@@ -106,7 +110,7 @@ def number(cell: str) -> float:
     except ValueError:
         if cell.lower() in _BLANKS:
             return math.nan
-    if len(cell) > 60 or cell[0].isalpha():
+    if len(cell) > 60:
         return WORD
     plain = _THOUSANDS.sub("", unicodedata.normalize("NFKC", cell).replace("−", "-"))
     if not (match := _WITH_UNIT.fullmatch(plain)) or match[1] == cell:

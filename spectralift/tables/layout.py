@@ -1,6 +1,7 @@
 """Which way a table of spectra runs: where its titles, its wavelengths and its bands are."""
 
 import re
+from string import ascii_letters
 
 import numpy as np
 
@@ -150,7 +151,7 @@ def _title_wavelength(title: str) -> float | None:
 def titled_wavelengths(titles: list[str]) -> dict[int, float]:
     """The wavelength of each column that is titled with one."""
     found = {place: value for place, title in enumerate(titles) if (value := _title_wavelength(title))}
-    cells = [re.sub(r"^\D+", "", titles[place]) for place in found]
+    cells = [titles[place].lstrip(ascii_letters + "_. ") for place in found]
     line = with_thousands(np.array(list(found.values())), lambda: cells, "nm" in "".join(cells))
     in_range = len(line) > 1 and (line[:2].min() >= 150 or (line.max() <= 30 and (line % 1).any()))
     return dict(zip(found, line.tolist(), strict=True)) if in_range else {}

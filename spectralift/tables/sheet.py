@@ -174,7 +174,11 @@ def _sums_up(sheet: Sheet, row: int) -> bool:
 def _settle_thousands(sheet: Sheet) -> None:
     """Read 1,200 among wavelengths as a thousand. Refuse it among values, unless others show what it is."""
     numbers, titles = sheet.numbers, sheet.titles or [""] * sheet.width
-    axes = [place for place, title in enumerate(titles) if is_axis(title) or _BAND_EDGE.match(title)]
+    axes = [
+        place
+        for place, title in enumerate(titles)
+        if not title.isdigit() and (is_axis(title) or _BAND_EDGE.match(title))
+    ]
     for place in axes:
         in_nm = "nm" in titles[place] + sheet.units[place]
         numbers[:, place] = with_thousands(numbers[:, place], partial(sheet.texts, place), in_nm)
@@ -195,7 +199,7 @@ def _settle_thousands(sheet: Sheet) -> None:
 
     # Where commas mark decimals, or whole values stop short of 1000, a point is in doubt.
     doubted = "." if any(not GROUPED.fullmatch(cell) for *_, cell in marked(",")) else ","
-    if (large := np.abs(numbers) >= 100).any():
+    if (large := numbers >= 100).any():
         hundreds = ((whole := numbers == np.floor(numbers)) & large).mean(axis=0) > 0.05
         doubted += "." * bool(
             (hundreds & (~whole & (numbers > 0)).any(axis=0) & ~(numbers >= 1000).any(axis=0)).any()
