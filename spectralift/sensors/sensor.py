@@ -280,7 +280,7 @@ class Sampling:
         place = np.interp(np.clip(nodes, self.firsts[run], self.lasts[run]), self.knots, np.arange(count))
         lower, upper_share = place.astype(int), place % 1
         counted = mass if self.colorimetric else covered
-        at_knots = np.bincount(lower, counted * (1 - upper_share), count + 1)
+        at_knots: NDArray[Any] = np.bincount(lower, counted * (1 - upper_share), count + 1)
         at_knots += np.bincount(lower + 1, counted * upper_share, count + 1)
         if self.colorimetric:
             # Straight lines cut a curve's bends by a twelfth of its second difference, up to 0.5 in ΔE.
