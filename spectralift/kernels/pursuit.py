@@ -58,10 +58,18 @@ def tile_atoms(atoms: NDArray[Any]) -> Floats:
 
 @inline
 def _dot(first: Floats, first_at: int, second: Floats, second_at: int, count: int) -> Any:
-    added = splat(0)
-    for offset in range(0, count * LANES, LANES):
-        added += load(first, first_at + offset) * load(second, second_at + offset)
-    return added
+    """In four sums, so that no product waits for the one before."""
+    a = b = c = d = splat(0)
+    whole = count // 4 * 4 * LANES
+    for offset in range(0, whole, 4 * LANES):
+        left, right = first_at + offset, second_at + offset
+        a += load(first, left) * load(second, right)
+        b += load(first, left + LANES) * load(second, right + LANES)
+        c += load(first, left + 2 * LANES) * load(second, right + 2 * LANES)
+        d += load(first, left + 3 * LANES) * load(second, right + 3 * LANES)
+    for offset in range(whole, count * LANES, LANES):
+        a += load(first, first_at + offset) * load(second, second_at + offset)
+    return (a + b) + (c + d)
 
 
 @inline
