@@ -108,12 +108,6 @@ def prior_bands(
     return PriorBands(high, Side.seen_by(seen), prior, seen, tuple(decisions))
 
 
-def prior_spectra(high: Side, count: int, config: PriorConfig, random: np.random.Generator) -> Floats:
-    return (colour_spectra if high.bands <= len(COLOURS) else land_spectra)(count, config, random)[
-        :, : high.bands
-    ]
-
-
 @threadpool_limits.wrap(limits=1, user_api="blas")
 def prior_pair(
     sensor: Sensor,
@@ -139,6 +133,7 @@ def prior_pair(
         low=bands.low,
         method="prior",
         sensor=bands.seen.label,
+        light=bands.seen.light,
         clean_below=_CLEAN_BELOW,
         prior=bands.name,
         reflectance=1.0,

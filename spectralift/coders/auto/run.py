@@ -35,7 +35,7 @@ class Auto(Estimator):
     def usual_error(self) -> Covariance:
         """How the pair erred on held-out examples or, if it kept no record of that, on its own atoms."""
         pair = self.pair
-        if held_out := getattr(pair, "residuals", None):
+        if held_out := pair.residuals:
             return Covariance(held_out.factors, held_out.rest).unit()
         high, low = pair.high_atoms.T.astype(np.float64), pair.low_atoms.T
         found = Covariance.of(high - low @ pair.linear.matrix)
