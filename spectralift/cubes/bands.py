@@ -20,7 +20,10 @@ _NANOMETRES_IN = {
     "angstrom": 0.1,
 }
 _NOT_LENGTHS = {"index", "ghz", "mhz"}
-_WAVELENGTH = re.compile(r"(?<![0-9.])([0-9]+(?:\.[0-9]+)?) ?(?:[nuµμ]m|(?:nano|micro)meters)(?![a-z])", re.I)
+_WAVELENGTH = re.compile(
+    r"(?<![0-9.])([0-9]+(?:[.,][0-9]+)?) ?(?:[nuµμ]m|(?:nano|micro)meters)(?![a-z])", re.I
+)
+_THOUSANDS = re.compile(r"(?<![0-9.,])([12]),([0-9]{3}(?:\.[0-9]+)? ?n)", re.I)
 _SPAN = re.compile(
     r"([0-9]{1,6}(?:\.[0-9]+)?) ?(?:(?:[nuµμ]m)? ?(?:-|–|:|to) ?([0-9]{1,6}(?:\.[0-9]+)?) ?)?([nuµμ]m)?", re.I
 )
@@ -78,10 +81,12 @@ def name_fields(names: Sequence[str | None]) -> dict[str, Any]:
     given = tuple(name[:200] for name in names if name)
     if not given or len(given) < len(names):
         return {}
-    stated = [float(match[1]) for name in given if (match := _WAVELENGTH.search(name))]
+    # A comma groups thousands in `1,200 nm`, and is a decimal mark in `900,5 nm` and `1,200 µm`.
+    plain = [_THOUSANDS.sub(r"\1\2", name) for name in given]
+    stated = [float(match[1].replace(",", ".")) for name in plain if (match := _WAVELENGTH.search(name))]
     stated = stated or _bare_wavelengths(given)
     fields: dict[str, Any] = spectral_fields(stated) if len(stated) == len(given) else {}
-    rests = (_WAVELENGTH.sub("", name).strip(" ()").lower() for name in given)
+    rests = (_WAVELENGTH.sub("", name).strip(" ()").lower() for name in plain)
     if not all(rest in ("", f"band {number}") for number, rest in enumerate(rests, 1)):
         fields["band_names"] = given
     return fields

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
 from spectralift.cubes.labels import band_key, common_name, designation, natural
-from spectralift.errors import SpectraliftError
+from spectralift.errors import InvalidInput
 from spectralift.formats.registry import ALL_FORMATS, LIBRARY_SUFFIX, SPECTRA_SUFFIXES, ZARR_MARKS
 from spectralift.layers.legends import CLOUD_MASK, DATA_MASK, named
 from spectralift.layers.names import is_band, words
@@ -27,13 +27,17 @@ _ARCHIVE = re.compile(r"\.(zip|tar|tar\.gz|tgz|npz)$", re.I)
 _ORDERED_PRODUCT = re.compile(r"(^|/)(ENMAP|DESIS|PRS_|S2[A-D]_|L[COTEM]0\d_)[^/]*$", re.I)
 _PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp")
 _DATA_SUFFIXES = (*(suffix for format in ALL_FORMATS for suffix in format.suffixes), *ZARR_MARKS)
+_IMAGE_SUFFIXES = tuple(set(_DATA_SUFFIXES) - set(SPECTRA_SUFFIXES))
 _PART_OF_SCENE = re.compile(r"R?[0-9]{1,3}m|IMG_DATA", re.I)
 _NO_DATA_FOLDER = re.compile(r"(preview|thumbnail|quicklook|logo|tool|mask)s?|browse|qi|qi data|macosx")
 _COMPANY = re.compile(
-    r"\b(previews?|thumb(nail)?s?|quicklooks?|ql|browse|logos?|rgb(scene|viewfinder|background)"
+    r"\b(previews?|thumb(nail)?s?|quicklooks?|ql|browse|logos?|icon|rgb(scene|viewfinder|background)"
     r"|(dark|white) ?(ref|reference|current))[0-9]*\b"
 )
-_SURFACE, _UNFINISHED = {"reflectance", "refl", "rfl", "sr"}, {"raw", "radiance", "rad", "rdn", "visual"}
+_SURFACE, _UNFINISHED = (
+    {"reflectance", "refl", "rfl", "rf", "sr"},
+    {"raw", "radiance", "rad", "rdn", "rd", "visual"},
+)
 _VARIANTS = {
     "analytic",
     "analyticms",
@@ -61,8 +65,11 @@ class Scene(NamedTuple):
 def scenes(files: Files) -> list[Scene]:
     """The scenes by name. Previews, logos, references, masks and notes are none."""
     top = _Folder("")
+    company = {name for name in files.members if _COMPANY.search(words(_stem(name)))}
+    if not any(name.lower().endswith(_IMAGE_SUFFIXES) for name in files.members.keys() - company):
+        company.clear()
     for name in files.members:
-        top.add(name)
+        top.add(name, name not in company)
     found = _scenes(top, files)
     # Text beside cubes is notes, labels or wavelengths. Beside spectral libraries it may be spectra.
     others = [scene for scene in found if scene.kind != "text"]
@@ -84,7 +91,7 @@ class _Folder:
         self.all: list[str] = []
         self.inner: dict[str, _Folder] = {}
 
-    def add(self, name: str) -> None:
+    def add(self, name: str, may_be_data: bool) -> None:
         """A folder for one pixel size, such as Sentinel-2's R20m, is part of the one around it."""
         folder = self
         for part in name.split("/")[:-1][:_DEEPEST]:
@@ -93,7 +100,7 @@ class _Folder:
                 path = name[: name.index(f"{part}/", len(folder.name)) + len(part)]
                 folder = folder.inner.setdefault(part, _Folder(path))
         folder.all.append(name)
-        folder.own.append(name)
+        folder.own += [name] * may_be_data
 
 
 def _scenes(folder: _Folder, files: Files) -> list[Scene]:
@@ -181,7 +188,7 @@ def _without_company(found: list[Scene], files: Files) -> list[Scene]:
     def is_company(name: str) -> bool:
         subject = _subject(names[name])
         layer = named(own[name])
-        if _COMPANY.search(own[name]) or (layer and layer[0] not in (CLOUD_MASK, DATA_MASK)):
+        if layer and layer[0] not in (CLOUD_MASK, DATA_MASK):
             return True
         if name in pictures and cubes and (subject in cubes or not is_band(own[name])):
             return True
@@ -190,7 +197,7 @@ def _without_company(found: list[Scene], files: Files) -> list[Scene]:
         if subject in finished and not _SURFACE.intersection(names[name]):
             return PurePosixPath(finished[subject]).parent == folder or folder.name in ("capture", "raw")
         # A whole cube may be called `clouds` or `face_mask`, so its bands decide.
-        with suppress(SpectraliftError):
+        with suppress(InvalidInput):
             return not is_band(own[name]) and files.open(name, flat=True).shape[2] == 1
         return False
 

@@ -24,9 +24,10 @@ from spectralift.layers.quality import with_own_layers
 from spectralift.products.marks import is_metadata
 from spectralift.tables.samples import as_table
 
+_WITH_HEADER = "keep its .hdr header beside it under the same name, or zip the two."
 _ADVICE = {
-    b"\x1f\x8b": "The file is compressed with gzip. Unpack it or, if it is ENVI data, give its `header`.",
-    b"ENVI": "This is an ENVI header alone. Give the data file, with this one as its `header`, or zip both.",
+    b"\x1f\x8b": f"The file is compressed with gzip. Unpack it or, if it is ENVI data, {_WITH_HEADER}",
+    b"ENVI": f"This is an ENVI header alone. Give the data file, and {_WITH_HEADER}",
 }
 
 
@@ -70,7 +71,7 @@ def _format(head: bytes, source: Source) -> Format:
         return TEXT
     unknown = (
         "The file is in no format that Spectralift reads: save it as GeoTIFF, HDF5, npy, PNG or CSV. "
-        "If it is ENVI data, give its .hdr file as `header`, or zip the two."
+        f"If it is ENVI data, {_WITH_HEADER}"
     )
     raise InvalidInput(refusal or unknown, "unknown_format", field="header")
 

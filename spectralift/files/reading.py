@@ -106,7 +106,7 @@ def _named(opened: Callable[[ReadOptions], Cube], options: ReadOptions) -> Cube:
     cube = opened(options.replace(bands=None) if of_file else options)
     _check_count("band_names", names, cube)
     cube = replace(cube, info=cube.info.replace(**name_fields(names) | {"band_names": names}))
-    return with_own_layers(cube, options if of_file else options.replace(bands=None))
+    return with_own_layers(cube, options.replace(band_names=None, bands=options.bands if of_file else None))
 
 
 def _with_options(cube: Cube, options: ReadOptions) -> Cube:

@@ -16,6 +16,8 @@ from spectralift.layers.names import words
 
 Flags = Callable[[Array], Any]
 """From (rows, columns, bands) of a layer to a flag a pixel."""
+_LAST = r"(?=( clip| subset| raw| [0-9]+m)*$)"
+"""An everyday word names a layer only at the end of a name."""
 
 
 def _whole(values: Array) -> bool:
@@ -75,7 +77,7 @@ QA_RADSAT = Legend("QA_RADSAT", "qa radsat", unsound=_bits(0x1FF | _DROPPED_OR_H
 # Class 3 is cloud shadow, 8 and 9 are cloud and 10 is cirrus. 0 is no data, and 1 is defective.
 SCL = Legend(
     "SCL",
-    "scl|scene classification",
+    "scl|(quality )?scene classification",
     _classes(3, 8, 9, 10),
     _classes(0, 1),
     holds=lambda values: _among(*range(12))(values) and values.max(initial=0) > 1,
@@ -102,11 +104,13 @@ DESIS = Legend("QL_QUALITY-2", "ql quality 2", _classes(1, bands=(0, 5, 6)), ban
 CLOUD_MASK = Legend(
     "cloud mask",
     r"(?<!no )(?<!not )((opaque |cirrus )?clouds?( ?mask| flag)?|(cloud )?shadow|haze( light| heavy)?|clm"
-    r"|msk classi (opaque|cirrus))(?=( clip| [0-9]+m)*$)",
+    r"|msk classi (opaque|cirrus))" + _LAST,
     _classes(1),
     holds=_among(0, 1, 255),
 )
-DATA_MASK = Legend("data mask", r"data ?mask|alpha$|valid( pixels?)?( mask)?$", None, _classes(0), holds=len)
+DATA_MASK = Legend(
+    "data mask", f"data ?mask|(alpha|valid( pixels?)?( mask)?){_LAST}", unsound=_classes(0), holds=len
+)
 
 LEGENDS = (
     QA_PIXEL,

@@ -1,7 +1,8 @@
 """Masking a cube by its quality layers, whether they are files, bands, variables or a user's mask."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from spectralift.cubes.labels import common_name, designation
 from spectralift.cubes.options import ReadOptions
 from spectralift.cubes.rasters import Array, Lazy, resampled, scratch
 from spectralift.cubes.views import all_of, check_same_ground, cut, masked
-from spectralift.layers.legends import LEGENDS, SCL, UDM, UDM2, Legend, for_bands, named
-from spectralift.layers.names import is_band
+from spectralift.layers.legends import CLOUD_MASK, LEGENDS, SCL, UDM, UDM2, Legend, for_bands, named
+from spectralift.layers.names import is_band, words
 from spectralift.layers.stacking import on_grid
 
 Openers = Mapping[str, Callable[[], Cube]]
@@ -57,25 +58,29 @@ def with_quality(cube: Cube, layers: Openers, options: ReadOptions, expected: Le
 def with_own_layers(cube: Cube, options: ReadOptions) -> Cube:
     """The chosen bands of a stack, or all that are bands, masked by the quality layers among the others."""
     info, names = cube.info, cube.info.band_names or ()
-    others = [] if info.table or info.provenance else [name for name in names if not is_band(name)]
-    bands = [place for place, name in enumerate(names) if name not in others]
-    # Without two bands that are named as such, the names may mean anything.
-    if not others or sum(bool(designation(names[b]) or common_name(names[b])) for b in bands) < 2:
+    # A word that every name has is the scene's.
+    parts = [] if info.table or info.provenance else [words(name).split() for name in names]
+    shared = set(parts[0]).intersection(*parts) if parts else set()
+    own = [" ".join(word for word in each if word not in shared) for each in parts]
+    bands = [place for place, name in enumerate(own) if is_band(name)]
+    others = {names[place]: place for place in sorted(set(range(len(own))) - set(bands))}
+    legends = {name: found[0] for name in others if (found := named(name))}
+    # In a map of materials, `shadow` and `snow` are what it holds.
+    known = sum(bool(designation(names[b]) or common_name(names[b])) for b in bands) if others else 0
+    if not bands or (known < 2 and set(legends.values()) <= {CLOUD_MASK}):
         return cut(cube, bands=options.bands)
-    flags = [
-        name
-        for name in others
-        if (found := named(name)) and not (options.clouds == "keep" and found[0].cloudy)
-    ]
-    layers = _copied(cut(cube, bands=flags)) if flags else cube
-    counted = (options.wavelengths, options.scale, options.offset, options.pixel_sizes)
-    if options.bands or any(isinstance(values, tuple) and len(values) == len(names) for values in counted):
+    listings = (options.band_names, options.wavelengths, options.scale, options.offset, options.pixel_sizes)
+    if options.bands or any(isinstance(each, tuple) and len(each) == len(names) for each in listings):
         kept = cut(cube, bands=options.bands)
     else:
-        kept = noted(
-            cut(cube, bands=bands), f"These layers are no bands, and were set aside: {listed(others)}."
-        )
-    return with_quality(kept, {n: lambda n=n: cut(layers, bands=[n]) for n in flags}, options)  # type: ignore[misc]
+        kept = noted(cut(cube, bands=bands), set_aside(others))
+    flags = [name for name, legend in legends.items() if not (options.clouds == "keep" and legend.cloudy)]
+    layers = _copied(cut(cube, bands=[others[name] for name in flags])) if flags else cube
+    return with_quality(kept, {n: partial(cut, layers, bands=[i]) for i, n in enumerate(flags)}, options)
+
+
+def set_aside(names: Iterable[str]) -> str:
+    return f"These layers are no bands, and were set aside: {listed(names)}."
 
 
 def _copied(layers: Cube) -> Cube:
@@ -150,6 +155,7 @@ def _decoded(cube: Cube, layers: Sequence[tuple[Legend, Cube]], advice: str = ""
     )
 
 
+@np.errstate(invalid="ignore")
 def _mark(state: Array, layer: Cube, legend: Legend) -> int:
     """Add a layer's flags to `state`, and count its unsound pixels."""
     info, count = layer.info, 0

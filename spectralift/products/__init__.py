@@ -3,9 +3,3 @@
 A reader gives physical values with their wavelengths, bad bands, no-data, position and cloud mask. It gives
 None if, on a closer look, the files are not its product. Modules load only when their marker is met.
 """
-
-
-def from_hdf5(file, variables, source):  # type: ignore[no-untyped-def]
-    from spectralift.products.marks import _hdf5_product
-
-    return _hdf5_product(file, variables, source)

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
@@ -19,7 +18,7 @@ from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput
 from spectralift.layers.fill import probes
 from spectralift.layers.names import is_band, words
-from spectralift.layers.quality import Openers, noted, with_quality
+from spectralift.layers.quality import Openers, noted, set_aside, with_quality
 from spectralift.layers.stacking import stacked
 from spectralift.products.containers import Files
 
@@ -49,7 +48,7 @@ def read(files: Files) -> Cube:
 def _left_out(names: Sequence[str], layers: Sequence[str]) -> Iterator[str]:
     """Sentences on the files that are no bands, and on gaps among numbered bands."""
     if set(names) <= set(layers) and (others := [name for name in layers if name not in names]):
-        yield f"These layers are no bands, and were set aside: {listed(others)}."
+        yield set_aside(others)
     numbers = [int(end[0]) for name in names if (end := re.search(r"[0-9]{1,4}$", name))]
     if len(numbers) == len(names) > 2 and not any(map(designation, names)):
         gaps = sorted(set(range(min(numbers), max(numbers))) - set(numbers))
@@ -88,11 +87,16 @@ def stack(files: Files, bands: Layers, extras: Layers, wavelengths: Sequence[flo
 def are_bands(files: Files, names: list[str]) -> bool:
     """Whether some of the files are one cube's bands and not whole cubes, as judged by three of them."""
     layers = list(_layers(names)[0].values()) if len(names) > 1 else []
-    votes = []
+    votes, faults = [], []
     for group in layers[:: max(1, len(layers) // 3)][:3] if len(layers) > 1 else ():
-        with suppress(InvalidInput):
+        try:
             cube = _as_grey(_without_data_mask(files.open(group[0])))
             votes.append(cube.shape[2] == 1 and not cube.info.table)
+        except InvalidInput as fault:
+            faults.append(fault)
+    # In a folder, which may be a batch, each file gets its own message.
+    if faults and not votes and files.kind != "folder":
+        raise faults[0]
     return sum(votes) > len(votes) / 2
 
 
@@ -216,7 +220,9 @@ def _without_data_mask(cube: Cube) -> Cube:
 
 def _as_grey(cube: Cube) -> Cube:
     """Image editors save a grey band as three equal colours."""
-    if cube.info.encoding != "srgb" or any(np.ptp(cube.data[each], axis=2).any() for each in probes(cube)):
+    if cube.info.encoding != "srgb" or any(
+        np.ptp(cube.data[rows, :], axis=2).any() for rows in cube.strips()
+    ):
         return cube
     grey = cut(cube, bands=[0])
     return replace(grey, info=grey.info.replace(encoding="linear", scale=1.0))

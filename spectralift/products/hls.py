@@ -10,7 +10,9 @@ from spectralift.products import band_files
 from spectralift.products.common import described, holds_counts, lacking, sensor_fields
 from spectralift.products.containers import Files
 
-_LAYER = re.compile(r"HLS\.?(?P<kind>[LS])30[._][^/]*?(?<=[._])(?P<layer>B\d[\dA]?|Fmask|[SV][AZ]A)[._]", re.I)
+_LAYER = re.compile(
+    r"HLS\.?(?P<kind>[LS])30[._][^/]*?(?<=[._])(?P<layer>B\d[\dA]?|Fmask|[SV][AZ]A)[._]", re.I
+)
 _SENSORS = {"L": "landsat-8", "S": "sentinel-2a"}
 _SURFACE = {
     "L": ("B01", "B02", "B03", "B04", "B05", "B06", "B07"),

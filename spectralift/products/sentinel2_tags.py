@@ -49,6 +49,3 @@ def from_tiff(cube: Cube, dataset: Any, source: Source) -> Cube:
     if "SCL" not in names:
         return cube
     return with_quality(cube, {"SCL": lambda: cut(whole, bands=["SCL"])}, source.options, SCL)
-
-
-applied = from_tiff

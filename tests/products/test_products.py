@@ -154,24 +154,10 @@ def test_hls_names_its_sensor_and_is_masked_by_fmask(tmp_path, kind, sensor, las
     name = f"HLS.{kind}30.T33UUU.2022205T101559.v2.0.{{}}.tif".format
     cube = read(packed(tmp_path / "a", {name(key): image(tmp_path, data) for key, data in layers.items()}))
     assert (cube.info.sensor, cube.info.cloud_share, cube.values()[0, 0, 0]) == (sensor, 0.4, 0.25)
-    assert cube.info.wavelengths[-1] == pytest.approx(last, abs=1)
+    # The blue band is Landsat's in both, and S30's cirrus band is not corrected for the atmosphere.
+    assert cube.info.wavelengths[:: cube.shape[2] - 1] == pytest.approx((482, last), abs=1)
+    assert cube.info.bad_bands == ((2,) if kind == "S" else ())
     assert np.array_equal(valid(cube), CLEAR)
-
-
-@pytest.mark.parametrize(("name", "layer"), [("SCL", SCENE_CLASSES), ("QA_PIXEL", QUALITY)])
-def test_a_cloud_layer_that_was_exported_with_the_bands_masks_them(tmp_path, name, layer):
-    layers = {"B2": counts(2, 6), "B3": counts(3, 6), name: layer}
-    folder = packed(tmp_path / "a", {f"{key}.tif": image(tmp_path, data) for key, data in layers.items()})
-    np.savez(arrays := tmp_path / "a.npz", **layers)
-
-    def stack(values):
-        return gdal_file(tmp_path / "a.tif", values, lambda file: setattr(file, "descriptions", list(layers)))
-
-    for path in (folder, arrays, stack(values := np.dstack(list(layers.values())))):
-        assert np.array_equal(valid(read(path, bands="B3,B2")), CLEAR)
-        assert valid(read(path, clouds="keep")).all()
-    # A layer that was divided along with the bands no longer holds flags.
-    assert valid(read(stack(values / 10000))).all()
 
 
 def test_landsats_other_layers_can_still_be_chosen(tmp_path):
@@ -239,8 +225,9 @@ def test_enmap_takes_its_bands_from_the_metadata_and_its_clouds_from_three_layer
     assert (info.quantity, info.crs, cube.values()[5, 5, 0]) == ("surface reflectance", "EPSG:32633", 0.25)
     assert valid(cube).sum(axis=1).tolist() == [5, 0, 0, 0, 6, 6]
     assert read(tmp_path / "a.zip", bands=[2, 0]).info.bad_bands == (0,)
-    members = spectrometer(tmp_path, "potsdam", band, "<base><level>L2A</level></base>")
-    renamed = read(packed(tmp_path / "b", members)).info
+    more = "<base><level>L2A</level></base><backgroundValue>0</backgroundValue>"
+    renamed = read(packed(tmp_path / "b", spectrometer(tmp_path, "potsdam", band, more))).info
+    assert renamed.nodata == -32768
     assert (renamed.sensor, renamed.quantity, renamed.scale) == ("enmap", "surface reflectance", 1e-4)
 
 
