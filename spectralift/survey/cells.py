@@ -15,7 +15,8 @@ Flags = NDArray[np.bool_]
 SIDE = 4
 """A cell's side in pixels."""
 _MOST_CELLS = 2048
-_FEWEST_CELLS = 256
+_MOST_BANDS = 24
+"""With more, the sample has fewer cells, down to the two a band that an estimate of the noise takes."""
 _MOST_VALUES = 48 << 20
 """That are read for the sample."""
 _FAR = 100
@@ -34,11 +35,12 @@ def sample_cells(cube: Cube, bands: Sequence[int]) -> Floats:
     """
     rows, columns, _ = cube.shape
     across, down = ceil_div(columns, SIDE), ceil_div(rows, SIDE)
-    if across * down > _MOST_CELLS:
-        cells = typical(cut_cells(_mosaic(cube, across, down).values(bands=bands)))
-        if len(cells) >= _FEWEST_CELLS:
+    most = min(_MOST_CELLS, max(_MOST_CELLS * _MOST_BANDS // len(bands), 2 * len(bands)))
+    if across * down > most:
+        cells = typical(cut_cells(_mosaic(cube, across, down, most).values(bands=bands)))
+        if len(cells) >= max(most // 8, min(len(bands), most // 2)):
             return cells
-    return _scan(cube, bands)
+    return _scan(cube, bands, most)
 
 
 class Sample(NamedTuple):
@@ -119,10 +121,10 @@ def lit_cells(lit: Flags, most: int) -> NDArray[np.intp]:
     return np.flatnonzero(lit)[evenly(int(lit.sum()), most)]
 
 
-def _mosaic(cube: Cube, across: int, down: int) -> Cube:
+def _mosaic(cube: Cube, across: int, down: int, most: int) -> Cube:
     """The cube's stored values on a sparse grid of whole cells."""
-    chosen = evenly(across, _MOST_CELLS // min(down, 4 * _READS))
-    run = ceil_div(min(down, _MOST_CELLS // len(chosen)), _READS)
+    chosen = evenly(across, most // min(down, 4 * _READS))
+    run = ceil_div(min(down, most // len(chosen)), _READS)
     tops = (SIDE * run * evenly(ceil_div(down, run), _READS)).tolist()
     if len(tops) * min(SIDE * run, cube.shape[0]) * cube.shape[1] * cube.shape[2] <= _MOST_VALUES:
         spans = [(ALL, (SIDE * chosen[:, None] + np.arange(SIDE)).ravel())]
@@ -143,7 +145,7 @@ def _mosaic(cube: Cube, across: int, down: int) -> Cube:
     return Cube(data, cube.info.model_copy(update={"shape": data.shape}), mask)
 
 
-def _scan(cube: Cube, bands: Sequence[int]) -> Floats:
+def _scan(cube: Cube, bands: Sequence[int], most: int) -> Floats:
     """Look at every pixel: for a small cube, and for one that is nearly all no-data."""
     seen = np.zeros(len(bands), bool)
     parts = []
@@ -152,7 +154,7 @@ def _scan(cube: Cube, bands: Sequence[int]) -> Floats:
         if not seen.all():
             seen |= np.isfinite(values).any((0, 1))
         cells = typical(cut_cells(values))
-        parts.append(cells[evenly(len(cells), _MOST_CELLS)])
+        parts.append(cells[evenly(len(cells), most)])
     if seen.any() and not seen.all():
         empty = ", ".join(str(band) for band, found in zip(bands, seen, strict=True) if not found)
         raise InvalidInput(
@@ -161,7 +163,7 @@ def _scan(cube: Cube, bands: Sequence[int]) -> Floats:
             "band_mismatch",
         )
     cells = np.concatenate(parts)
-    return typical(cells[evenly(len(cells), _MOST_CELLS)])
+    return typical(cells[evenly(len(cells), most)])
 
 
 def typical(cells: Floats) -> Floats:

@@ -18,6 +18,8 @@ _TIE = 2.0
 """Two readings both fit if their scores are closer than this."""
 _SPARED = 0.2
 """The share of the pixels, such as a lamp's, that a reading need not explain."""
+_USUAL = 2.5
+"""The most oddness that the median pixel may keep once a mistake is undone."""
 _ALIKE = 0.06
 """The angle, in radians, within which two pixels are of one material."""
 
@@ -66,7 +68,7 @@ def judge(sample: Sample, info: CubeInfo, record: PairRecord, expected: Expectat
                 f"are about {expected.bright:.2g}. Give the right `scale`."
             )
         return Verdict()
-    warning = _check(best, sample, info, record, expected) if check and expected.density else None
+    warning = _check(best, sample, info, record, expected) if check else None
     rivals = [(score - own, other) for own, other in others if own + other.cost > score + best.cost - _TIE]
     if check and expected.land and (ties := [r for gap, r in rivals if gap < _TIE and r.cost <= best.cost]):
         other = ties[0].units * (expected.white or 1)
@@ -93,15 +95,22 @@ def _check(
         found = scores([plain, *suspects], sample.pixels, expected)
         return found[1:] - found[0]
 
-    if not (suspects := list(mistakes(plain, sample, info, record, expected))):
+    if not (density := expected.density) or not (
+        suspects := list(mistakes(plain, sample, info, record, expected))
+    ):
         return None
     lead, suspect = max(zip(leads(suspects, expected), suspects, strict=True), key=lambda entry: entry[0])
-    # Only the land prior knows all that may come.
-    if lead > (0 if expected.land else OVERWHELMING) and not suspect.hint:
-        # A pair from one scene cannot tell a mistake from other things, unless any spectrum would show it.
+    if expected.land:
+        shown = lead > 0
+    else:
+        # Only the land prior knows all that may come. Another pair must know the mended pixels, and one
+        # that has seen a single scene can only tell a mistake that any spectrum would show.
+        usual = np.median(density.oddness(suspect.pixels - expected.dark)) < _USUAL
         unschooled = replace(expected, density=None, gains=np.ones_like(expected.gains))
-        if record.prior or record.held_out not in (None, "regions") or leads([suspect], unschooled)[0] > 0:
-            raise implausible(str(suspect.mistake))
+        schooled = bool(record.prior) or record.held_out == "cubes"
+        shown = lead > OVERWHELMING and usual and (schooled or leads([suspect], unschooled)[0] > 0)
+    if shown and not suspect.hint:
+        raise implausible(str(suspect.mistake))
     return suspect.mistake if lead > -_TIE else None
 
 

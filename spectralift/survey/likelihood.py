@@ -17,6 +17,8 @@ TOO_BRIGHT = 8
 """Times the pair's level. Snow under a pair from a forest stays below this."""
 _BRIGHT_PIXEL = 2.5
 """About how many times the mean pixel a bright one is."""
+_FAINTEST = 5e-4
+"""Of a bright pixel: for reflectance, one or two counts in 10000."""
 _UNKNOWN = 0.03
 """The density of unknown materials, for each factor e in brightness."""
 _BELOW_ZERO = 0.015
@@ -69,6 +71,11 @@ class Expectation:
         """About the value of a bright pixel, with its dark level."""
         own = max(self.level, BRIGHT_REFLECTANCE * (self.white or 0))
         return own + max(float(np.mean(self.dark)), 0)
+
+    @property
+    def faintest(self) -> float:
+        """No scene stays below this throughout, so values that do are in other units."""
+        return max(_FAINTEST * self.bright, float(np.mean(self.dark)) / 6)
 
     def log_likelihood(self, pixels: Doubles) -> Doubles:
         """Of each of (pixels, bands), as a material that the pair knows or as an unknown one."""

@@ -94,8 +94,8 @@ class Statistics(Model):
         )
 
 
-def measure(cells: Floats) -> Statistics:
-    """Statistics of (cells, 16, bands), with NaN at masked pixels."""
+def measure(cells: Floats, noise: bool = True) -> Statistics:
+    """Statistics of (cells, 16, bands), with NaN at masked pixels. Without `noise`, none is looked for."""
     bands = cells.shape[2]
     masked = np.isnan(cells[..., 0])
     pixels = cells[~masked] if masked.any() else cells.reshape(-1, bands)
@@ -111,7 +111,9 @@ def measure(cells: Floats) -> Statistics:
         whole = cells[complete] / peak
     spectrum = (_TRANSFORM / np.float32(np.sqrt(energy))) @ whole
     detail = spectrum[:, 1:].reshape(-1, bands)
-    floor, slope, variance = _fit_noise(spectrum, np.diagonal(moments) / energy)
+    floor, slope, variance = (
+        _fit_noise(spectrum, np.diagonal(moments) / energy) if noise else np.zeros((3, bands))
+    )
     detail = detail.T @ detail / max(len(detail), 1)
     if variance.any() and _is_table(spectrum[:, 0] / SIDE, detail.diagonal(), variance):
         floor = slope = variance = np.zeros(bands)

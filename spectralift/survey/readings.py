@@ -28,8 +28,6 @@ _REFLECTANCE_SCALES = {1: 0, 100: 0, 255: 5, 10000: 0, 32768: 5, 65535: 6}
 _CAMERA_SCALES = {1: 0, 100: 0, 255: 0, 4095: 0, 10000: 5, 65535: 0}
 FRACTIONS = 2
 """Values that stay below this are fractions of white, and not counts."""
-_FAINTEST = 5e-4
-"""Of the pair's level. No scene is so dark throughout, so such values have been scaled twice."""
 _ODD = 1.5
 """Below this oddness, no time is spent on searching among all orders."""
 
@@ -68,7 +66,7 @@ def scales(sample: Sample, info: CubeInfo, expected: Expectation) -> list[Readin
         costs = {1.0: -4 * OVERWHELMING} | {units: OVERWHELMING for units in costs if units > 1}
     elif fractions and 5 < bright <= 50:
         costs[1.0] = 0.0  # either fractions, or a dark scene in per cent
-    elif top > _FAINTEST * bright and not wrong_type:
+    elif top > expected.faintest and not wrong_type:
         # The pair's own units stand, however dark the scene. Only land has shapes that can tell otherwise.
         glaring = sample.bright > TOO_BRIGHT * bright
         others = [u for u in costs if (expected.land and (u > 1 or dtype.kind == "f")) or (glaring and u > 1)]
@@ -89,7 +87,7 @@ def _full_scales(top: float, dtype: np.dtype, expected: Expectation) -> dict[flo
         table = {white: cost for white, cost in table.items() if white not in (100, 255)}
     bright, costs = expected.bright, {}
     for (white, cost), own in product(table.items(), _own_scales(expected)):
-        fits = _FAINTEST * bright / own < top / white <= max(room, 2.2 * bright / own)
+        fits = expected.faintest / own < top / white <= max(room, 2.2 * bright / own)
         if fits and (white == 1) == (top <= FRACTIONS):
             # A camera's values that are no longer integers have been through some program.
             costs[white / own] = cost * (expected.infrared or dtype.kind != "f")

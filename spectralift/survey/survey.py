@@ -72,10 +72,10 @@ def survey_input(
         statistics, noisy = _of_table(pair, level, noise), False
     elif absolute:
         plain = (brightness(cells) if pair.dark else sizes) <= _GLARE * level
-        statistics, noisy = _measured(cells, plain | (2 * plain[lit].sum() < lit.sum()), lit, pair)
+        statistics, noisy = _measured(cells, plain | (2 * plain[lit].sum() < lit.sum()), lit, pair, not noise)
         statistics, noisy = statistics.at_level(level), noisy and statistics.scale > level / _UNLIT
     else:
-        statistics, noisy = _measured(cells, np.ones_like(lit), lit, pair)
+        statistics, noisy = _measured(cells, np.ones_like(lit), lit, pair, not noise)
     noisy = any(noise) if noise else noisy
     statistics = statistics.with_noise(noise) if noise else statistics
     return Survey(
@@ -90,11 +90,11 @@ def survey_input(
     )
 
 
-def _measured(cells: Floats, plain: Flags, lit: Flags, pair: Pair) -> tuple[Statistics, bool]:
+def _measured(cells: Floats, plain: Flags, lit: Flags, pair: Pair, noise: bool) -> tuple[Statistics, bool]:
     """The statistics of the `plain` cells, and whether those that are lit have noise worth removing."""
 
     def of(chosen: Flags) -> tuple[Statistics, bool]:
-        found = measure(cells if chosen.all() else cells[chosen])
+        found = measure(cells if chosen.all() else cells[chosen], noise)
         return found, found.share(pair.low_atoms) > pair.record.clean_below
 
     if lit.sum() < _GROUND * len(lit):
