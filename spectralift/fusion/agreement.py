@@ -4,9 +4,11 @@ A cube has every wavelength, so it predicts what the fine bands should see, almo
 would be no test: what the fine bands cannot predict is the very thing that the cube is there to add.
 """
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from spectralift.cubes.cube import Floats
@@ -18,6 +20,8 @@ from spectralift.pairs.part import Doubles
 
 _DEVIATIONS = 5.0
 """Times the usual difference: trust falls from here on, and ends at twice this."""
+_UNUSUAL = 0.1
+"""The share of a cell's distance from the scene's middle that is added to the tolerance."""
 _LEAST_TOLERANCE = 0.06
 """In the guides' units, which is the scene's spread. A smaller difference does less harm than a lost cell."""
 
@@ -28,9 +32,9 @@ class Agreement(Model):
     tolerance: tuple[float, ...]
 
     @classmethod
-    def fit(cls, seen: Floats, measured: Floats, trust: Floats, noise: float) -> Self:
+    def fit(cls, seen: Floats, measured: Floats, trust: Floats, noise: Sequence[float]) -> Self:
         """From images of cells. It starts from those whose details are alike, however few they are."""
-        alike, _ = likeness(seen - local_mean(seen, trust), measured - local_mean(measured, trust), trust)
+        alike = likeness(seen - local_mean(seen, trust), measured - local_mean(measured, trust), trust)
         kept = trust > 0
         guides, values, trust = seen[kept].astype(np.float64), measured[kept].astype(np.float64), trust[kept]
         weight = trust * (alike[kept] > min(ALIKE, np.quantile(alike[kept], 0.9) - 1e-6))
@@ -40,23 +44,29 @@ class Agreement(Model):
             weight = weight * (strange <= 5 * np.median(strange[weight > 0]))
         usual = strange <= 10 * np.median(strange[weight > 0])
         for _ in range(3):
-            weights = _regression(values, guides, weight, 4 * noise)
+            weights = _regression(values, guides, weight, 4 * min(noise))
             differences = guides - _times(values, weights)
             tolerance = np.hypot(
                 _DEVIATIONS * 1.48 * np.median(np.abs(differences[weight > 0]), 0), _LEAST_TOLERANCE
             )
-            distances = np.linalg.norm(differences / tolerance, axis=1)
+            distances = _distances(guides, differences, tolerance)
             weight = trust * usual * (distances <= max(1, distances[weight > 0].min()))
         return cls(weights=weights.tolist(), tolerance=tolerance.tolist())
 
     def __call__(self, seen: Floats, measured: Floats, trust: Floats) -> Floats:
         """The trust that is left. A cell's depends on those next to it."""
         with np.errstate(invalid="ignore", over="ignore"):
-            differences = (seen - _times(measured, np.float32(self.weights))) / np.float32(self.tolerance)
-            distances = np.where(trust > 0, np.nan_to_num(np.sqrt(np.vecdot(differences, differences))), 0)
+            differences = seen - _times(measured, np.float32(self.weights))
+            distances = np.where(trust > 0, np.nan_to_num(_distances(seen, differences, self.tolerance)), 0)
         # Within changed ground some cells agree by chance.
         distances = np.maximum(distances, ndimage.maximum_filter(distances, 3) / 3)
         return trust * (2 - distances).clip(0, 1)
+
+
+def _distances(seen: np.ndarray, differences: np.ndarray, tolerance: ArrayLike) -> np.ndarray:
+    """In tolerances, which are wider for a cell that is unlike the rest, as the fit knows it less well."""
+    allowed = np.square(tolerance, dtype=np.float32) + _UNUSUAL**2 * np.vecdot(seen, seen)[..., None]
+    return np.sqrt(np.vecdot(differences, differences / allowed))
 
 
 def _times(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -50,6 +50,8 @@ _MASKED = 0.3
 _CONTEXT = CONTEXT + 1
 _UNSEEN = 2.0
 """Times the variance that the regression leaves on the ground that it was fitted to."""
+_NOISE_TAKEN = 0.7
+"""The share of the noise that is taken off the residual. The rest stands for the slopes' own error."""
 _SIGNAL_LEFT_OUT = 0.2
 """The share of what the basis leaves out that is taken to be the ground's, and not noise."""
 
@@ -93,9 +95,9 @@ class Fusion(Model):
         rows, none = _on_all_bands(spectra.rows, spectra, self.depth, 0), np.zeros(self.depth)
         _, _, gains, noise = model.filters()
         shapes = []
-        for covariance, own in ((model.detail, noise[0]), (model.residual, model.noise)):
-            sizes, axes = np.linalg.eigh(np.array(covariance))
-            shapes.append(Covariance((axes * np.sqrt((sizes - own).clip(0))).T @ rows, none))
+        for covariance, own in ((model.detail, noise), (model.residual, model.noise)):
+            sizes, axes = np.linalg.eigh(np.array(covariance) - _NOISE_TAKEN * np.diag(own))
+            shapes.append(Covariance((axes * np.sqrt(sizes.clip(0))).T @ rows, none))
         left_out = _on_all_bands([spectra.left_out], spectra, self.depth, 0)[0] * _SIGNAL_LEFT_OUT
         return [*shapes, Covariance(np.sqrt(gains * model.noise)[:, None] * rows, left_out)]
 

@@ -27,10 +27,12 @@ CONTEXT = len(NEIGHBOURS) // 2
 """In cells: how far beyond those that are interpolated the regression looks."""
 _WINDOW = np.outer(*[gaussian(1.4, REACH)] * 2).astype(np.float32)
 _LOCAL_RIDGE = 0.06
-_LEVELS = 0.15
+_LEVELS = 0.1
 """The weight of the neighbours' mean in the fit. Detail counts more, since haze does not reach it."""
 _COMPONENT_PENALTY = 0.1
 """Against 1 for the other features."""
+_DERIVATIVES_GAIN = 2.5
+"""Over the root of the number of cells: the share of the misfit that the derivatives must remove."""
 _FEWEST_CELLS, _MOST_CELLS = 4, 12_000
 
 Belief = Callable[[Floats, Floats, Floats], Floats]
@@ -63,14 +65,16 @@ class Regression(Model):
     """(features, n)"""
     masked: float
     """A cell with this share under a mask is not trusted."""
-    noise: float
-    """The variance of a measured value."""
+    noise: tuple[float, ...]
+    """The variance of each measured value's noise."""
     energy: float
     """The guides' mean squared detail between cells, summed."""
     finer: float
     """The variance of a pixel's error, for each unit of the residual's detail between cells."""
     detail: Matrix
     """(n, n): the covariance of the residual's detail."""
+    level: tuple[float, ...]
+    """The variance of the neighbours' mean of the residual."""
     residual: Matrix
     """(n, n): the covariance of the residual."""
 
@@ -80,7 +84,7 @@ class Regression(Model):
         guides: Guides,
         patches: Sequence[Patch],
         masked: float,
-        noise: float = 0,
+        noise: Sequence[float] = (),
         belief: Belief | None = None,
     ) -> Self | None:
         """None if too few cells are trusted."""
@@ -104,11 +108,16 @@ class Regression(Model):
         weight = trust / (strength / energy + 0.3)
         centre = weight @ values / weight.sum()
         contrasts = (values - (1 - _LEVELS) * mean - _LEVELS * centre) * np.sqrt(weight)[:, None]
-        freedom = np.ones(count)
-        freedom[: guides.components] = 1 / _COMPONENT_PENALTY
+        freedom = np.ones((2, count))
+        freedom[:, : guides.components], freedom[:, -1] = 1 / _COMPONENT_PENALTY, 0
+        freedom[0, guides.derivatives] = 0
         # A Laplacian would undo the softening.
-        freedom[[-1, *guides.derivatives[-GUIDES:]] if guides.softening else -1] = 0
-        slopes = _ridge(contrasts.astype(np.float64), freedom[order], float(trust.sum()))
+        freedom[1, guides.derivatives[-GUIDES:]] = not guides.softening
+        contrasts = contrasts.astype(np.float64)
+        gram = contrasts.T @ contrasts
+        (plain, usual), (rich, better) = (_ridge(gram, each[order], float(trust.sum())) for each in freedom)
+        # Cells see little of the derivatives, so a chance fit to them would cost much more within cells.
+        slopes = np.where(better < usual * (1 - _DERIVATIVES_GAIN / np.sqrt(trust.sum())), rich, plain)
         slopes[VALID] = centre[count:] - centre[:count] @ slopes
         to_residual = np.vstack([-slopes, np.eye(slopes.shape[1])]).astype(np.float32)
         residual, detail = (
@@ -118,24 +127,21 @@ class Regression(Model):
             guides=guides,
             weights=slopes[np.argsort(order)].tolist(),
             masked=masked,
-            noise=noise,
+            noise=noise or [0] * slopes.shape[1],
             energy=energy,
             # What the guides leave unexplained is rougher than they are, and the more so in a larger cell.
             finer=patches[0].footprints.side * _within_cells(guides, patches[0], cells, means, trusted),
             detail=_covariance(detail),
+            level=np.square(residual - detail, dtype=np.float64).sum(0).tolist(),
             residual=_covariance(residual),
         )
 
     def filters(self) -> Doubles:
         """(4, n): Wiener's gain and the noise's variance for the neighbours' mean, then for the detail."""
-        detail, residual = np.diag(self.detail), np.diag(self.residual)
         squares, own = np.square(NEIGHBOURS).sum() ** 2, NEIGHBOURS.max() ** 2
-        low, high = self.noise * squares, self.noise * (1 - 2 * own + squares)
-        gains = (
-            1 - noise / np.maximum(total, noise + 1e-60)
-            for total, noise in ((np.maximum(residual - 1.3 * detail, 0), low), (detail, high))
-        )
-        return np.array(np.broadcast_arrays(next(gains), low, next(gains), high))
+        noise = np.outer([squares, 1 - 2 * own + squares], self.noise)
+        gains = 1 - noise / np.maximum([self.level, np.diag(self.detail)], noise + 1e-60)
+        return np.array([gains[0], noise[0], gains[1], noise[1]])
 
     def apply(
         self, patch: Patch, measures: Sequence[int], wanted: Window, out: Target, belief: Belief | None = None
@@ -193,13 +199,12 @@ def _within_cells(guides: Guides, patch: Patch, seen: Floats, mean: Floats, trus
     return float(within.mean() / between.mean()) if kept.any() and between.any() else 1.0
 
 
-def _ridge(rows: Doubles, freedom: Doubles, samples: float) -> Doubles:
+def _ridge(gram: Doubles, freedom: Doubles, samples: float) -> tuple[Doubles, Doubles]:
     """Regress the last columns on the first, each with the penalty that generalised cross-validation picks.
 
-    `freedom` is each feature's prior variance.
+    `freedom` is each feature's prior variance. It gives the slopes, and each column's score.
     """
     count, scale = len(freedom), np.sqrt(freedom)[:, None]
-    gram = rows.T @ rows
     sizes, axes = np.linalg.eigh(gram[:count, :count] * scale * scale.T)
     sizes, fitted = sizes.clip(0), axes.T @ (gram[:count, count:] * scale)
     penalties = np.logspace(-6, 1, 15)[:, None] * gram.diagonal()[:GUIDES].mean()
@@ -207,8 +212,8 @@ def _ridge(rows: Doubles, freedom: Doubles, samples: float) -> Doubles:
     left = gram.diagonal()[count:] - (inverse * (2 - sizes * inverse)) @ np.square(fitted)
     # Neighbouring cells are not independent, so each degree of freedom counts twice.
     spare = np.maximum(samples - 2 * (sizes * inverse).sum(1), 1e-3 * np.arange(1, len(penalties) + 1))
-    best = (left.clip(1e-9 * gram.diagonal()[count:]) / np.square(spare)[:, None]).argmin(0)
-    return scale * (axes @ (inverse[best].T * fitted))
+    scores = left.clip(1e-9 * gram.diagonal()[count:]) / np.square(spare)[:, None]
+    return scale * (axes @ (inverse[scores.argmin(0)].T * fitted)), scores.min(0)
 
 
 def _covariance(rows: Floats) -> list[list[float]]:

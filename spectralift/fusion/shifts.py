@@ -29,8 +29,8 @@ _COMPONENTS, _FEWEST_CELLS, _STEPS, _MOST_ROWS = 8, 25, 12, 4000
 _AROUND = gaussian(1.6, 3)
 _SIGNIFICANT = 40
 """The χ² below which a shift or a blur counts as chance. It is high, as neighbouring cells err alike."""
-_LEAST_SHARE = 0.15
-"""Of the detail. Images of different ground have less in common."""
+_CHANCE_SHARE, _CHANCE_CELLS = 0.015, 50
+"""In images of different ground, up to this share of the cells, and so many more, are alike."""
 _SIDE, _WINDOWS, _WINDOW_VALUES, _LEAST_SHIFT = 128, 3, 4 << 20, 0.05
 
 
@@ -61,14 +61,14 @@ def find_geometry(guides: Guides, patches: Sequence[Patch], expected: tuple[floa
     to_pixels, side = patches[0].footprints.steps, patches[0].footprints.side
     reach = (np.array(patches[0].measured.shape[:2]) * FARTHEST).astype(int)
     cells = _whole_shift(seen[..., :GUIDES], measured @ axes[:, :4], trust, reach)
-    estimate, precision, share = prior + np.r_[to_pixels @ cells, 0], np.zeros((3, 3)), 0.0
+    estimate = prior + np.r_[to_pixels @ cells, 0]
     for number in range(_STEPS):
         if number or cells.any():
             seen, measured, trust = details(estimate)
         if trust.sum() < _FEWEST_CELLS:
             return Found(expected, 0, None)
         measured = measured @ axes
-        alike, share = likeness(seen[..., :GUIDES], measured, trust)
+        alike = likeness(seen[..., :GUIDES], measured, trust)
         precision, pull = _normal_equations(seen, measured, trust * (np.square(alike.clip(0)) + 1e-3))
         step = np.linalg.lstsq(precision, pull, rcond=1e-9)[0]
         if estimate[2] + step[2] < 0:
@@ -78,7 +78,7 @@ def find_geometry(guides: Guides, patches: Sequence[Patch], expected: tuple[floa
         estimate = np.minimum(estimate + step, [np.inf, np.inf, (2 * side) ** 2])
         if np.abs(step / [side, side, side**2]).max() < 0.004:
             break
-    if share < _LEAST_SHARE:
+    if np.average(alike > ALIKE, weights=trust) < min(_CHANCE_SHARE + _CHANCE_CELLS / trust.sum(), 0.85):
         return Found(expected, 0, False)
     for part in (slice(2), slice(2, 3)):
         change = (estimate - prior)[part]
@@ -88,11 +88,8 @@ def find_geometry(guides: Guides, patches: Sequence[Patch], expected: tuple[floa
     return Found((down, across), blur, True)
 
 
-def likeness(seen: Floats, measured: Floats, trust: Floats) -> tuple[Floats, float]:
-    """How well two images' details correlate around each cell, and the share of the detail that is alike.
-
-    They are compared along their first canonical directions.
-    """
+def likeness(seen: Floats, measured: Floats, trust: Floats) -> Floats:
+    """How well two images' details correlate around each cell, along their first canonical directions."""
     every = slice(None, None, int((trust > 0).sum()) // _MOST_ROWS + 1)
     sides = [bounded(side[trust > 0][every].astype(np.float64), 1) for side in (seen, measured)]
     first, second = (_whitening(side.T @ side) for side in sides)
@@ -100,9 +97,7 @@ def likeness(seen: Floats, measured: Floats, trust: Floats) -> tuple[Floats, flo
     u, v = seen @ (first @ left[:, 0]).astype(np.float32), measured @ (second @ right[0]).astype(np.float32)
     sums = smoothed(np.stack([u * v, u * u, v * v], 2) * trust[..., None], _AROUND).astype(np.float64)
     alike = sums[..., 0] / (np.sqrt(sums[..., 1] * sums[..., 2]) + 1e-300)
-    # Flat ground, such as water, has only noise on both sides, and says nothing.
-    energy = trust * np.minimum(sums[..., 1], np.quantile(sums[trust > 0, 1][every], 0.9))
-    return alike.astype(np.float32), float(energy[alike > ALIKE].sum() / (energy.sum() + 1e-300))
+    return alike.astype(np.float32)
 
 
 def _whitening(gram: Doubles) -> Doubles:

@@ -29,8 +29,8 @@ class Spectra(Model):
     """The cube's bands that have values."""
     rows: Matrix
     """(n, known bands), orthonormal."""
-    noise: float
-    """The variance of a cell's coefficient on a row."""
+    noise: tuple[float, ...]
+    """The variance of the noise in a cell's coefficient on each row."""
     left_out: tuple[float, ...]
     """In each known band, the variance of what the rows do not span."""
 
@@ -50,10 +50,10 @@ class Spectra(Model):
             return None
         energies, axes = np.linalg.eigh(pixels.T @ pixels / len(pixels))
         energies, rows = energies[::-1].clip(0), axes.T[::-1][:_ROWS]
-        # A small sample's leading components gather more than their share of the noise.
-        tail = (
-            energies[min(_ROWS, 2 * len(known) // 3) :].mean() * (1 + np.sqrt(len(known) / len(pixels))) ** 2
-        )
+        noise = energies[min(_ROWS, 2 * len(known) // 3) :].mean() * (len(known) >= _FEWEST_FOR_NOISE)
+        # A small sample's weak components gather noise, up to Marchenko and Pastur's edge.
+        edge = noise * (1 + np.sqrt(len(known) / len(pixels))) ** 2
+        noise += (edge - noise) * (edge / np.maximum(energies[:_ROWS], edge + 1e-300))
         left = np.square(pixels - pixels @ rows.T @ rows)
         if len(known) > _ROWS:
             usual = np.quantile(left.sum(1), 0.9) + 1e-6 * energies[0]
@@ -61,7 +61,7 @@ class Spectra(Model):
         return cls(
             known=known.tolist(),
             rows=rows.round(7).tolist(),
-            noise=tail * (len(known) >= _FEWEST_FOR_NOISE),
+            noise=noise.tolist(),
             left_out=left.mean(0).tolist(),
         )
 
