@@ -16,7 +16,7 @@ from spectralift.fusion.gains import band_gains
 from spectralift.fusion.geometry import Footprints, Geometry
 from spectralift.fusion.guides import Guides, Matrix
 from spectralift.fusion.patches import Patch, cells_of
-from spectralift.fusion.regression import CONTEXT, Regression, Target
+from spectralift.fusion.regression import CONTEXT, Regression, Step, sharpen
 from spectralift.fusion.sharpening import Sharpening, find_sharpening
 from spectralift.fusion.shifts import FARTHEST, find_geometry
 from spectralift.fusion.spectra import Spectra
@@ -114,7 +114,7 @@ class Fusion(Model):
             np.empty((len(rows), len(columns), count), np.float32),
             _footprints(fine.info, coarse.info),
         )
-        grid, target = replace(grid, geometry=self.geometry), Target(out, window, range(count))
+        grid = replace(grid, geometry=self.geometry)
         if amounts is not None:
             sizes = [shape.variances.sum() / len(self.spectra.known) for shape in self._errors()]
 
@@ -122,21 +122,22 @@ class Fusion(Model):
             footprints, place = grid.over(tile, _CONTEXT), slices(tile, window)
             measured = part_of(part.measured, part.footprints.cells, footprints.cells)
             patch = part._replace(footprints=footprints, measured=measured)
-            doubt = self.regression.apply(patch, range(count), tile, target, self.agreement)
+            step = Step(self.regression, patch, range(count), self.agreement)
+            valid, (doubt,) = sharpen([step], tile, out, window)
             pixels = part.values[slices(tile, part.held)]
             if amounts is not None:
-                within, unmeasured = (each.take(doubt.cells) for each in self.regression.variances(doubt))
+                within, unmeasured = self.regression.variances(doubt)
                 if unmeasured.any():
                     familiar = np.array(self.familiar, np.float32)
                     with np.errstate(invalid="ignore", over="ignore"):
                         strange = pixels @ familiar[:-1] + familiar[-1]
                         unmeasured *= _UNSEEN * np.vecdot(strange, strange).clip(1, 1e6)
                 amounts[place] = np.stack([within, unmeasured, np.ones_like(within)], 2) * np.float32(sizes)
-            if not doubt.valid.all():
+            if not valid.all():
                 # Fill stays zero.
-                gaps = np.where(pixels[~doubt.valid].any(1, keepdims=True), np.float32(np.nan), 0)
+                gaps = np.where(pixels[~valid].any(1, keepdims=True), np.float32(np.nan), 0)
                 for values in (out, amounts) if amounts is not None else (out,):
-                    values[place][~doubt.valid] = gaps
+                    values[place][~valid] = gaps
 
         ratio = self.report.ratio
         pixels = int(_PART_VALUES / max(len(self.bands), self.depth / ratio**2))

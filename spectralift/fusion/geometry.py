@@ -5,6 +5,7 @@ are counted without end in both directions: those that the measurement lacks are
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -90,16 +91,31 @@ class Axis:
         """How many cells on each side of its own have a say in a pixel. A blur takes more to undo."""
         return 2 + (self.blur > 0.3 * self.size)
 
-    def cell_at(self, places: Any) -> Indices:
+    def cell_at(self, places: NDArray[Any]) -> Indices:
         """The cells that hold these places. Pixel i's centre is at i."""
-        return np.floor((np.asarray(places) + 0.5 - self.origin) / self.size).astype(np.int64)
+        return np.floor((places + 0.5 - self.origin) / self.size).astype(np.int64)
 
     def cells_over(self, pixels: range) -> range:
-        first, last = self.cell_at([pixels[0], pixels[-1]]).tolist()
+        first, last = self.cell_at(np.array([pixels[0], pixels[-1]])).tolist()
         return range(first, last + 1)
 
     def down(self, cells: range) -> Taps:
         """Each cell as a mean of pixels."""
+        if self.size % 1:
+            return self._down(cells)
+        places, weights = _first_period(Axis._down, self, range(1))
+        starts = round(self.size) * np.arange(cells.start, cells.stop)[:, None]
+        return Taps(starts + places, weights.repeat(len(cells), 0))
+
+    def up(self, pixels: range) -> Taps:
+        """Each pixel from the cells around it, by kriging. `down` gives those cells back."""
+        if self.size % 1:
+            return self._up(pixels)
+        places, weights = _first_period(Axis._up, self, range(round(self.size)))
+        periods, phases = np.divmod(np.arange(pixels.start, pixels.stop), round(self.size))
+        return Taps(periods[:, None] + places[phases], weights[phases])
+
+    def _down(self, cells: range) -> Taps:
         distances, shares = _edge(self.blur)
         starts = self.origin + self.size * np.array(cells)[:, None]
         steps = np.arange(-math.ceil(distances[-1]), math.ceil(self.size - distances[0]) + 1)
@@ -109,9 +125,8 @@ class Axis:
         kept = slice(used[0], used[-1] + 1)
         return Taps(places[:, kept], (after - before)[:, kept] / self.size)
 
-    def up(self, pixels: range) -> Taps:
-        """Each pixel from the cells around it, by kriging. `down` gives those cells back."""
-        near = self.down(range(-self.reach, self.reach + 1))
+    def _up(self, pixels: range) -> Taps:
+        near = self._down(range(-self.reach, self.reach + 1))
         centres = near.places - self.origin
 
         def covariance(places: Doubles) -> Doubles:
@@ -123,11 +138,17 @@ class Axis:
         gram = np.einsum("at,atb->ab", near.weights, covariance(centres))
         # Undoing a blur in full would raise the noise.
         gram += (1e-6 + 0.05 * min(self.blur / self.size, 0.5) ** 2) * np.eye(len(gram))
-        cells = self.cell_at(pixels)
+        cells = self.cell_at(np.array(pixels))
         phases, which = np.unique((np.array(pixels) - cells * self.size).round(6), return_inverse=True)
         weights = np.linalg.solve(gram, covariance(phases - self.origin).T).T
         weights /= weights.sum(1, keepdims=True)
         return Taps(cells[:, None] + np.arange(-self.reach, self.reach + 1), weights[which])
+
+
+@lru_cache(256)
+def _first_period(make: Callable[[Axis, range], Taps], axis: Axis, span: range) -> Taps:
+    """With a whole size the taps repeat, and making them for each tile would take as long as using them."""
+    return make(axis, span)
 
 
 class Geometry(Model):
@@ -225,6 +246,6 @@ class Footprints:
         """Each pixel's row and column among the cells, as arrays that broadcast."""
         rows, columns = self.geometry.axes
         return (
-            rows.cell_at(wanted[0])[:, None] - self.cells[0].start,
-            columns.cell_at(wanted[1])[None] - self.cells[1].start,
+            rows.cell_at(np.arange(wanted[0].start, wanted[0].stop))[:, None] - self.cells[0].start,
+            columns.cell_at(np.arange(wanted[1].start, wanted[1].stop))[None] - self.cells[1].start,
         )

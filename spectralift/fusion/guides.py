@@ -25,6 +25,7 @@ _EVENING = 0.35
 
 
 class Guides(Model):
+    bands: tuple[int, ...]
     whitening: Matrix
     """(bands + 1, components): from a pixel's bands and a constant to its components."""
     hinges: Matrix
@@ -54,14 +55,14 @@ class Guides(Model):
         axes = (axes * (sizes / sizes[-1] + 1e-3) ** -_EVENING)[:, ::-1][:, :LANES] / spread[:, None]
         components = bounded((here - centre) @ axes)
         scale = np.sqrt(np.square(components).mean()) or 1.0
-        whitening = np.zeros((images[0].shape[2] + 1, max(GUIDES, axes.shape[1])))
-        whitening[[*bands, -1], : axes.shape[1]] = np.vstack([axes, -centre @ axes]) / scale
+        whitening = np.zeros((len(bands) + 1, max(GUIDES, axes.shape[1])))
+        whitening[:, : axes.shape[1]] = np.vstack([axes, -centre @ axes]) / scale
         random, hinges = np.random.default_rng(0), np.zeros((whitening.shape[1] + 1, LANES))
         normals = random.standard_normal((axes.shape[1], LANES))
         normals /= np.linalg.norm(normals, axis=0)
         hinges[: len(normals)] = normals
         hinges[-1] = -(components[random.integers(len(components), size=LANES)] / scale * normals.T).sum(1)
-        return cls(whitening=whitening.tolist(), hinges=hinges.tolist())
+        return cls(bands=bands, whitening=whitening.tolist(), hinges=hinges.tolist())
 
     @property
     def components(self) -> int:
@@ -83,6 +84,12 @@ class Guides(Model):
         top, left = (part.start - span.start for part, span in zip(window, held, strict=True))
         whitening = np.zeros((len(self.whitening), LANES), np.float32)
         whitening[:, : self.components] = self.whitening
-        model = whitening, self.flat_is_fill, self.softening, np.array(self.hinges, np.float32)
+        model = (
+            np.array(self.bands),
+            whitening,
+            self.flat_is_fill,
+            self.softening,
+            np.array(self.hinges, np.float32),
+        )
         predict(read_only(values), top, left, *model, padded(weights), out)
         return out

@@ -39,24 +39,21 @@ Belief = Callable[[Floats, Floats, Floats], Floats]
 """From what cells see of the guides, what they measured and the trust in them, to the trust that is left."""
 
 
-class Target(NamedTuple):
-    """Where sharpened values go."""
-
-    values: Floats
-    held: Window
-    channels: Sequence[int]
-
-
 class Doubt(NamedTuple):
     """What is known of the errors in a window."""
 
-    cells: Indices
-    """Each pixel's index in the other two."""
+    row: Indices
+    column: Indices
+    """Of each pixel's cell in the arrays below."""
     detail: Floats
-    """(cells, lanes): the sums of squares of the residual's detail, around each cell."""
+    """(rows, columns, n): the sums of squares of the residual's detail, around each cell."""
+    weight: Floats
+    """Of the cells in those sums."""
     trust: Floats
-    valid: NDArray[np.bool_]
-    """Of each pixel."""
+
+    @property
+    def cells(self) -> Indices:
+        return self.row * self.trust.shape[1] + self.column
 
 
 class Regression(Model):
@@ -143,26 +140,25 @@ class Regression(Model):
         gains = 1 - noise / np.maximum([self.level, np.diag(self.detail)], noise + 1e-60)
         return np.array([gains[0], noise[0], gains[1], noise[1]])
 
-    def apply(
-        self, patch: Patch, measures: Sequence[int], wanted: Window, out: Target, belief: Belief | None = None
-    ) -> Doubt:
-        """Sharpen the valid ones of the `wanted` pixels. `measures` are the patch's channels to sharpen."""
-        footprints, count = patch.footprints, len(measures)
-        lanes = round_up(FIRST + count, LANES)
-        weights, filters = np.zeros((self.guides.count, lanes)), np.zeros((4, lanes), np.float32)
-        weights[[*range(GUIDES), -1], range(FIRST)] = 1
-        weights[:, FIRST : FIRST + count], filters[:, FIRST : FIRST + count] = self.weights, self.filters()
-        held = around([footprints.pixels, wanted])
-        pixels = self.guides.times(weights, patch.values, patch.held, held)
+    def correct(
+        self, step: "Step", first: int, pixels: Floats, held: Window, wanted: Window
+    ) -> tuple[Floats, Doubt]:
+        """Add the residual to the `wanted` pixels' lanes from `first` on, and give its local slopes."""
+        footprints, lanes, own = (
+            step.patch.footprints,
+            pixels.shape[2],
+            slice(first, first + len(step.channels)),
+        )
         details = footprints.down(pixels, held)
         trust = covered(footprints, details, self.masked)
-        if belief:
-            trust = belief(
-                details[..., :GUIDES] / details[..., VALID, None].clip(0.01), patch.measured, trust
-            )
-        compare(details, read_only(patch.measured), np.array(measures), trust)
+        if step.belief:
+            seen = details[..., :GUIDES] / details[..., VALID, None].clip(0.01)
+            trust = step.belief(seen, step.patch.measured, trust)
+        compare(details, read_only(step.patch.measured), np.array(step.channels), first, trust)
+        # Other measurements' lanes stay as they are. The first also leaves the guides only their detail.
+        filters = np.tile(np.float32([[0], [np.inf], [0], [np.inf]]), lanes)
+        filters[::2, :GUIDES], filters[:, own] = first == FIRST, self.filters()
         corrections = smoothed(details, NEIGHBOURS)
-        filters[::2, :FIRST] = 1
         split(details, corrections, filters)
         footprints.add_up(corrections, wanted, pixels, held)
 
@@ -171,20 +167,52 @@ class Regression(Model):
         slopes, energy = empty(height, width, GUIDES, lanes), empty(height, width, lanes)
         fit_slopes(details, skip, _WINDOW, _LOCAL_RIDGE, self.energy, filters[2], slopes, energy)
         row, column = footprints.cell_of(wanted)
-        cells = (row - skip) * width + (column - skip)
-        (top, left), (down, across) = ([part.start for part in slices(wanted, at)] for at in (held, out.held))
-        finish(pixels, top, left, slopes, cells, np.array(out.channels), out.values, down, across)
-        valid = pixels[*slices(wanted, held), VALID] > 0.5
-        return Doubt(cells, energy.reshape(-1, lanes), trust[skip:-skip, skip:-skip].ravel(), valid)
+        return slopes, Doubt(
+            row - skip, column - skip, energy[..., own], energy[..., VALID], trust[skip:-skip, skip:-skip]
+        )
 
     def variances(self, doubt: Doubt) -> tuple[Floats, Floats]:
-        """For each cell, the multiples of `detail` and of `residual` that make its pixels' covariance."""
-        usual = np.trace(self.detail) + 1e-30
-        local = (
-            doubt.detail[:, FIRST:] @ np.ones(doubt.detail.shape[1] - FIRST, np.float32) / np.float32(usual)
-        )
+        """For each pixel, the multiples of `detail` and of `residual` that make its covariance."""
+        local = np.einsum("rcn->rc", doubt.detail) / np.float32(np.trace(self.detail) + 1e-30)
         # A window's few cells tell little, so the whole scene's count too.
-        return self.finer * (local + 0.3) / (doubt.detail[:, VALID] + 0.3), 1 - doubt.trust
+        within, cells = self.finer * (local + 0.3) / (doubt.weight + 0.3), doubt.cells
+        return within.take(cells), (1 - doubt.trust).take(cells)
+
+
+class Step(NamedTuple):
+    """One measurement to sharpen."""
+
+    regression: Regression
+    patch: Patch
+    channels: Sequence[int]
+    """Which of the patch's measured values. They go into the same channels of the result."""
+    belief: Belief | None = None
+
+
+def sharpen(
+    steps: Sequence[Step], wanted: Window, out: Floats, shown: Window
+) -> tuple[NDArray[np.bool_], list[Doubt]]:
+    """Fill the valid ones of the `wanted` pixels in `out`, which holds `shown`, and tell which those are.
+
+    The steps share their fine pixels and their guides, so one pass predicts for all. The first has the
+    smallest cells. Only it gets local slopes: around larger cells the ground is too varied for them.
+    """
+    guides, (values, given, _, _) = steps[0].regression.guides, steps[0].patch
+    firsts = np.cumsum([FIRST, *(len(step.channels) for step in steps)]).tolist()
+    weights = np.zeros((guides.count, round_up(firsts[-1], LANES)))
+    weights[[*range(GUIDES), -1], range(FIRST)] = 1
+    weights[:, FIRST : firsts[-1]] = np.hstack([step.regression.weights for step in steps])
+    held = around([wanted, *(step.patch.footprints.pixels for step in steps)])
+    pixels = guides.times(weights, values, given, held)
+    made = [
+        step.regression.correct(step, first, pixels, held, wanted)
+        for step, first in zip(steps, firsts, strict=False)
+    ]
+    (top, left), (down, across) = ([part.start for part in slices(wanted, at)] for at in (held, shown))
+    channels, (slopes, doubt) = np.concatenate([step.channels for step in steps]), made[0]
+    valid = np.empty(tuple(map(len, wanted)), bool)
+    finish(pixels, top, left, slopes, doubt.cells, channels, out, down, across, valid)
+    return valid, [doubt for _, doubt in made]
 
 
 def _within_cells(guides: Guides, patch: Patch, seen: Floats, mean: Floats, trust: Floats) -> float:

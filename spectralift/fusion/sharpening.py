@@ -1,7 +1,6 @@
 """Bring a cube's bands of larger pixels to the size of its finest."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -9,20 +8,31 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spectralift.cubes.cube import Cube, Floats
-from spectralift.fusion.geometry import Footprints, Geometry
+from spectralift.fusion.geometry import Footprints, Geometry, Indices, Taps, filtered
 from spectralift.fusion.guides import Guides
 from spectralift.fusion.patches import Patch
-from spectralift.fusion.regression import CONTEXT, Regression, Target
+from spectralift.fusion.regression import CONTEXT, Regression, Step, sharpen
 from spectralift.fusion.repeats import FINE, Lattice, lattices
 from spectralift.fusion.shifts import find_geometry
-from spectralift.fusion.windows import Window, around, fullest, on_threads, slices, spread_over, tiles, whole
+from spectralift.fusion.windows import (
+    Window,
+    around,
+    clipped,
+    fullest,
+    on_threads,
+    slices,
+    spread_over,
+    tiles,
+    whole,
+)
 from spectralift.kernels.simd import read_only
 from spectralift.kernels.threads import one_blas_thread
 from spectralift.models import Model
 from spectralift.pairs.part import Doubles
 
-_SIDE, _WINDOWS, _TRIES, _SEARCHED = 96, 9, 256, 3
-_TILE, _ROWS_READ = (256, 384), 1024
+_SIDE, _TRIES, _SEARCHED = 96, 256, 3
+_FEWEST_WINDOWS, _MOST_WINDOWS, _PIXELS_A_WINDOW = 4, 16, 1 << 18
+_TILE, _ROWS_READ = (360, 512), 1024
 _MASKED = 0.02
 """A cell with more than this share under a mask may hold some of the cloud."""
 _SLIGHT_BLUR, _SLIGHT_SHIFT = 0.41, 0.2
@@ -77,23 +87,25 @@ class Sharpening(Model):
             for group in self.groups
         ]
 
-        def sharpen(values: Floats, held: Window, tile: Window) -> None:
+        def fill(values: Floats, held: Window, tile: Window) -> None:
             place = slices(tile, (rows, columns))
             out[place] = values[slices(tile, held)]
-            for number, (group, grid) in enumerate(zip(self.groups, grids, strict=True)):
-                patch, model = _patch(values, held, grid.over(tile, CONTEXT)), group.regression
-                target = Target(out, (rows, columns), group.bands)
-                doubt = model.apply(patch, group.bands, tile, target)
-                if variance is not None:
+            steps = [
+                Step(group.regression, _patch(values, held, grid.over(tile, CONTEXT)), group.bands)
+                for group, grid in zip(self.groups, grids, strict=True)
+            ]
+            _, doubts = sharpen(steps, tile, out, (rows, columns))
+            if variance is not None:
+                for number, ((model, _, own, _), doubt) in enumerate(zip(steps, doubts, strict=True)):
                     within, unmeasured = model.variances(doubt)
-                    by_cell = within * np.trace(model.detail) + unmeasured * np.trace(model.residual)
-                    variance[*place, number] = (by_cell / len(group.bands)).take(doubt.cells)
+                    sizes = [float(np.trace(each)) / len(own) for each in (model.detail, model.residual)]
+                    variance[*place, number] = within * sizes[0] + unmeasured * sizes[1]
 
         # Whole rows are read at once, since a file's blocks would be decoded again for each tile.
         for part in tiles((rows, columns), _ROWS_READ, len(columns)):
             held = around([part, *(_context(grid.over(part, CONTEXT)) for grid in grids)])
             values = read_only(cube.values(*slices(held), bands))
-            on_threads(partial(sharpen, values, held), tiles(part, *_TILE))
+            on_threads(partial(fill, values, held), tiles(part, *_TILE))
         return out
 
 
@@ -111,7 +123,8 @@ def find_sharpening(cube: Cube, bands: Sequence[int]) -> Sharpening | None:
     windows = (
         (read_only(cube.values(*slices(w), bands)), w) for w in spread_over(whole(cube.shape), side, _TRIES)
     )
-    sample = fullest(windows, _WINDOWS)
+    wanted = cube.shape[0] * cube.shape[1] // _PIXELS_A_WINDOW
+    sample = fullest(windows, min(max(wanted, _FEWEST_WINDOWS), _MOST_WINDOWS))
     fine = [place for place, lattice in enumerate(found) if lattice == finest]
     guides = Guides.fit([values for values, _ in sample], fine) if sample else None
     if guides is None:
@@ -150,7 +163,7 @@ def _fit_group(
     shift = found.shift if max(map(abs, found.shift)) >= _SLIGHT_SHIFT else (0, 0)
     geometry = stated.replace(shift=shift, blur=0 if slight else found.blur)
     # Cells hardly see the finest detail, of which such a band has less again: the variance counts twice.
-    guides = guides.replace(softening=found.blur**2 if slight else 0)
+    guides = before.regression.guides if before else guides.replace(softening=found.blur**2 * slight)
     regression = Regression.fit(guides, patches(geometry, len(sample)), _MASKED)
     return regression and Group(bands=places, geometry=geometry, regression=regression)
 
@@ -159,20 +172,33 @@ def _moved(geometry: Geometry, by: ArrayLike) -> Geometry:
     return geometry.replace(corner=(np.add(geometry.corner, by) % geometry.size).tolist())
 
 
-def _as_stated(footprints: Footprints) -> Footprints:
-    return replace(footprints, geometry=footprints.geometry.replace(shift=(0, 0), blur=0))
+def _middles(footprints: Footprints) -> list[Indices]:
+    """The one or two rows, and the columns, at the middle of each cell as the cube gives it."""
+    geometry = footprints.geometry
+    return [
+        (corner + size * np.arange(cells.start, cells.stop)[:, None] + [(size - 1) // 2, size // 2]).astype(
+            np.int64
+        )
+        for corner, size, cells in zip(geometry.corner, geometry.size, footprints.cells, strict=True)
+    ]
 
 
 def _context(footprints: Footprints) -> Window:
     """The pixels that the cells see, and those that hold their values."""
-    return around([footprints.context, _as_stated(footprints).pixels])
+    rows, columns = (range(places[0, 0], places[-1, 1] + 1) for places in _middles(footprints))
+    return around([footprints.context, clipped((rows, columns), footprints.shape)])
 
 
 def _patch(values: Floats, held: Window, footprints: Footprints) -> Patch:
-    """With each cell's value, which is the mean of the pixels that the cube gives for it."""
-    stated = _as_stated(footprints)
-    measured = stated.down(values, held)
-    measured[stated.inside() <= 0] = np.nan
+    """With each cell's value, from its middle. Even a smoothly resampled band keeps it best there."""
+    middles, half = _middles(footprints), footprints.geometry.size[0] // 2
+    taps = (Taps(at, np.full(at.shape, 0.5)).within(span) for at, span in zip(middles, held, strict=True))
+    measured = filtered(values, *taps)
+    rows, columns = (
+        (at[:, 0] + half < 0) | (at[:, 1] - half >= end)
+        for at, end in zip(middles, footprints.shape, strict=True)
+    )
+    measured[rows], measured[:, columns] = np.nan, np.nan
     return Patch(values, held, footprints, measured)
 
 

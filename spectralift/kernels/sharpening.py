@@ -12,7 +12,9 @@ from spectralift.kernels.compile import inline, kernel
 from spectralift.kernels.dense import PLAIN, multiply, scratch
 from spectralift.kernels.simd import (
     LANES,
+    any_lane,
     load,
+    load_first,
     maximum,
     minimum,
     put,
@@ -37,22 +39,26 @@ _FARTHEST = 1e4
 
 
 @inline
-def _components(values: Any, row: int, left: int, whitening: Any, flat: bool, line: Any) -> None:
+def _components(values: Any, row: int, left: int, used: Any, whitening: Any, flat: bool, line: Any) -> None:
     """Fill `line` for the pixels from `left` − 1 on, with NaN at no-data and at fill."""
     height, width, bands = values.shape
     start = min(max(row, 0), height - 1) * width
     for column in range(len(line)):
         at = (start + min(max(left + column - 1, 0), width - 1)) * bands
-        value, fill, varied = load(whitening, bands * LANES), take(values, at) if flat else 0, False
-        for band in range(bands):
-            value += spread(values, at + band) * load(whitening, band * LANES)
-        for band in range(bands - 1, -1, -1):
-            if take(values, at + band) != fill:
-                varied = True
-                break
-        # An infinity times zero is NaN, which `minimum` and `maximum` pass on.
-        value = maximum(-_FARTHEST, minimum(_FARTHEST, value)) + where(abs(value) < np.inf, 0.0, np.nan)
-        store(line, column * LANES, value if varied else splat(np.nan))
+        value = load(whitening, len(used) * LANES)
+        for number in range(len(used)):
+            value += spread(values, at + take(used, number)) * load(whitening, number * LANES)
+        # Each band is compared with the next, or else with zero.
+        varied = gap = False
+        for band in range(0, bands, LANES):
+            own = load_first(values, at + band, bands - band)
+            gap |= any_lane(own - own != 0.0)
+            if flat:
+                own = load_first(values, at + band, bands - band - 1)
+                own -= load_first(values, at + band + 1, bands - band - 1)
+            varied |= any_lane(own != 0.0)
+        value = maximum(-_FARTHEST, minimum(_FARTHEST, value))
+        store(line, column * LANES, value if varied and not gap else splat(np.nan))
 
 
 @inline
@@ -65,6 +71,7 @@ def predict(
     values: Any,
     top: int,
     left: int,
+    used: Any,
     whitening: Any,
     flat: bool,
     softening: float,
@@ -74,8 +81,8 @@ def predict(
 ) -> None:
     """Fill `out` with the features of the pixels from (top, left) on, times `weights`. No-data gives zeros.
 
-    `whitening` takes the bands, and `hinges` the components, to a vector; the last row of each is a constant.
-    A pixel of zeros is fill and, if `flat`, so is any with one value in all bands.
+    `whitening` takes the `used` bands, and `hinges` the components, to a vector. The last row of each is a
+    constant. A pixel of zeros is fill and, if `flat`, so is any with one value in all bands.
     """
     height, width, lanes = out.shape
     count = len(hinges) - 1
@@ -83,7 +90,7 @@ def predict(
     pixels = out.reshape(height * width, lanes)
     for row in range(-2, height):
         above, middle, below = lines[(row + 2) % 3], lines[(row + 3) % 3], lines[(row + 4) % 3]
-        _components(values, top + row + 1, left, whitening, flat, below)
+        _components(values, top + row + 1, left, used, whitening, flat, below)
         for start in range(0, width if row >= 0 else 0, _RUN):
             run = min(_RUN, width - start)
             for pixel in range(run):
@@ -111,10 +118,10 @@ def predict(
 
 
 @kernel
-def compare(seen: Any, measured: Any, places: Any, trust: Any) -> None:
+def compare(seen: Any, measured: Any, places: Any, first: int, trust: Any) -> None:
     """Turn `seen` into trust × (measured − seen), with the trust in lane `VALID`. A gap gets no trust.
 
-    The sharpened values are measured in the channels `places`. The guides count as measured to be zero.
+    The lanes from `first` on are measured in the channels `places`. The others count as measured to be zero.
     """
     lanes, channels = seen.shape[2], measured.shape[2]
     for cell in range(trust.size):
@@ -130,7 +137,7 @@ def compare(seen: Any, measured: Any, places: Any, trust: Any) -> None:
         put(seen, at + VALID, weight)
         for number in range(len(places) if weight else 0):
             value = take(measured, cell * channels + take(places, number))
-            put(seen, at + FIRST + number, take(seen, at + FIRST + number) + weight * value)
+            put(seen, at + first + number, take(seen, at + first + number) + weight * value)
 
 
 @inline
@@ -223,11 +230,21 @@ def fit_slopes(
 
 @kernel
 def finish(
-    pixels: Any, top: int, left: int, slopes: Any, cells: Any, places: Any, out: Any, down: int, across: int
+    pixels: Any,
+    top: int,
+    left: int,
+    slopes: Any,
+    cells: Any,
+    places: Any,
+    out: Any,
+    down: int,
+    across: int,
+    valid: Any,
 ) -> None:
     """Add the slopes' share to the valid pixels from (top, left) on, and put them into channels `places`.
 
-    `cells` has each pixel's flat index in `slopes`. The pixels go into `out` from (down, across) on.
+    `cells` has each pixel's flat index in `slopes`. The pixels go into `out` from (down, across) on, and
+    `valid` tells which they are.
     """
     height, width = cells.shape
     lanes, channels = pixels.shape[2], out.shape[2]
@@ -244,5 +261,7 @@ def finish(
                 store(line, column * lanes + lane, value)
         for column in range(width):
             to = ((down + row) * out.shape[1] + across + column) * channels
-            for number in range(len(places) if take(pixels, start + column * lanes + VALID) > 0.5 else 0):
+            present = take(pixels, start + column * lanes + VALID) > 0.5
+            valid[row, column] = present
+            for number in range(len(places) if present else 0):
                 put(out, to + take(places, number), take(line, column * lanes + FIRST + number))
