@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from spectralift.cubes.factored import Factored
 from spectralift.cubes.srgb import linear_light
 from spectralift.errors import InvalidInput
 from spectralift.models import Model
@@ -186,7 +185,8 @@ class Cube:
         scale, offset = (np.broadcast_to(term, info.shape[2]) for term in (info.scale, info.offset))
         if bands is not None and list(bands) != list(range(info.shape[2])):
             scale, offset = scale.take(bands), offset.take(bands)
-            if isinstance(data, Factored):
+            # A factored raster can make just these bands.
+            if hasattr(data, "with_bands"):
                 stored = data.with_bands(list(bands))[rows, columns]
             else:
                 stored = data[rows, columns].take(bands, axis=-1)

@@ -1,17 +1,15 @@
 """Spectra held as a few coefficients a pixel times one small basis, and expanded only where they are read."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from spectralift.cubes.cube import Floats, Raster
 from spectralift.cubes.int16 import largest_size, round_steps
 from spectralift.kernels.threads import in_chunks
 from spectralift.rounding import ceil_div, round_up
-
-if TYPE_CHECKING:
-    from spectralift.cubes.cube import Floats, Raster
 
 _EXACT, _LEADING = 16, 4
 """Up to the first number of coefficients are all stored as float32. Of more, only the second number is."""
@@ -30,7 +28,7 @@ def packed_type(count: int) -> np.dtype[Any]:
     return np.dtype([("leading", "<f4", (_LEADING,)), ("step", "<f4"), ("rest", "<i2", (count - _LEADING,))])
 
 
-def pack(coefficients: "Floats") -> NDArray[np.void]:
+def pack(coefficients: Floats) -> NDArray[np.void]:
     """(rows, columns, count) as (rows, columns, 1) of `packed_type`."""
     *size, count = coefficients.shape
     pixels = coefficients.reshape(-1, count)
@@ -52,7 +50,7 @@ def pack(coefficients: "Floats") -> NDArray[np.void]:
     return packed.reshape(*size, 1)
 
 
-def unpack(stored: NDArray[Any]) -> "Floats":
+def unpack(stored: NDArray[Any]) -> Floats:
     """The (rows, columns, count) coefficients of a window, whether it is packed or not."""
     if not stored.dtype.names:
         return stored
@@ -65,7 +63,7 @@ def unpack(stored: NDArray[Any]) -> "Floats":
     return out
 
 
-def clamp(values: "Floats") -> None:
+def clamp(values: Floats) -> None:
     """Raise values below zero to zero, in place. NumPy is four times as slow with a scalar zero."""
     np.maximum(values, np.zeros(values.shape[-1], np.float32), out=values)
 
@@ -74,9 +72,9 @@ def clamp(values: "Floats") -> None:
 class Factored:
     """A raster whose values are `coefficients @ basis`."""
 
-    coefficients: "Raster"
+    coefficients: Raster
     """(rows, columns, count) with NaN at no-data, or what `pack` makes of that."""
-    basis: "Floats"
+    basis: Floats
     """(count, bands), with NaN in each band that has no values."""
     nonnegative: bool = False
     """Whether values below zero are raised to zero."""
@@ -102,7 +100,7 @@ class Factored:
     def with_bands(self, bands: list[int] | slice) -> "Factored":
         return replace(self, basis=self.basis[:, bands])
 
-    def expand(self, pixels: "Floats", out: NDArray[Any], planar: bool = False) -> None:
+    def expand(self, pixels: Floats, out: NDArray[Any], planar: bool = False) -> None:
         """Fill `out`, (pixels, bands) or if `planar` (bands, pixels), from (pixels, count) coefficients."""
         basis = self.basis / np.float32(self.scale ** (1 + self.root)) if self.scale else self.basis
         basis = np.ascontiguousarray(basis.T) if planar else basis

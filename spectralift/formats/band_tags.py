@@ -1,13 +1,24 @@
-"""What GDAL's metadata says about bands, whether it stands in a file or in an `.aux.xml` beside it."""
+"""What metadata says about bands, whether it stands in a file or in a header or an `.aux.xml` beside it."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from spectralift.cubes.bands import spectral_fields
-from spectralift.cubes.source import bad_bands
+from spectralift.cubes.cube import Cube
+from spectralift.cubes.source import bad_bands, describe
 
 DOMAINS = ("ENVI", "IMAGERY", None)
 """Where programs keep wavelengths. The EnMAP-Box uses the first, and GDAL the second."""
+
+
+def overlaid(cube: Cube, fields: Mapping[str, Any], *decisions: str) -> Cube:
+    """The cube with the fields that a file beside it states, in place of its own."""
+    info = cube.info
+    stated = describe(info.shape, info.dtype, **fields).model_dump(exclude_defaults=True)
+    if stated.keys() & {"scale", "offset"}:
+        stated = {"scale": 1.0, "offset": 0.0, "encoding": "linear"} | stated
+    return replace(cube, info=info.replace(**stated, decisions=(*info.decisions, *decisions)))
 
 
 def merged(domains: Iterable[Mapping[str, str]]) -> dict[str, str]:

@@ -15,6 +15,7 @@ from spectralift.cubes.cube import ALL, Cube
 from spectralift.cubes.rasters import Array, native, reserve, scratch, stored_bytes
 from spectralift.cubes.source import Source, describe
 from spectralift.errors import InvalidInput
+from spectralift.formats.band_tags import overlaid
 from spectralift.formats.blocks import Blocks
 from spectralift.formats.envi_header import DATA_TYPES, Header, header_text
 from spectralift.formats.npy import write_values
@@ -78,14 +79,12 @@ def annotated(cube: Cube, source: Source) -> Cube:
     """A cube of another format, with what the header beside it says about its bands."""
     header, info = header_of(source), cube.info
     if tuple(header.count(key, 0) for key in ("lines", "samples", "bands")) != cube.shape:
-        note = "The ENVI header was not used, because it describes a cube of another size."
-        return replace(cube, info=info.replace(decisions=(*info.decisions, note)))
+        return overlaid(
+            cube, {}, "The ENVI header was not used, because it describes a cube of another size."
+        )
     fields = header.about_bands(cube.shape[2], wavelengths=source.options.wavelengths is None)
     fields |= {} if info.transform or info.gcps else header.position()
-    stated = describe(cube.shape, info.dtype, **fields).model_dump(exclude_defaults=True)
-    if stated.keys() & {"scale", "offset"}:
-        stated = {"scale": 1.0, "offset": 0.0, "encoding": "linear"} | stated
-    return header.completed(replace(cube, info=info.replace(**stated)))
+    return header.completed(overlaid(cube, fields))
 
 
 def _content(

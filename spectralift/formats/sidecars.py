@@ -4,14 +4,12 @@ They are parsed here, because GDAL would also open any file that an `.aux.xml` n
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
 from xml.etree.ElementTree import Element
 
 from spectralift.cubes.bands import name_fields
 from spectralift.cubes.cube import Cube
-from spectralift.cubes.source import describe
 from spectralift.errors import InvalidInput, LimitExceeded
 from spectralift.formats import band_tags, markup
 
@@ -40,12 +38,8 @@ def placed(cube: Cube, files: Mapping[str, Path]) -> Cube:
             found, used = found | said, [*used, PurePath(name).name]
     if not found:
         return cube
-    info = cube.info
-    stated = describe(info.shape, info.dtype, **found).model_dump(exclude_defaults=True)
-    if stated.keys() & {"scale", "offset"}:
-        stated["encoding"] = "linear"
-    note = f"What {' and '.join({name.lower(): name for name in used}.values())} state was applied."
-    return replace(cube, info=info.replace(**stated, decisions=(*info.decisions, note)))
+    note = f"The files beside the picture were applied: {', '.join({n.lower(): n for n in used}.values())}."
+    return band_tags.overlaid(cube, found, note)
 
 
 def _said(name: PurePath, file: Path, cube: Cube) -> dict[str, Any]:

@@ -21,7 +21,7 @@ def with_units(cube: Cube, units: str, standard_name: str = "") -> Cube:
         info = info.replace(quantity="top-of-atmosphere reflectance")
     # Some headers say percent beside a scale that leads to fractions, with which no count could mean 100.
     most = np.iinfo(info.dtype).max if "int" in info.dtype else 65535
-    if _PERCENT.search(units) and most * np.max(info.scale) >= 100:
+    if _PERCENT.search(units) and most * np.max(info.scale) >= 100 and IN_PERCENT not in info.decisions:
         scale, offset = (np.divide(term, 100).tolist() for term in (info.scale, info.offset))
         decisions = (*info.decisions, IN_PERCENT)
         info = info.replace(scale=scale, offset=offset, stated=("scale", "offset"), decisions=decisions)
