@@ -36,6 +36,7 @@ from spectralift_service.routes import (
     statistics,
     submissions,
     suggestions,
+    tiles,
 )
 from spectralift_service.watcher import Watcher
 from spectralift_service.webhooks import call_webhooks
@@ -103,10 +104,11 @@ def create_app(settings: Settings) -> FastAPI:
         )
     errors = documented(Unauthorised, Forbidden, NotFound, InvalidInput, Unavailable)
     checks = [BEARER, Depends(refuse_unknown_parameters)]
-    of_cubes = (cubes, previews, statistics, suggestions)
+    of_cubes = (cubes, previews, statistics, suggestions, tiles)
     for resource in (*of_cubes, submissions, jobs, dictionaries, reference, examples):
         app.include_router(resource.router, prefix="/v1", dependencies=checks, responses=errors)
-    app.include_router(cubes.links, responses=documented(Forbidden, NotFound, InvalidInput, Unavailable))
+    for links in (cubes.links, tiles.links):
+        app.include_router(links, responses=documented(Forbidden, NotFound, InvalidInput, Unavailable))
     app.include_router(operations.router)
     page.mount(app)
     add_schemas(app)

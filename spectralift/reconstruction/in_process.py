@@ -142,6 +142,9 @@ class Reconstruction:
         if name in self._kept:
             self._complete(strips)
             return self._kept[name][rows, columns]
+        top, bottom = self._edges[strips[0] : strips[0] + 2]
+        if len(strips) == 1 and rows.stop - rows.start < bottom - top:
+            return self._strip(strips[0])[rows.start - top : rows.stop - top : rows.step, columns]
         out = np.empty((rows.stop - rows.start, *self._shape(name)[1:]), np.float32)
         for index in strips:
             top, bottom = self._edges[index : index + 2]
@@ -150,12 +153,15 @@ class Reconstruction:
             if (first, last) == (top, bottom) and index not in self._last:
                 self._compute(index, part)
                 continue
-            if index not in self._last:
-                # A reader's next rows most likely fall in this strip too.
-                self._last.clear()
-                self._last[index] = self._compute(index)
-            part[:] = self._last[index][first - top : last - top]
+            part[:] = self._strip(index)[first - top : last - top]
         return out[:: rows.step, columns]
+
+    def _strip(self, index: int) -> Floats:
+        """A reader's next rows most likely fall in this strip too, so it is kept."""
+        if index not in self._last:
+            self._last.clear()
+            self._last[index] = self._compute(index)
+        return self._last[index]
 
     def _complete(self, strips: range) -> None:
         for index in strips:

@@ -38,6 +38,8 @@ class Report(Model):
     """The input's signal-to-noise ratio in dB; null if no noise was found."""
     unfamiliar: float
     """The share of the cube, from 0 to 1, that is unlike the training data."""
+    input_wavelengths: tuple[float | None, ...] = ()
+    """For each band of the input, the centre in nm of the pair's band that it stood for; null if unused."""
     derived: tuple[DerivedReport, ...] = ()
     """How far each derived value can be trusted."""
     metrics: Metrics | None = None

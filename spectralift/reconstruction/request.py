@@ -41,6 +41,7 @@ class Request(Model):
     """The spectra as they would be with no window and all bands. Its bad bands have no values."""
     outputs: dict[str, CubeInfo]
     """All that is made. `cube` is the result."""
+    input_wavelengths: tuple[float | None, ...] = ()
     decisions: tuple[str, ...] = ()
 
     @property
@@ -67,13 +68,15 @@ def check_request(
     """Match a cube to a pair, a method and options, or raise `InvalidInput`. The last are `OTHER_CUBES`."""
     parsed, options = CODERS.parse(method, params), in_pixels(options, info)
     bands = tuple(band for band in range(info.shape[2]) if band not in info.bad_bands)
-    pair_bands, decisions = None, list[str]()
+    pair_bands, decisions, centres = None, list[str](), dict[int, float]()
     if record:
         pair_bands, decisions = bands_to_use(info, record, options.match)
         record = record.replace(low=record.low.only(pair_bands)) if pair_bands else record
         match = match_input(info, record, options.match)
         bands, decisions = match.bands, [*decisions, *match.decisions]
         checked = options.check_input and not coarse
+        if not match.simulated:
+            centres = dict(zip(bands, record.low.wavelengths or (), strict=False))
         quantity = result_quantity(info, record, checked, bool(options.calibration))
         checked_sparsity(common_params(params).sparsity, record.low.bands, record.atoms)
         parsed = parsed.for_pair(record.low.bands, record.atoms)
@@ -109,6 +112,7 @@ def check_request(
         bands=bands,
         pair_bands=pair_bands,
         whole=whole,
+        input_wavelengths=tuple(map(centres.get, range(info.shape[2]))) if centres else (),
         corner=options.window[:2] if options.window else (0, 0),
         kept_bands=options.bands and tuple(chosen_bands(whole, options.bands)),
         outputs={

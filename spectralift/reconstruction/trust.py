@@ -47,6 +47,7 @@ def make_report(job: Job, result: Cube) -> Report:
         snr=survey and survey.statistics.snr,
         unfamiliar=survey.unfamiliar if survey else 0,
         metrics=metrics,
+        input_wavelengths=request.input_wavelengths,
         calibration=plan.correction and plan.correction.report,
         fusion=plan.fusion and plan.fusion.report,
         decisions=(*request.decisions, *plan.decisions),

@@ -2,7 +2,7 @@
 
 import secrets
 from hashlib import sha256
-from typing import Any
+from typing import Any, Literal
 
 from redis import Redis
 
@@ -13,6 +13,8 @@ from spectralift.store.records import new_id
 
 KEY_SECONDS = 24 * 3600
 LINK_SECONDS = 600
+LinkKind = Literal["link", "map"]
+_LIVES = {"link": LINK_SECONDS, "map": 7 * KEY_SECONDS}
 
 
 def _digest(*parts: object) -> str:
@@ -41,15 +43,15 @@ class Tickets:
         self._redis.delete(redis_key("deleted", id))
         return id
 
-    def link(self, owner: str, cube: str) -> str:
-        """A token that stands in for the owner's key in downloads of one cube."""
+    def link(self, owner: str, cube: str, kind: LinkKind = "link") -> str:
+        """A token that stands in for the owner's key in downloads of one cube, or in its map tiles."""
         token = secrets.token_urlsafe(32)
-        self._redis.set(redis_key("link", _digest(token)), f"{owner} {cube}", ex=LINK_SECONDS)
+        self._redis.set(redis_key(kind, _digest(token)), f"{owner} {cube}", ex=_LIVES[kind])
         return token
 
-    def follow(self, token: str) -> tuple[str, str]:
+    def follow(self, token: str, kind: LinkKind = "link") -> tuple[str, str]:
         """A token's owner and cube."""
-        if found := self._redis.get(redis_key("link", _digest(token))):
+        if found := self._redis.get(redis_key(kind, _digest(token))):
             owner, cube = found.decode().split()
             return owner, cube
         raise NotFound("This link has expired. Ask for a new one.", "link_expired")
