@@ -95,9 +95,8 @@ def _check(
         found = scores([plain, *suspects], sample.pixels, expected)
         return found[1:] - found[0]
 
-    if not (density := expected.density) or not (
-        suspects := list(mistakes(plain, sample, info, record, expected))
-    ):
+    density = expected.density
+    if not density or not (suspects := list(mistakes(plain, sample, info, record, expected))):
         return None
     lead, suspect = max(zip(leads(suspects, expected), suspects, strict=True), key=lambda entry: entry[0])
     if expected.land:

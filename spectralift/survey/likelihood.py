@@ -84,7 +84,7 @@ class Expectation:
         if self.density:
             found = np.logaddexp(found, self.density.log_likelihood(signal))
         # Values out of range are unlikely, whatever their shape.
-        most = TOO_BRIGHT * self.bright
+        most: Doubles | float = TOO_BRIGHT * self.bright
         if self.land:
             pixels = pixels / (self.white or 1)
             # Only what is bright in the blue too, as snow and cloud that face the sun, goes well past 1.

@@ -71,9 +71,10 @@ def scales(sample: Sample, info: CubeInfo, expected: Expectation) -> list[Readin
         glaring = sample.bright > TOO_BRIGHT * bright
         others = [u for u in costs if (expected.land and (u > 1 or dtype.kind == "f")) or (glaring and u > 1)]
         costs = {units: costs[units] * (bright < FRACTIONS) for units in others} | {1.0: -OVERWHELMING}
-    if top > TOO_BRIGHT * bright * max(costs, default=0):
+    believed = stated and top <= FRACTIONS and 1 in costs
+    if sample.bright > TOO_BRIGHT * bright * max(costs, default=0) and not believed:
         # Units that no table has, such as those of radiance.
-        costs[10.0 ** round(np.log10(sample.bright / bright))] = OVERWHELMING
+        costs.setdefault(10.0 ** round(np.log10(sample.bright / bright)), OVERWHELMING)
     return [Reading(units, sample.pixels / units, cost) for units, cost in costs.items()]
 
 
@@ -85,7 +86,7 @@ def _full_scales(top: float, dtype: np.dtype, expected: Expectation) -> dict[flo
     elif dtype.kind != "f":
         # Small numbers in a wide type are a dark scene, and not one of 8 bits.
         table = {white: cost for white, cost in table.items() if white not in (100, 255)}
-    bright, costs = expected.bright, {}
+    bright, costs = expected.bright, dict[float, float]()
     for (white, cost), own in product(table.items(), _own_scales(expected)):
         fits = expected.faintest / own < top / white <= max(room, 2.2 * bright / own)
         if fits and (white == 1) == (top <= FRACTIONS):

@@ -101,7 +101,7 @@ def _measured(cells: Floats, plain: Flags, lit: Flags, pair: Pair, noise: bool) 
         return of(plain & lit)
     # Shadows have little texture, so they show the noise best. But they do not make a cube noisy.
     statistics, noisy = of(plain)
-    return statistics, noisy and (lit.all() or of(plain & lit)[1])
+    return statistics, noisy and (bool(lit.all()) or of(plain & lit)[1])
 
 
 def _of_table(pair: Pair, level: float, noise: tuple[float, ...] | None) -> Statistics:

@@ -161,6 +161,11 @@ def test_a_stated_scale_is_believed_unless_the_values_contradict_it():
         surveyed(counts(LOW), scale=1)
 
 
+def test_a_scene_far_brighter_than_the_examples_keeps_its_units():
+    low, level = example_scene(60, 80).values()[..., ::4], camera().record.level
+    assert surveyed(low * (5 * level / np.sqrt(np.square(low).mean(2).max())), camera()).units == 1
+
+
 def test_top_of_atmosphere_input_is_never_called_surface_reflectance():
     cube = Cube.from_array(LOW, quantity="top-of-atmosphere reflectance")
     with pytest.raises(InvalidInput, match="Level-2"):
