@@ -1,7 +1,7 @@
 """Tell the cells that show what the fine image does from those with a cloud, or with changed ground.
 
-A cube has every wavelength, so it predicts what the fine bands should see, almost exactly. The other way round
-would be no test: what the fine bands cannot predict is the very thing that the cube is there to add.
+A cube has every wavelength, so it predicts almost exactly what the fine bands should see. The other way
+round would be no test: what the fine bands cannot predict is just what the cube is there to add.
 """
 
 from collections.abc import Sequence
@@ -9,7 +9,6 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage
 
 from spectralift.cubes.cube import Floats
 from spectralift.fusion.guides import Matrix
@@ -59,7 +58,10 @@ class Agreement(Model):
             differences = seen - _times(measured, np.float32(self.weights))
             distances = np.where(trust > 0, np.nan_to_num(_distances(seen, differences, self.tolerance)), 0)
         # Within changed ground some cells agree by chance.
-        distances = np.maximum(distances, ndimage.maximum_filter(distances, 3) / 3)
+        worst = np.pad(distances, 1)
+        for _ in range(2):
+            worst = np.maximum.reduce([worst[:-2], worst[1:-1], worst[2:]]).T
+        distances = np.maximum(distances, worst / 3)
         return trust * (2 - distances).clip(0, 1)
 
 

@@ -3,6 +3,7 @@
 from affine import Affine
 
 from spectralift.cubes.cube import CubeInfo
+from spectralift.cubes.windows import Window
 from spectralift.errors import InvalidInput, LimitExceeded
 from spectralift.geo.grids import Grid, Overlap, grids_of
 from spectralift.models import Model
@@ -55,7 +56,7 @@ def grids_for(fine: CubeInfo, coarse: CubeInfo) -> tuple[Grid, Grid]:
     )
 
 
-def shared_cells(fine: Grid, coarse: Grid) -> tuple[range, range]:
+def shared_cells(fine: Grid, coarse: Grid) -> Window:
     """The cube's rows and columns that lie on the image."""
     overlap, ratio = Overlap.of((coarse, fine), NAMES), coarse.pixel_in(fine)
     if overlap.kept:
@@ -67,9 +68,9 @@ def shared_cells(fine: Grid, coarse: Grid) -> tuple[range, range]:
         )
     if ratio > LARGEST_RATIO:
         raise LimitExceeded(
-            f"The pixels of the coarse cube are {ratio:.0f} times as wide as those of the fine image, and the "
-            f"limit is {LARGEST_RATIO}. Average the image to larger pixels first.",
+            f"The pixels of the coarse cube are {ratio:.0f} times as wide as those of the fine image, and "
+            f"the limit is {LARGEST_RATIO}. Average the image to larger pixels first.",
             field="coarse",
         )
     top, left, height, width = overlap.window
-    return range(top, top + height), range(left, left + width)
+    return Window(range(top, top + height), range(left, left + width))

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import qr
 
 _PIXELS_A_COMPONENT = 10
 
@@ -17,7 +16,7 @@ def principal_axes(pixels: NDArray[np.floating], most: int) -> NDArray[np.float6
     sample = pixels[lit[:: len(lit) // 4096 + 1]].astype(np.float64)
     # A randomised range finder, so that thousands of bands cost no more than their number.
     probes = np.random.default_rng(0).standard_normal((len(sample), min(2 * count, sample.shape[1])))
-    span = qr(sample.T @ probes, mode="economic")[0]
+    span = np.linalg.qr(sample.T @ probes)[0]
     _, sizes, axes = np.linalg.svd(sample @ span / np.sqrt(len(sample)), full_matrices=False)
     kept = np.flatnonzero(sizes > 1e-5 * sizes[0])[:count]
     return span @ axes[kept].T / sizes[kept]

@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 
 from spectralift.cubes.cube import Cube, CubeInfo, Floats
+from spectralift.cubes.windows import Window
 from spectralift.errors import InvalidInput
 from spectralift.fusion.agreement import Agreement
 from spectralift.fusion.coarse import FusionReport, grids_for, shared_cells
@@ -16,24 +17,12 @@ from spectralift.fusion.gains import band_gains
 from spectralift.fusion.geometry import Footprints, Geometry
 from spectralift.fusion.guides import Guides, Matrix
 from spectralift.fusion.patches import Patch, cells_of
-from spectralift.fusion.regression import CONTEXT, Regression, Step, sharpen
+from spectralift.fusion.regression import CONTEXT, Regression, Step, on_threads, sharpen
+from spectralift.fusion.samples import fullest, part_of, read, side_by_side, spread_over
 from spectralift.fusion.sharpening import Sharpening, find_sharpening
 from spectralift.fusion.shifts import FARTHEST, find_geometry
 from spectralift.fusion.spectra import Spectra
 from spectralift.fusion.turned import TurnedFootprints
-from spectralift.fusion.windows import (
-    Window,
-    around,
-    fullest,
-    on_threads,
-    part_of,
-    read,
-    side_by_side,
-    slices,
-    spread_over,
-    tiles,
-    widened,
-)
 from spectralift.geo.grids import SLACK
 from spectralift.kernels.sharpening import FIRST, GUIDES
 from spectralift.kernels.simd import read_only
@@ -109,7 +98,7 @@ class Fusion(Model):
 
         `amounts`, (rows, columns, 3), gets the multiples of `error_shapes` that make a pixel's covariance.
         """
-        count, window = len(self.spectra.rows), (rows, columns)
+        count, window = len(self.spectra.rows), Window(rows, columns)
         out, grid = (
             np.empty((len(rows), len(columns), count), np.float32),
             _footprints(fine.info, coarse.info),
@@ -119,12 +108,12 @@ class Fusion(Model):
             sizes = [shape.variances.sum() / len(self.spectra.known) for shape in self._errors()]
 
         def fuse(part: Patch, tile: Window) -> None:
-            footprints, place = grid.over(tile, _CONTEXT), slices(tile, window)
+            footprints, place = grid.over(tile, _CONTEXT), tile.slices(window)
             measured = part_of(part.measured, part.footprints.cells, footprints.cells)
             patch = part._replace(footprints=footprints, measured=measured)
             step = Step(self.regression, patch, range(count), self.agreement)
             valid, (doubt,) = sharpen([step], tile, out, window)
-            pixels = part.values[slices(tile, part.held)]
+            pixels = part.values[tile.slices(part.held)]
             if amounts is not None:
                 within, unmeasured = self.regression.variances(doubt)
                 if unmeasured.any():
@@ -145,16 +134,15 @@ class Fusion(Model):
         height = min(len(rows), int(np.sqrt(pixels / 2)))
         width = int(np.sqrt(pixels / 2)) if isinstance(grid, TurnedFootprints) else pixels // height
         side = max(_TILE, round(12 * ratio))
-        for part in tiles(window, height, width):
-            pieces = tiles(part, side, side)
+        for part in window.tiles(height, width):
+            pieces = part.tiles(side, side)
             over = [grid.over(piece, _CONTEXT) for piece in pieces]
             held, cells = (
-                around([part, *(each.context for each in over)]),
-                around([each.cells for each in over]),
+                Window.around([part, *(each.context for each in over)]),
+                Window.around([each.cells for each in over]),
             )
             values = _fine_values(fine, self.bands, self.sharpening, held)
             whole = Patch(values, held, replace(grid, cells=cells), self.spectra.coefficients(coarse, cells))
-            del over
             on_threads(partial(fuse, whole), pieces)
         return out
 
@@ -176,7 +164,7 @@ def find_fusion(fine: Cube, coarse: Cube, pair: Pair | None = None) -> Fusion:
         made = []
         for measured, cells in windows:
             footprints = replace(grid, geometry=geometry, cells=cells)
-            held = replace(footprints, cells=widened(cells, round(spare * max(map(len, cells))))).context
+            held = replace(footprints, cells=cells.widened(round(spare * max(map(len, cells))))).context
             made.append(Patch(_fine_values(fine, bands, sharpening, held), held, footprints, measured))
         return made
 
@@ -187,9 +175,9 @@ def find_fusion(fine: Cube, coarse: Cube, pair: Pair | None = None) -> Fusion:
     found = find_geometry(guides, sample)
     if found.same_ground is False:
         raise InvalidInput(
-            "The fine image and the coarse cube do not show the same ground: their details do not match at any "
-            f"shift of up to {int(FARTHEST * min(windows[0][0].shape[:2]))} of the cube's pixels. Check that "
-            "they are of one place, the same way up, with true map positions, and not mostly cloud.",
+            "The fine image and the coarse cube do not show the same ground: their details do not match at "
+            f"any shift of up to {int(FARTHEST * min(windows[0][0].shape[:2]))} of the cube's pixels. Check "
+            "that they are of one place, the same way up, with true map positions, and not mostly cloud.",
             "different_ground",
             "coarse",
         )
@@ -306,26 +294,24 @@ def _too_little() -> InvalidInput:
 
 def _describe(report: FusionReport, compared: bool | None, grid: Footprints) -> list[str]:
     (down, across), gains = report.shift, [gain for gain in report.gains if gain]
-    words = [f"The coarse cube's pixels are {report.ratio:.3g} times as wide as the image's."]
-    if compared:
-        words.append(
-            f"A shift of {down:g} rows and {across:g} columns and a blur of {report.blur:g} pixels were taken out of it."
-        )
-    else:
-        words.append("They are too few to find a shift, a blur or a cloud, so they were used as they are.")
+    found = f"A shift of {down:g} rows and {across:g} columns and a blur of {report.blur:g} were taken out."
+    sentences = [
+        f"The coarse cube's pixels are {report.ratio:.3g} times as wide as the image's. "
+        + (found if compared else "They are too few to show a shift, a blur or a cloud.")
+    ]
     if gains:
-        words.append(
-            f"The image's bands are {min(gains):.3g} to {max(gains):.3g} times as bright as the cube, whose units the result has."
-        )
-    sentences = [" ".join(words)]
-    if report.disagreeing >= 0.005:
         sentences.append(
-            f"About {report.disagreeing:.0%} of the coarse cube disagrees with the image, as clouds or changed "
-            "ground do. There the result comes from the image alone."
+            f"The image's bands are {min(gains):.3g} to {max(gains):.3g} times as bright as the coarse cube, "
+            "whose units the result has."
         )
-    share = len(grid.cells[0]) * len(grid.cells[1]) * report.ratio**2 / (grid.shape[0] * grid.shape[1])
+    if report.disagreeing >= 0.01:
+        sentences.append(
+            f"About {report.disagreeing:.0%} of the coarse cube disagrees with the image, as clouds or "
+            "changed ground do. There the result comes from the image alone."
+        )
+    share = np.prod(grid.cells.shape) * report.ratio**2 / np.prod(grid.shape)
     if share < 0.95:
         sentences.append(
-            f"The coarse cube covers about {share:.0%} of the image. The rest comes from the image alone."
+            f"The coarse cube covers about {share:.0%} of the image. The rest comes from the image."
         )
     return sentences

@@ -1,7 +1,6 @@
 """How bright each fine band is against the coarse cube. The fusion needs none of this; the user may."""
 
 import numpy as np
-from scipy.optimize import nnls
 
 from spectralift.cubes.cube import CubeInfo
 from spectralift.pairs.pair import Pair
@@ -26,6 +25,8 @@ def band_gains(
             gain = 0.0
         elif response is None:
             # With no wavelengths, the band's response is found too, and its sum is the gain.
+            from scipy.optimize import nnls
+
             gain = nnls(triangle @ basis, axes.T @ values, maxiter=50 * basis.shape[1])[0].sum()
         else:
             expected = measured @ basis @ response[:, band]

@@ -12,12 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from spectralift.cubes.cube import Floats
-from spectralift.fusion.windows import Window, clipped, empty, widened
+from spectralift.cubes.windows import Window
 from spectralift.kernels.resampling import resample
-from spectralift.kernels.simd import read_only
+from spectralift.kernels.simd import LANES, read_only
 from spectralift.models import Model
 from spectralift.pairs.part import Doubles
 
@@ -36,6 +35,13 @@ class Taps(NamedTuple):
     def within(self, span: range) -> "Taps":
         """For an array that holds `span`, whose ends continue outwards."""
         return Taps((self.places - span.start).clip(0, len(span) - 1), read_only(self.weights))
+
+
+def empty(*shape: int) -> Floats:
+    """An array that starts on a cache line, as `simd.aligned` gives, but without the time to zero it."""
+    spare = np.empty(math.prod(shape) + LANES, np.float32)
+    skip = -spare.ctypes.data % (4 * LANES) // 4
+    return spare[skip : skip + math.prod(shape)].reshape(shape)
 
 
 def filtered(image: Floats, rows: Taps, columns: Taps) -> Floats:
@@ -74,7 +80,7 @@ def _edge(blur: float) -> tuple[Doubles, Doubles]:
         sides = np.exp(-0.5 * np.square([[1], [2]] / deviations))
         sampled = np.sqrt([2, 8] @ sides / (1 + 2 * sides.sum(0)))
         deviation = np.interp(blur, sampled, deviations) if blur < sampled[-1] else blur
-        weights = ndimage.correlate1d(weights, gaussian(deviation, radius), 0, mode="constant")
+        weights = np.apply_along_axis(np.convolve, 0, weights, gaussian(deviation, radius), "same")
     return distances.ravel() + 1, (weights.cumsum(0) / weights.sum(0)).ravel()
 
 
@@ -169,7 +175,7 @@ class Geometry(Model):
 
     def cells_over(self, pixels: Window) -> Window:
         rows, columns = self.axes
-        return rows.cells_over(pixels[0]), columns.cells_over(pixels[1])
+        return Window(rows.cells_over(pixels.rows), columns.cells_over(pixels.columns))
 
 
 @dataclass(frozen=True)
@@ -182,7 +188,7 @@ class Footprints:
 
     def over(self, pixels: Window, context: int = 0) -> "Footprints":
         """The cells over these pixels, with those that `add_up` needs and `context` more."""
-        return replace(self, cells=widened(self.cells_over(pixels), self.reach + context))
+        return replace(self, cells=self.cells_over(pixels).widened(self.reach + context))
 
     def cells_over(self, pixels: Window) -> Window:
         return self.geometry.cells_over(pixels)
@@ -204,18 +210,17 @@ class Footprints:
     @cached_property
     def pixels(self) -> Window:
         """The pixels that the cells see."""
-        return clipped(self.under, self.shape)
+        return self.under.clipped(self.shape)
 
     @property
     def context(self) -> Window:
         """The pixels that must be read for the cells. Features look one pixel further."""
-        return clipped(widened(self.pixels, 1), self.shape)
+        return self.pixels.widened(1, self.shape)
 
     @property
     def under(self) -> Window:
         """The pixels that the cells would see of an image without end."""
-        rows, columns = (range(taps.places[0, 0], taps.places[-1, -1] + 1) for taps in self._taps)
-        return rows, columns
+        return Window(*(range(taps.places[0, 0], taps.places[-1, -1] + 1) for taps in self._taps))
 
     @cached_property
     def _taps(self) -> list[Taps]:
@@ -239,13 +244,10 @@ class Footprints:
             axis.up(pixels).within(cells)
             for axis, pixels, cells in zip(self.geometry.axes, wanted, self.cells, strict=True)
         )
-        top, left = (part.start - whole.start for part, whole in zip(wanted, held, strict=True))
-        resample(read_only(values), *rows, *columns, image, top, left, True)
+        resample(read_only(values), *rows, *columns, image, *wanted.corner(held), True)
 
     def cell_of(self, wanted: Window) -> tuple[Indices, Indices]:
         """Each pixel's row and column among the cells, as arrays that broadcast."""
-        rows, columns = self.geometry.axes
-        return (
-            rows.cell_at(np.arange(wanted[0].start, wanted[0].stop))[:, None] - self.cells[0].start,
-            columns.cell_at(np.arange(wanted[1].start, wanted[1].stop))[None] - self.cells[1].start,
-        )
+        each = zip(self.geometry.axes, wanted, self.cells, strict=True)
+        rows, columns = (axis.cell_at(np.arange(a.start, a.stop)) - cells.start for axis, a, cells in each)
+        return rows[:, None], columns[None]

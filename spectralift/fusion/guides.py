@@ -10,8 +10,9 @@ from typing import Self
 import numpy as np
 
 from spectralift.cubes.cube import Floats
+from spectralift.cubes.windows import Window
 from spectralift.fusion.components import bounded
-from spectralift.fusion.windows import Window, empty
+from spectralift.fusion.geometry import empty
 from spectralift.kernels.dense import padded
 from spectralift.kernels.sharpening import EXTRA_FEATURES, GUIDES, predict
 from spectralift.kernels.simd import LANES, read_only
@@ -80,8 +81,7 @@ class Guides(Model):
 
     def times(self, weights: Doubles, values: Floats, held: Window, window: Window) -> Floats:
         """A window's features times (features, n) weights, and zeros at no-data. `values` holds `held`."""
-        out = empty(*map(len, window), weights.shape[1])
-        top, left = (part.start - span.start for part, span in zip(window, held, strict=True))
+        out = empty(*window.shape, weights.shape[1])
         whitening = np.zeros((len(self.whitening), LANES), np.float32)
         whitening[:, : self.components] = self.whitening
         model = (
@@ -91,5 +91,5 @@ class Guides(Model):
             self.softening,
             np.array(self.hinges, np.float32),
         )
-        predict(read_only(values), top, left, *model, padded(weights), out)
+        predict(read_only(values), *window.corner(held), *model, padded(weights), out)
         return out

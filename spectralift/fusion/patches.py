@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from spectralift.cubes.cube import Floats
+from spectralift.cubes.windows import Window
 from spectralift.fusion.geometry import Footprints, gaussian, smoothed
 from spectralift.fusion.guides import Guides
-from spectralift.fusion.windows import Window, side_by_side
+from spectralift.fusion.samples import side_by_side
 from spectralift.kernels.sharpening import VALID
 from spectralift.pairs.part import Doubles
 

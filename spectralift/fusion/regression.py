@@ -12,13 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectralift.cubes.cube import Floats
+from spectralift.cubes.windows import Window
 from spectralift.fusion.components import bounded
-from spectralift.fusion.geometry import Indices, gaussian, smoothed
+from spectralift.fusion.geometry import Indices, empty, gaussian, smoothed
 from spectralift.fusion.guides import Guides, Matrix
 from spectralift.fusion.patches import NEIGHBOURS, Patch, cells_of, covered, local_mean
-from spectralift.fusion.windows import Window, around, empty, slices, whole
 from spectralift.kernels.sharpening import FIRST, GUIDES, REACH, VALID, compare, finish, fit_slopes, split
 from spectralift.kernels.simd import LANES, read_only
+from spectralift.kernels.threads import in_chunks
 from spectralift.models import Model
 from spectralift.pairs.part import Doubles
 from spectralift.rounding import round_up
@@ -202,22 +203,25 @@ def sharpen(
     weights = np.zeros((guides.count, round_up(firsts[-1], LANES)))
     weights[[*range(GUIDES), -1], range(FIRST)] = 1
     weights[:, FIRST : firsts[-1]] = np.hstack([step.regression.weights for step in steps])
-    held = around([wanted, *(step.patch.footprints.pixels for step in steps)])
+    held = Window.around([wanted, *(step.patch.footprints.pixels for step in steps)])
     pixels = guides.times(weights, values, given, held)
     made = [
         step.regression.correct(step, first, pixels, held, wanted)
         for step, first in zip(steps, firsts, strict=False)
     ]
-    (top, left), (down, across) = ([part.start for part in slices(wanted, at)] for at in (held, shown))
     channels, (slopes, doubt) = np.concatenate([step.channels for step in steps]), made[0]
-    valid = np.empty(tuple(map(len, wanted)), bool)
-    finish(pixels, top, left, slopes, doubt.cells, channels, out, down, across, valid)
+    valid = np.empty(wanted.shape, bool)
+    finish(pixels, *wanted.corner(held), slopes, doubt.cells, channels, out, *wanted.corner(shown), valid)
     return valid, [doubt for _, doubt in made]
+
+
+def on_threads(task: Callable[[Window], None], tiles: Sequence[Window]) -> None:
+    in_chunks(lambda index, _: task(tiles[index]), len(tiles), 1)
 
 
 def _within_cells(guides: Guides, patch: Patch, seen: Floats, mean: Floats, trust: Floats) -> float:
     """What interpolation misses of the guides within the first patch's cells, over their detail."""
-    footprints, held, own = patch.footprints, patch.footprints.pixels, slices(whole(patch.measured.shape))
+    footprints, held, own = patch.footprints, patch.footprints.pixels, Window.of(patch.measured).slices()
     seen, mean, trust = seen[own][..., :GUIDES], mean[own][..., :GUIDES], trust[own]
     pixels = guides.times(np.eye(guides.count)[:, :GUIDES], patch.values, patch.held, held)
     footprints.add_up(-np.where(trust[..., None] > 0, seen, mean), held, pixels, held)

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from spectralift.cubes.cube import Cube
-from spectralift.fusion.windows import slices, spread_over, whole
+from spectralift.cubes.windows import Window
+from spectralift.fusion.samples import spread_over
 
 Lattice = tuple[int, int, int]
 """The side of a band's own pixels, and a row and a column at which one starts."""
@@ -26,8 +27,8 @@ def lattices(cube: Cube, bands: Sequence[int]) -> list[Lattice | None]:
         [np.zeros((extent, len(bands)), np.int32) for extent in cube.shape[:2]] for _ in "ab"
     )
     looked = 0
-    for window in spread_over(whole(cube.shape), _SIDE, _TRIES):
-        values = cube.values(*slices(window), bands)
+    for window in spread_over(Window.of(cube), _SIDE, _TRIES):
+        values = cube.values(*window.slices(), bands)
         if _all_fine(values[:9, :9]):
             return [FINE] * len(bands)
         # The edge of fill does not follow any band's pixels.

@@ -8,23 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spectralift.cubes.cube import Cube, Floats
+from spectralift.cubes.windows import Window
+from spectralift.fusion.coarse import LARGEST_RATIO
 from spectralift.fusion.geometry import Footprints, Geometry, Indices, Taps, filtered
 from spectralift.fusion.guides import Guides
 from spectralift.fusion.patches import Patch
-from spectralift.fusion.regression import CONTEXT, Regression, Step, sharpen
+from spectralift.fusion.regression import CONTEXT, Regression, Step, on_threads, sharpen
 from spectralift.fusion.repeats import FINE, Lattice, lattices
+from spectralift.fusion.samples import fullest, spread_over
 from spectralift.fusion.shifts import find_geometry
-from spectralift.fusion.windows import (
-    Window,
-    around,
-    clipped,
-    fullest,
-    on_threads,
-    slices,
-    spread_over,
-    tiles,
-    whole,
-)
 from spectralift.kernels.simd import read_only
 from spectralift.kernels.threads import one_blas_thread
 from spectralift.models import Model
@@ -66,7 +58,7 @@ class Sharpening(Model):
         for group in self.groups:
             start, shape = 1 << 16, (1 << 17, 1 << 17)
             for at in range(start, start + round(group.geometry.size[0])):
-                pixel = range(at, at + 1), range(at, at + 1)
+                pixel = Window(range(at, at + 1), range(at, at + 1))
                 read = _context(Footprints(group.geometry, shape, pixel).over(pixel, CONTEXT))
                 margins += [end for span in read for end in (at - span[0], span[-1] - at)]
         return max(margins)
@@ -80,21 +72,18 @@ class Sharpening(Model):
         `bands` are those that this was found for. No-data and fill stay as they are. `variance`, (rows,
         columns, groups), gets the multiple of each group's `error_shape` that is a pixel's covariance.
         """
-        out = np.empty((len(rows), len(columns), len(bands)), np.float32)
-        corner = cube.info.pixel_corner
-        grids = [
-            Footprints(_moved(group.geometry, corner), cube.shape[:2], (rows, columns))
-            for group in self.groups
-        ]
+        window, corner = Window(rows, columns), cube.info.pixel_corner
+        out = np.empty((*window.shape, len(bands)), np.float32)
+        grids = [Footprints(_moved(group.geometry, corner), cube.shape[:2], window) for group in self.groups]
 
         def fill(values: Floats, held: Window, tile: Window) -> None:
-            place = slices(tile, (rows, columns))
-            out[place] = values[slices(tile, held)]
+            place = tile.slices(window)
+            out[place] = values[tile.slices(held)]
             steps = [
                 Step(group.regression, _patch(values, held, grid.over(tile, CONTEXT)), group.bands)
                 for group, grid in zip(self.groups, grids, strict=True)
             ]
-            _, doubts = sharpen(steps, tile, out, (rows, columns))
+            _, doubts = sharpen(steps, tile, out, window)
             if variance is not None:
                 for number, ((model, _, own, _), doubt) in enumerate(zip(steps, doubts, strict=True)):
                     within, unmeasured = model.variances(doubt)
@@ -102,10 +91,10 @@ class Sharpening(Model):
                     variance[*place, number] = within * sizes[0] + unmeasured * sizes[1]
 
         # Whole rows are read at once, since a file's blocks would be decoded again for each tile.
-        for part in tiles((rows, columns), _ROWS_READ, len(columns)):
-            held = around([part, *(_context(grid.over(part, CONTEXT)) for grid in grids)])
-            values = read_only(cube.values(*slices(held), bands))
-            on_threads(partial(fill, values, held), tiles(part, *_TILE))
+        for part in window.tiles(_ROWS_READ, len(columns)):
+            held = Window.around([part, *(_context(grid.over(part, CONTEXT)) for grid in grids)])
+            values = read_only(cube.values(*held.slices(), bands))
+            on_threads(partial(fill, values, held), part.tiles(*_TILE))
         return out
 
 
@@ -116,12 +105,12 @@ def find_sharpening(cube: Cube, bands: Sequence[int]) -> Sharpening | None:
         return None
     found = lattices(cube, bands)
     finest = min(filter(None, found)) if cube.info.pixel_sizes else FINE
-    coarser = sorted({lattice for lattice in found if lattice and lattice[0] > finest[0]})
+    coarser = sorted({lattice for lattice in found if lattice and finest[0] < lattice[0] <= LARGEST_RATIO})
     if not coarser or finest not in found:
         return None
     side = max(_SIDE, 8 * coarser[-1][0])
     windows = (
-        (read_only(cube.values(*slices(w), bands)), w) for w in spread_over(whole(cube.shape), side, _TRIES)
+        (read_only(cube.values(*w.slices(), bands)), w) for w in spread_over(Window.of(cube), side, _TRIES)
     )
     wanted = cube.shape[0] * cube.shape[1] // _PIXELS_A_WINDOW
     sample = fullest(windows, min(max(wanted, _FEWEST_WINDOWS), _MOST_WINDOWS))
@@ -151,7 +140,7 @@ def _fit_group(
         for values, window in islice(sample, count):
             # Each window stands alone, as an image of its own.
             moved = _moved(geometry, [-span.start for span in window])
-            held = whole(values.shape)
+            held = Window.of(values)
             cells = moved.replace(shift=(0, 0)).cells_over(held)
             patch = _patch(values, held, Footprints(moved, values.shape[:2], cells))
             made.append(patch._replace(measured=patch.measured[..., places]))
@@ -185,8 +174,8 @@ def _middles(footprints: Footprints) -> list[Indices]:
 
 def _context(footprints: Footprints) -> Window:
     """The pixels that the cells see, and those that hold their values."""
-    rows, columns = (range(places[0, 0], places[-1, 1] + 1) for places in _middles(footprints))
-    return around([footprints.context, clipped((rows, columns), footprints.shape)])
+    middles = Window(*(range(places[0, 0], places[-1, 1] + 1) for places in _middles(footprints)))
+    return Window.around([footprints.context, middles.clipped(footprints.shape)])
 
 
 def _patch(values: Floats, held: Window, footprints: Footprints) -> Patch:

@@ -9,17 +9,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
 
 from spectralift.cubes.cube import Cube, Floats
 from spectralift.cubes.validity import bands_and_pixels
+from spectralift.cubes.windows import Window
 from spectralift.fusion.components import bounded, principal_axes
 from spectralift.fusion.geometry import Footprints, Geometry, gaussian, smoothed
 from spectralift.fusion.guides import Guides
 from spectralift.fusion.patches import Patch, cells_of, local_mean
-from spectralift.fusion.windows import fullest, read, spread_over, whole
+from spectralift.fusion.samples import fullest, read, spread_over
 from spectralift.kernels.sharpening import FIRST, GUIDES
 from spectralift.pairs.part import Doubles
+from spectralift.rounding import round_up
 
 FARTHEST = 1 / 4
 """The largest shift that is looked for, as a share of a patch's side."""
@@ -107,16 +108,16 @@ def _whitening(gram: Doubles) -> Doubles:
 
 def _whole_shift(seen: Floats, measured: Floats, trust: Floats, reach: np.ndarray) -> Doubles:
     """The peak of the cross-correlation of both sides' details, in cells, if it stands out over no shift."""
-    size = [fft.next_fast_len(extent, real=True) for extent in trust.shape + reach]
+    size = [round_up(extent, 16) for extent in trust.shape + reach]
     spectra = []
     for planes in (seen[..., :2], measured):
         edges = planes * trust[..., None]
         # Limiting the edges keeps a cloud's outline from outweighing the ground.
         edges = np.tanh(edges / (3 * np.abs(edges).sum((0, 1)) / trust.sum() + np.float32(1e-30)))
-        spectra.append(fft.rfft2(edges.transpose(2, 0, 1), size))
+        spectra.append(np.fft.rfft2(edges.transpose(2, 0, 1), size))
     down, across = (np.r_[: most + 1, -most:0] for most in reach)
-    products = fft.ifft(spectra[0].conj()[:, None] * spectra[1], axis=2)[:, :, down]
-    scores = np.square(fft.irfft(products, size[1])[..., across]).sum((0, 1))
+    products = np.fft.ifft(spectra[0].conj()[:, None] * spectra[1], axis=2)[:, :, down]
+    scores = np.square(np.fft.irfft(products, size[1])[..., across]).sum((0, 1))
     row, column = np.unravel_index(scores.argmax(), scores.shape)
     return np.array([down[row], across[column]], np.float64) * (scores.max() > 1.5 * scores[0, 0])
 
@@ -152,7 +153,7 @@ def _normal_equations(seen: Floats, measured: Floats, weights: Floats) -> tuple[
 def find_shift(high: Cube, low: Cube) -> tuple[float, float]:
     """How many rows and columns further on `low` shows what `high` does. Both are on one grid."""
     side, count = int(np.clip(np.sqrt(_WINDOW_VALUES / high.shape[2]), 32, _SIDE)), low.shape[2]
-    windows = spread_over(whole(high.shape), side, 25)
+    windows = spread_over(Window.of(high), side, 25)
     both = (
         (_softened(np.concatenate([read(low, window), read(high, window)], 2)), window) for window in windows
     )
@@ -165,7 +166,7 @@ def find_shift(high: Cube, low: Cube) -> tuple[float, float]:
     axes, same = principal_axes(bounded(many), 12).astype(np.float32), Geometry(size=(1, 1), corner=(0, 0))
     patches = []
     for fine, values in zip(few, sample, strict=True):
-        held = whole(fine.shape)
+        held = Window.of(fine)
         patches.append(Patch(fine, held, Footprints(same, fine.shape[:2], held), values[..., count:] @ axes))
     shift = -np.array(find_geometry(guides, patches).shift)
     # Interpolation would blur more than so small a shift does.

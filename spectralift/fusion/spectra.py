@@ -7,9 +7,10 @@ import numpy as np
 
 from spectralift.cubes.cube import Cube, Floats
 from spectralift.cubes.validity import bands_and_pixels
+from spectralift.cubes.windows import Window
 from spectralift.fusion.components import bounded
 from spectralift.fusion.guides import Matrix
-from spectralift.fusion.windows import Window, fullest, read, spread_over, tiles
+from spectralift.fusion.samples import fullest, read, spread_over
 from spectralift.kernels.sharpening import FIRST
 from spectralift.kernels.simd import LANES
 from spectralift.models import Model
@@ -83,7 +84,7 @@ def _valid(pixels: Floats) -> Floats:
 def _with_rare(rows: np.ndarray, cube: Cube, cells: Window, known: list[int], least: float) -> np.ndarray:
     """The rows, with the weakest given up for what the whole cube has beyond them, such as a mineral's."""
     height = max(1, _AT_ONCE // (len(cells[1]) * len(known)))
-    strips, axes, gram = tiles(cells, height, len(cells[1])), rows.astype(np.float32), 0.0
+    strips, axes, gram = cells.tiles(height, len(cells[1])), rows.astype(np.float32), 0.0
     for strip in islice(strips, 0, None, len(strips) * _AT_ONCE // _SCANNED + 1):
         pixels = read(cube, strip, known).reshape(-1, len(known))
         with np.errstate(invalid="ignore", over="ignore"):

@@ -11,8 +11,8 @@ import numpy as np
 from affine import Affine
 
 from spectralift.cubes.cube import Floats
-from spectralift.fusion.geometry import Footprints, Indices
-from spectralift.fusion.windows import Window, empty, slices
+from spectralift.cubes.windows import Window
+from spectralift.fusion.geometry import Footprints, Indices, empty
 from spectralift.geo.grids import Grid
 from spectralift.kernels.resampling import interpolate
 from spectralift.kernels.simd import read_only
@@ -70,9 +70,9 @@ class TurnedFootprints(Footprints):
     def add_up(self, values: Floats, wanted: Window, image: Floats, held: Window) -> None:
         places = _places(wanted, *self._grids[::-1])
         box = _around(places)
-        straight = np.zeros((*map(len, box), values.shape[2]), np.float32)
+        straight = np.zeros((*box.shape, values.shape[2]), np.float32)
         self._straight.add_up(values, box, straight, box)
-        top, left = (part.start for part in slices(wanted, held))
+        top, left = wanted.corner(held)
         interpolate(
             read_only(straight), places[0] - box[0].start, places[1] - box[1].start, image, top, left, True
         )
@@ -98,5 +98,4 @@ def _places(window: Window, own: Grid, other: Grid) -> Doubles:
 
 def _around(places: Doubles) -> Window:
     """The pixels that cubic interpolation at these places reads."""
-    rows, columns = (range(int(np.floor(each.min())) - 1, int(np.floor(each.max())) + 3) for each in places)
-    return rows, columns
+    return Window(*(range(int(np.floor(each.min())) - 1, int(np.floor(each.max())) + 3) for each in places))

@@ -20,7 +20,20 @@ from spectralift.kernels.simd import (
 
 @inline
 def _add(out: Any, at: int, value: Any, count: int, adding: bool) -> None:
-    store_first(out, at, value + load_first(out, at, count) if adding else value, count)
+    if adding:
+        value += load(out, at) if count >= LANES else load_first(out, at, count)
+    store_first(out, at, value, count)
+
+
+@inline
+def _across(line: Any, taps: Any, wide: int, channels: int, out: Any, to: Any) -> None:
+    (columns, weights, skip), (start, count, adding) = taps, to
+    for column in range(len(columns)):
+        value = splat(0.0)
+        for tap in range(wide):
+            at = column * wide + tap
+            value += spread(weights, at) * load(line, take(columns, at) * channels + skip)
+        _add(out, start + column * channels, value, count, adding)
 
 
 @kernel
@@ -53,12 +66,17 @@ def resample(
                 store(line, at, weight * value + load(line, at) if tap else weight * value)
         for channel in range(0, channels, LANES):
             start = ((top + row) * out.shape[1] + left) * channels + channel
-            for column in range(len(columns)):
-                value = splat(0.0)
-                for tap in range(column * wide, (column + 1) * wide):
-                    at = (take(columns, tap) - first) * channels + channel
-                    value += spread(column_weights, tap) * load(line, at)
-                _add(out, start + column * channels, value, channels - channel, adding)
+            taps, to = (
+                (columns, column_weights, channel - first * channels),
+                (start, channels - channel, adding),
+            )
+            # The usual lengths are unrolled.
+            if wide == 5:
+                _across(line, taps, 5, channels, out, to)
+            elif wide == 2:
+                _across(line, taps, 2, channels, out, to)
+            else:
+                _across(line, taps, wide, channels, out, to)
 
 
 @inline
