@@ -6,6 +6,7 @@ from typing import Any
 
 from spectralift.cubes.cube import Cube
 from spectralift.cubes.options import Bands, Numbers
+from spectralift.cubes.views import chosen_bands
 from spectralift.derived.request import Derive
 from spectralift.models import Model
 from spectralift.store.cubes import StoredCube
@@ -24,10 +25,12 @@ class Layer(Model):
     def __hash__(self) -> int:
         return hash(self.record.id)
 
-    def shown(self, cube: Cube) -> Cube:
+    def shown(self, cube: Cube) -> tuple[Cube, list[int] | None]:
+        """The values to draw, and which of their bands."""
         from spectralift.derived.cubes import derive
 
-        return derive(cube, **dict(self.derive)) if self.derive else cube
+        cube = derive(cube, **dict(self.derive)) if self.derive else cube
+        return cube, chosen_bands(cube.info, self.band) if self.band else None
 
 
 @lru_cache(16)
@@ -37,7 +40,7 @@ def _opened(stores: Stores, layer: Layer) -> tuple[Cube, Any, tuple[float, ...]]
     from spectralift.geo.web_tiles import WebMap
 
     place, cube = WebMap(layer.record), stores.cubes.open(layer.record, for_display=True)
-    return cube, place, layer.limits or tuple(preview_limits(layer.shown(cube), layer.band))
+    return cube, place, layer.limits or tuple(preview_limits(*layer.shown(cube)))
 
 
 class DescribeLayer(Task[tuple[tuple[float, ...], tuple[int, ...], tuple[float, ...]]]):
@@ -61,4 +64,4 @@ class DrawTile(Task[str]):
 
         cube, place, limits = _opened(stores, self.layer)
         shown = self.layer.shown(place.tile(cube, *self.tile))
-        return b64encode(preview_png(shown, self.layer.band, limits=limits)).decode()
+        return b64encode(preview_png(*shown, limits=limits)).decode()
