@@ -94,7 +94,9 @@ def find_correction(
             if flat and not given.white
             else _physical(np.array([given.white]), cube.info)[0]
         )
-        found = _from_white(white[list(bands)], given.reflectance, cube if check else None, bands, pair)
+        found = _from_white(
+            white[list(bands)].astype(float), given.reflectance, cube if check else None, bands, pair
+        )
     if flat is None:
         return found
     decision = (
@@ -116,7 +118,7 @@ def _from_white(
     seen = flat_field.sample(cube)[:, bands] * reflectance / white if cube else np.empty((0, 1))
     seen = seen[np.isfinite(seen).all(1)]
     for share, most in _BRIGHTEST.items():
-        if len(seen) and (bright := np.quantile(seen, share, axis=0).max()) > most:
+        if len(seen) and (bright := np.median(np.quantile(seen, share, axis=0))) > most:
             raise _refusal(
                 f"The white reference is too dark to be white: by it, {1 - share:.0%} of the picture would "
                 f"reflect over {bright:.3g} times the light that falls on it. Give one in the picture's own "

@@ -56,7 +56,7 @@ def with_flat_field(options: Any) -> Any:
     """A reconstruction's options, in which a `white` that is a picture has become the `flat_field`."""
     if not isinstance(options, Mapping):
         return options
-    given = options.get("calibration")
+    given: Any = options.get("calibration")
     given = json.loads(given) if isinstance(given, str) else given
     white = given.get("white") if isinstance(given, Mapping) else None
     # Each interface names a cube in its own way, and none of them by a list of numbers.

@@ -59,7 +59,7 @@ def calibration_from(values: Values, first: Input, several: bool) -> Values:
         elif several or given.chart_from or given.save_calibration:
             frame = (Input(given.chart_from, first.options) if given.chart_from else first).open()
             fields["chart"] = spectralift.read_chart(
-                evened(frame, flat and flat.open()), np.reshape(numbers, (4, 2))
+                evened(frame, flat.open() if flat else None), np.reshape(numbers, (4, 2))
             )
         else:
             fields["corners"] = np.reshape(numbers, (4, 2))

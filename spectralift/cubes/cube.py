@@ -204,13 +204,16 @@ class Cube:
                 values = np.ascontiguousarray(stored, dtype=np.float32)
             if info.encoding == "srgb" and not tabled:
                 values = linear_light(values)
-            if info.nodata is not None:
-                values = np.where(info.marks_nodata(stored), np.float32(np.nan), values)
+        if info.nodata is None and self.mask is None and not info.bad_bands:
+            return values
+        values = values.copy() if np.may_share_memory(values, stored) else values
+        if info.nodata is not None:
+            with np.errstate(over="ignore", invalid="ignore"):
+                np.copyto(values, np.float32(np.nan), where=info.marks_nodata(stored))
         if info.bad_bands:
-            bad = np.isin(range(info.shape[2]) if bands is None else bands, info.bad_bands)
-            values = np.where(bad, np.float32(np.nan), values) if bad.any() else values
+            values[..., np.isin(range(info.shape[2]) if bands is None else bands, info.bad_bands)] = np.nan
         if self.mask is not None:
-            values = np.where(self.mask[rows, columns][..., None], values, np.float32(np.nan))
+            values[np.logical_not(self.mask[rows, columns])] = np.nan
         return values
 
     def strips(self, limit: int = STRIP_BYTES) -> Iterator[slice]:

@@ -168,7 +168,7 @@ def header_text(info: CubeInfo, interleave: str) -> str:
         "data gain values": np.broadcast_to(info.scale, bands).tolist() if scaled else None,
         "data offset values": np.broadcast_to(info.offset, bands).tolist() if scaled else None,
     }
-    fields = {
+    fields: dict[str, Any] = {
         "description": info.provenance and "{" + own_tags.ESTIMATE + "}",
         "samples": bands if info.table else columns,
         "lines": rows,

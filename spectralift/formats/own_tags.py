@@ -35,7 +35,7 @@ def restored(cube: Cube, tag: Callable[[str], str | None]) -> Cube:
     for name, field in (*_TEXTS.items(), (PROVENANCE, "provenance"), (_PIXELS, None)):
         if text := tag(name):
             with suppress(ValueError, TypeError, KeyError):
-                value = text if name in _TEXTS else json.loads(text)
+                value: Any = text if name in _TEXTS else json.loads(text)
                 if field:
                     info = info.replace(**{field: value})
                 # Other programs keep tags when they crop, resample or sort bands, which makes these untrue.

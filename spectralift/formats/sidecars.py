@@ -32,7 +32,7 @@ def placed(cube: Cube, files: Mapping[str, Path]) -> Cube:
     As in GDAL, an `.aux.xml` goes before the picture's own tags, and those before a world file.
     """
     found: dict[str, Any] = {}
-    used = []
+    used: list[str] = []
     for name, file in files.items():
         if said := _said(PurePath(name), file, cube):
             found, used = found | said, [*used, PurePath(name).name]

@@ -50,7 +50,7 @@ def read(source: Source) -> Cube:
         with zipfile.ZipFile(source.path) as archive:
             source.limits.check_block(max(member.file_size for member in archive.filelist), "chunk")
             marks = [path for path in map(PurePosixPath, archive.namelist()) if path.name in ZARR_MARKS]
-        root = "/".join(min((path.parent.parts for path in marks), key=len))
+        root = "/".join(min(marks, key=lambda path: len(path.parts)).parts[:-1])
         store = zarr.storage.ZipStore(source.path, mode="r")
     with warnings.catch_warnings(action="ignore"):
         top = zarr.open(store, path=root, mode="r")
