@@ -10,8 +10,8 @@ import numpy as np
 import xarray
 
 from spectralift.archives.stacks import Labelled, Stack, taken_apart
-from spectralift.archives.tiles import Span, Work, sampled, spans
-from spectralift.cubes.cube import Cube, CubeInfo, Floats
+from spectralift.archives.tiles import Date, Measured, Work, sampled
+from spectralift.cubes.cube import ALL, Cube, CubeInfo, Floats
 from spectralift.cubes.options import Area
 from spectralift.cubes.rasters import Array
 from spectralift.errors import InvalidInput
@@ -49,14 +49,9 @@ def reconstruct_xarray(source: Labelled, pair: Pair | str, method: str = "auto",
     bands = {
         name: slice(*ends) for name, ends in zip(request.outputs, itertools.pairwise(edges), strict=True)
     }
-    work = Work(stack, pair, method, {k: v for k, v in given.items() if k not in Area.model_fields}, bands)
-    lazy = not isinstance(pixels, np.ndarray)
-    sides = _tile_sides(pixels.chunksize[-2:], work.depth) if lazy else pixels.shape[-2:]
-    tiles = [
-        spans(wanted, extent, side, first.info, request)
-        for wanted, extent, side in zip(request.window, pixels.shape[-2:], sides, strict=True)
-    ]
-    made = (_on_dask if lazy else _at_once)(work, pixels, tiles)
+    anywhere = {name: value for name, value in given.items() if name not in Area.model_fields}
+    work = Work(stack, pair, method, anywhere, first.shape[:2], request.parsed.grid, bands)
+    made = (_at_once if isinstance(pixels, np.ndarray) else _on_dask)(work, pixels, request.window)
     area = {
         name: slice(span.start, span.stop) for name, span in zip(stack.plane, request.window, strict=True)
     }
@@ -83,51 +78,63 @@ def _tile_sides(chunk: Sequence[int], depth: int) -> list[int]:
     return sides
 
 
-def _side_by_side(pixels: Any, rows: Sequence[slice], columns: Sequence[slice]) -> Any:
-    """Runs of rows and of columns, which may overlap, joined into one array."""
-    for runs, after in ((rows, [slice(None)]), (columns, [])):
-        parts = [pixels[..., run, *after] for run in runs]
-        pixels = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1 - len(after))
+def _sample(pixels: Any) -> Any:
+    for axis in (-2, -1):
+        parts = [pixels[..., run, *[ALL] * (-1 - axis)] for run in sampled(pixels.shape[axis])]
+        pixels = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=axis)
     return pixels
 
 
-def _at_once(work: Work, pixels: Array, tiles: list[list[Span]]) -> Floats:
-    (rows,), (columns,) = tiles
-    out = np.empty((*pixels.shape[:-3], work.depth, len(rows.wanted), len(columns.wanted)), np.float32)
+def _at_once(work: Work, pixels: Array, window: Sequence[range]) -> Floats:
+    out = np.empty((*pixels.shape[:-3], work.depth, *map(len, window)), np.float32)
     for date in np.ndindex(pixels.shape[:-3]):
-        measured = work.measure(_side_by_side(pixels[date], *map(sampled, pixels.shape[-2:])), date)
-        work.tile(pixels[date][:, rows.read, columns.read], date, measured, (rows, columns), out[date])
+        work.run({(0, 0): pixels[date]}, date, work.measure(_sample(pixels[date]), date), window, out[date])
     return out
 
 
-def _on_dask(work: Work, pixels: Any, tiles: list[list[Span]]) -> Any:
-    """Each chunk is loaded once, and kept until its date is measured and its neighbours are done."""
+def _on_dask(work: Work, pixels: Any, window: Sequence[range]) -> Any:
+    """Each chunk is loaded once, and kept until its date is measured and its neighbours are done.
+
+    The tasks are laid out here, since `map_blocks` would fuse the measuring into every tile, and repeat it.
+    """
     import dask.array
     from dask.highlevelgraph import HighLevelGraph
     from dask.task_spec import DataNode, Task, TaskRef
 
-    ones = (1,) * (pixels.ndim - 3)
-    pixels = pixels.rechunk((*ones, -1, None, None))
-    sample = _side_by_side(pixels, *map(sampled, pixels.shape[-2:])).rechunk((*ones, -1, -1, -1))
-    read = [[span.read for span in side] for side in tiles]
-    sizes = [tuple(run.stop - run.start for run in side) for side in read]
-    windows = _side_by_side(pixels, *read).rechunk((*ones, -1, *sizes))
-    # With `map_blocks`, Dask would fuse the measuring into every tile, and so repeat it.
+    dates, sides = pixels.shape[:-3], _tile_sides(pixels.chunksize[-2:], work.depth)
+    pixels = pixels.rechunk((*[1] * len(dates), -1, None, None))
+    sample, pixels = _sample(pixels).rechunk({-2: -1, -1: -1}), pixels.rechunk({-2: sides[0], -1: sides[1]})
+    tiles = [
+        [span[at : at + side] for at in range(0, len(span), side)]
+        for span, side in zip(window, sides, strict=True)
+    ]
     name = f"reconstruct-{uuid4().hex}"
     shared = DataNode(f"pair-{name}", work)
     tasks: list[Any] = [shared]
-    for date in np.ndindex(pixels.shape[:-3]):
-        block = TaskRef((sample.name, *date, 0, 0, 0))
-        tasks.append(measured := Task((f"measure-{name}", *date), Work.measure, shared.ref(), block, date))
-        for index in np.ndindex(1, *map(len, tiles)):
-            block, place = TaskRef((windows.name, *date, *index)), (tiles[0][index[1]], tiles[1][index[2]])
-            tasks.append(
-                Task((name, *date, *index), Work.tile, shared.ref(), block, date, measured.ref(), place)
+    for date in np.ndindex(dates):
+        whole = TaskRef((sample.name, *date, 0, 0, 0))
+        tasks.append(measured := Task((f"measure-{name}", *date), Work.measure, shared.ref(), whole, date))
+        for row, column in np.ndindex(*map(len, tiles)):
+            tile = tiles[0][row], tiles[1][column]
+            near = (
+                range(a.start // b, ceil_div(a.stop, b))
+                for a, b in zip(work.around(tile), sides, strict=True)
             )
-    graph = HighLevelGraph.from_collections(name, {task.key: task for task in tasks}, [sample, windows])
-    chunks = [(1,) * size for size in pixels.shape[:-3]] + [(work.depth,)]
-    chunks += [tuple(len(span.wanted) for span in side) for side in tiles]
-    return dask.array.Array(graph, name, chunks, np.float32)
+            chunks = {
+                (down * sides[0], across * sides[1]): TaskRef((pixels.name, *date, 0, down, across))
+                for down, across in itertools.product(*near)
+            }
+            arguments = shared.ref(), date, measured.ref(), tile, tuple(chunks), *chunks.values()
+            tasks.append(Task((name, *date, 0, row, column), _run, *arguments))
+    graph = HighLevelGraph.from_collections(name, {task.key: task for task in tasks}, [sample, pixels])
+    sizes = [*((1,) * count for count in dates), (work.depth,), *(tuple(map(len, side)) for side in tiles)]
+    return dask.array.Array(graph, name, sizes, np.float32)
+
+
+def _run(
+    work: Work, date: Date, measured: Measured | None, tile: Sequence[range], corners: Any, *chunks: Array
+) -> Floats:
+    return work.run(dict(zip(corners, chunks, strict=True)), date, measured, tile)
 
 
 def _labelled(values: Any, info: CubeInfo, stack: Stack, source: Labelled, name: str) -> xarray.DataArray:

@@ -1,7 +1,7 @@
 """A date is measured once, and then reconstructed tile by tile. These are the tasks that Dask runs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -20,26 +20,18 @@ from spectralift.reconstruction.in_process import plan_job
 from spectralift.reconstruction.inputs import Inputs
 from spectralift.reconstruction.job import Form, Job
 from spectralift.reconstruction.plan import Plan
-from spectralift.reconstruction.request import Request
 from spectralift.rounding import round_up
 
+WIDEST_MARGIN = CorrectorFrame.margin + DenoiserFrame.margin + 64
+"""What any plan may need, in pixels. The last term is for sharpening bands of ten times the pixel size."""
+_DENOISER_GRID = 2
 _SAMPLED_RUNS, _RUN = 22, 96
 """Of more rows or columns than their product, so many runs of this length are measured."""
-_BLOCK = 8
-"""The denoiser's blocks lie on a grid that divides this."""
-_SHARPENING_REACH = 8
-"""In the largest of a sensor's pixels."""
-_USUAL_COARSEST = 6
-"""Sentinel-2's 60 m on its 10 m grid. A stack need not state that its coarser bands are repeated."""
 _FEWEST_ROWS, _PIXELS_A_RUN, _PIXELS_AT_ONCE = 64, 1 << 18, 8192
 
-
-class Span(NamedTuple):
-    """A tile's rows or columns."""
-
-    wanted: range
-    read: slice
-    """With the surroundings that its values depend on."""
+Date = tuple[int, ...]
+Chunks = Mapping[tuple[int, int], Array]
+"""Parts of a date's (planes, rows, columns), by their first row and column."""
 
 
 class Measured(NamedTuple):
@@ -47,18 +39,7 @@ class Measured(NamedTuple):
 
     info: CubeInfo
     plan: Plan
-
-
-def spans(wanted: range, extent: int, side: int, info: CubeInfo, request: Request) -> list[Span]:
-    """One axis's tiles. Each reads the widest margin that any plan needs, out to whole blocks."""
-    grid, coarsest = math.lcm(request.parsed.grid, _BLOCK), max(info.pixel_sizes or [_USUAL_COARSEST])
-    margin = CorrectorFrame.margin + DenoiserFrame.margin + _SHARPENING_REACH * coarsest
-    found = []
-    for start in range(0, len(wanted), side):
-        tile = wanted[start : start + side]
-        first, last = max(0, tile.start - margin) // grid * grid, round_up(tile.stop + margin, grid)
-        found.append(Span(tile, slice(first, min(last, extent))))
-    return found
+    margin: int
 
 
 def sampled(extent: int) -> list[slice]:
@@ -76,6 +57,10 @@ class Work:
     method: str
     given: dict[str, Any]
     """The options and the method's parameters, with no area."""
+    size: tuple[int, int]
+    """A date's rows and columns."""
+    grid: int
+    """The side of the method's blocks."""
     outputs: dict[str, slice]
     """Which of a tile's bands each output has."""
 
@@ -83,51 +68,76 @@ class Work:
     def depth(self) -> int:
         return max(bands.stop for bands in self.outputs.values())
 
-    def measure(self, pixels: Array, date: tuple[int, ...]) -> Measured | None:
-        """From a date's sampled (planes, rows, columns). There is nothing to measure if none is valid."""
+    def around(self, tile: Sequence[range], margin: int = WIDEST_MARGIN) -> list[range]:
+        """A tile's rows and columns with a margin, out to whole blocks."""
+        grid = math.lcm(self.grid, _DENOISER_GRID)
+        return [
+            range(max(0, span.start - margin) // grid * grid, min(extent, round_up(span.stop + margin, grid)))
+            for span, extent in zip(tile, self.size, strict=True)
+        ]
+
+    def measure(self, pixels: Array, date: Date) -> Measured | None:
+        """From a date's sampled pixels. There is nothing to measure if none is valid."""
         cube = self.stack.cube(pixels, date)
         if not _has_values(cube):
             return None
         try:
             job = plan_job(cube, self.pair, self.method, self.given)
-            return Measured(job.inputs.cube.info, job.plan)
         except InvalidInput as error:
             where = ", ".join(f"{name}={index}" for name, index in zip(self.stack.dates, date, strict=True))
             detail = f"At {where}: {error.detail}" if where else error.detail
             raise InvalidInput(detail, error.code, error.field, error.choices) from None
+        return Measured(job.inputs.cube.info, job.plan, min(job.belief.margin, WIDEST_MARGIN))
 
-    def tile(
+    def run(
         self,
-        pixels: Array,
-        date: tuple[int, ...],
+        chunks: Chunks,
+        date: Date,
         measured: Measured | None,
-        place: Sequence[Span],
+        tile: Sequence[range],
         out: Floats | None = None,
     ) -> Floats:
-        """(depth, rows, columns) from the pixels that its two spans read. Leading axes of 1 are kept."""
-        shape = self.depth, *(len(span.wanted) for span in place)
-        out = np.empty((*pixels.shape[:-3], *shape), np.float32) if out is None else out
-        cube = self.stack.cube(pixels, date)
-        # A small clearing in a large clouded date may lie between the sampled runs.
-        measured = measured or self.measure(pixels, date)
-        if measured is None or not _has_values(cube):
+        """A tile as (1 for each of the date's axes, depth, rows, columns), from the chunks `around` it."""
+        shape = self.depth, *map(len, tile)
+        out = np.empty(shape, np.float32) if out is None else out
+        read = self.around(tile, measured.margin if measured else 0)
+        cube = self.stack.cube(pixels := _joined(chunks, *read), date)
+        corner = [span.start for span in read]
+        if measured is None:
+            # A small clearing in a large clouded date may lie between the sampled runs.
+            measured, corner = self.measure(pixels, date), [0, 0]
+        if measured and _has_values(cube):
+            moved = np.subtract(measured.info.pixel_corner, corner).tolist()
+            cube = replace(cube, info=measured.info.replace(shape=cube.shape, pixel_corner=moved))
+            inside = (range(a.start - b.start, a.stop - b.start) for a, b in zip(tile, read, strict=True))
+            self._fill(Job(Inputs(cube, self.pair), measured.plan), out, *inside)
+        else:
             out[:] = np.nan
-            return out
-        corner = [at - span.read.start for at, span in zip(measured.info.pixel_corner, place, strict=True)]
-        cube = replace(cube, info=measured.info.replace(shape=cube.shape, pixel_corner=corner))
-        job = Job(Inputs(cube, self.pair), measured.plan)
-        rows, columns = (range(wanted.start - read.start, wanted.stop - read.start) for wanted, read in place)
-        step = max(_FEWEST_ROWS, _PIXELS_A_RUN // len(columns))
+        return out.reshape((1,) * len(date) + shape)
+
+    def _fill(self, job: Job, out: Floats, rows: range, columns: range) -> None:
+        step = max(_FEWEST_ROWS, 3 * job.belief.margin, _PIXELS_A_RUN // len(columns))
         for top in range(0, len(rows), step):
             for name, values in job.run(rows[top : top + step], columns).outputs.items():
-                _bands_first(
-                    values, job.forms.get(name), out.reshape(shape)[self.outputs[name], top : top + step]
-                )
-        return out
+                _bands_first(values, job.forms.get(name), out[self.outputs[name], top : top + step])
+
+
+def _joined(chunks: Chunks, rows: range, columns: range) -> Array:
+    """A window of the chunks, with no copy if one of them holds it."""
+    lines: dict[int, list[Array]] = {}
+    for (top, left), chunk in sorted(chunks.items()):
+        down, across = (
+            slice(max(0, span.start - first), max(0, span.stop - first))
+            for span, first in ((rows, top), (columns, left))
+        )
+        if (part := chunk[..., down, across]).size:
+            lines.setdefault(top, []).append(part)
+    parts = list(lines.values())
+    return parts[0][0] if len(parts) == len(parts[0]) == 1 else np.block(parts)
 
 
 def _has_values(cube: Cube) -> bool:
-    return any(np.isfinite(cube.values(rows)).any() for rows in cube.strips(1 << 20))
+    return any(np.isfinite(cube.values(rows)).any() for rows in cube.strips(1 << 18))
 
 
 @one_blas_thread()
