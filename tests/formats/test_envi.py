@@ -107,7 +107,7 @@ def test_the_pair_is_found_from_either_file_or_in_a_zip(tmp_path):
 
 def test_nothing_beside_an_upload_is_opened(tmp_path):
     data, header = envi_pair(tmp_path), tmp_path / "cube.hdr"
-    assert "`header`" in refusal(data, filename="cube.img").detail
+    assert ".hdr" in refusal(data, filename="cube.img").detail
     assert "`header`" in refusal(header, filename="cube.hdr").detail
     assert np.array_equal(stored(data, filename="cube.img", header=header), CUBE)
 
