@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from spectralift.coders.auto.context import Window
 from spectralift.cubes.cube import Floats
 from spectralift.cubes.rasters import Array
+from spectralift.cubes.windows import Window
 from spectralift.methods.coders import Params
 from spectralift.pairs.pair import Pair
 from spectralift.survey.survey import Survey

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from spectralift.coders.auto.context import Window
 from spectralift.coders.estimator import Estimator, Onto, Patch
 from spectralift.cubes.cube import Floats
+from spectralift.cubes.windows import Window
 from spectralift.kernels.dense import map_pixels, padded
 from spectralift.kernels.simd import read_only
 from spectralift.kernels.threads import in_chunks

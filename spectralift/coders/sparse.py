@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from spectralift.coders.auto.context import Window
 from spectralift.coders.coder import Coder
 from spectralift.coders.estimator import Estimator, Onto, Patch
 from spectralift.cubes.cube import Floats
 from spectralift.cubes.rasters import Array
+from spectralift.cubes.windows import Window
 from spectralift.pairs.dictionaries import Dictionaries
 from spectralift.pairs.pair import Pair
 from spectralift.rounding import round_up

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from spectralift.calibration.lighting import Correction
-from spectralift.coders.auto.context import Window
 from spectralift.coders.estimator import Onto
 from spectralift.cubes.cube import Cube, Floats
 from spectralift.cubes.rasters import Array
+from spectralift.cubes.windows import Window
 from spectralift.fusion.fusion import Fusion
 from spectralift.fusion.sharpening import Sharpening
 from spectralift.models import Model

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from spectralift.coders.auto.context import Window
 from spectralift.coders.estimator import Onto
 from spectralift.cubes.cube import Cube, Floats
+from spectralift.cubes.windows import Window
 from spectralift.fusion.fusion import Fusion
 from spectralift.kernels.dense import map_pixels, padded
 from spectralift.kernels.simd import read_only

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from spectralift.coders.auto.context import Window
 from spectralift.coders.auto.run import Auto
 from spectralift.coders.estimator import Estimator, Onto, Patch, whole_spectra
 from spectralift.cubes.cube import Floats
 from spectralift.cubes.rasters import Array
+from spectralift.cubes.windows import Window
 from spectralift.methods import CODERS
 from spectralift.pairs.covariance import Covariance
 from spectralift.pairs.pair import Pair

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectralift.coders.auto.context import Window
 from spectralift.cubes.cube import CubeInfo, Floats
 from spectralift.cubes.rasters import Array
+from spectralift.cubes.windows import Window
 from spectralift.derived.derivation import Derivation, prepare
 from spectralift.kernels.threads import one_blas_thread
 from spectralift.reconstruction.belief import Belief

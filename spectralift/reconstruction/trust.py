@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from spectralift.analysis.evaluation import evaluate_part
-from spectralift.coders.auto.context import Window
 from spectralift.coders.estimator import whole_spectra
 from spectralift.cubes.cube import Cube, Floats
+from spectralift.cubes.windows import Window
 from spectralift.errors import InvalidInput
 from spectralift.kernels.threads import one_blas_thread
 from spectralift.reconstruction.errors import derived_errors

@@ -4,13 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
-from spectralift.coders.auto.context import Window
 from spectralift.coders.auto.corrector import CorrectorFrame, corrector
 from spectralift.coders.auto.denoiser import DenoiserFrame, denoiser
 from spectralift.coders.auto.mixture import LocalMaps
 from spectralift.coders.basis import basis, split_rows
 from spectralift.coders.estimator import Estimator, Onto, Patch
 from spectralift.cubes.cube import Floats
+from spectralift.cubes.windows import Window
 from spectralift.kernels.dense import padded
 from spectralift.pairs.covariance import Covariance
 from spectralift.survey.dark import add_dark, without_dark
