@@ -133,6 +133,11 @@ class Settings(BaseSettings):
         )
 
     @property
+    def retry_seconds(self) -> float:
+        """How often lost tasks are looked for, and how long a task pauses when the store is away."""
+        return self.lease_seconds / 5
+
+    @property
     def origins(self) -> list[str]:
         """As browsers spell them."""
         entries = (entry.lower().rstrip("/") for entry in listed(self.allowed_origins))

@@ -1,8 +1,10 @@
 """Real service processes for tests."""
 
 import io
+import itertools
 import json
 import os
+import random
 import shutil
 import socket
 import subprocess
@@ -15,12 +17,16 @@ import httpx
 import numpy as np
 import psutil
 import pytest
+from redis import Redis
+
+from spectralift.store.stores import queue_socket
 
 # A first start compiles the kernels.
 START_SECONDS = 400
+_port_locks = []
 
 
-def until(condition, seconds=60, pause=0.05):
+def until(condition, seconds=60, pause=0.02):
     """Wait for a function to give something true, and give that."""
     deadline = time.monotonic() + seconds
     while not (found := condition()):
@@ -30,8 +36,13 @@ def until(condition, seconds=60, pause=0.05):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """A port that neither the system nor another test process hands out while this process lives."""
+    for port in itertools.count(random.randrange(20_000, 30_000)):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            # The same number under UDP is the lock.
+            (lock := socket.socket(type=socket.SOCK_DGRAM)).bind(("127.0.0.1", port))
+            _port_locks.append(lock)
+            return port
 
 
 def npy(array):
@@ -71,6 +82,15 @@ def is_alive(process):
         return process.status() != psutil.STATUS_ZOMBIE and process.is_running()
     except psutil.NoSuchProcess:
         return False
+
+
+def children(*processes):
+    """Those that are alive. Any process may end while it is asked."""
+    found = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            found += filter(is_alive, process.children())
+    return found
 
 
 @contextmanager
@@ -152,11 +172,21 @@ class Server(Api):
 
     def parts(self, word):
         """The supervisor's children whose command line has a word."""
-        return [child for child in self.process.children() if word in " ".join(child.cmdline())]
+        found = []
+        for child in children(self.process):
+            with suppress(psutil.NoSuchProcess):
+                found += [child] * (word in " ".join(child.cmdline()))
+        return found
+
+    def worker_family(self):
+        return [*self.parts("spectralift_worker"), *self.lanes()]
+
+    def queue(self):
+        return Redis(unix_socket_path=str(queue_socket(self.folder)))
 
     def lanes(self, role=None):
         """The workers' children, or those that take small or large tasks."""
-        lanes = [lane for worker in self.parts("spectralift_worker") for lane in worker.children()]
+        lanes = children(*self.parts("spectralift_worker"))
         ids = role and {
             entry["process"] for entry in self.logs() if entry["message"] == f"taking {role} tasks"
         }
@@ -185,11 +215,11 @@ class Server(Api):
 
     def horses(self):
         """The processes that are forked for large tasks: the workers' grandchildren."""
-        horses = []
-        for lane in self.lanes():
-            with suppress(psutil.NoSuchProcess):  # a spare has left
-                horses += lane.children()
-        return horses
+        return children(*self.lanes())
+
+    def horse(self, others=()):
+        """The process of a large task that cannot end, once it is the only new one."""
+        return until(lambda: len(new := set(self.horses()) - set(others)) == 1 and new.pop())
 
     def logs(self):
         return [json.loads(line) for line in self.log.read_text().split("\n")[:-1] if line.startswith("{")]
@@ -199,7 +229,7 @@ class Server(Api):
             assert self.process.poll() is None, self.log.read_text()
             return self.status(path) == 200
 
-        until(ready, START_SECONDS, 0.1)
+        until(ready, START_SECONDS, 0.05)
 
 
 @contextmanager

@@ -42,6 +42,10 @@ class Address(NamedTuple):
             raise InvalidInput("An address cannot have `..` in its path.", "invalid_address", field)
         return cls(origin, tuple(segments[1 : -1 if segments[-1] == "" else None]))
 
+    @property
+    def name(self) -> str:
+        return self.segments[-1][-255:] if self.segments else ""
+
     def lies_under(self, prefix: "Address") -> bool:
         return self.origin == prefix.origin and self.segments[: len(prefix.segments)] == prefix.segments
 

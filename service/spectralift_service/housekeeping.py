@@ -49,7 +49,7 @@ def make_room_to_delete(context: Parts) -> None:
 
 async def keep_house(context: Parts) -> None:
     """Any number of API processes may do this at once."""
-    often = min(10, context.settings.leftover_seconds)
+    often = min(10, context.settings.leftover_seconds / 4)
     chores = {_clear_local_files: often, _clear_store: often, _learn_labels: _LABEL_SECONDS}
     if context.settings.retention_days:
         chores[_expire] = often
@@ -90,7 +90,7 @@ def _clear_local_files(context: Parts) -> None:
 def _clear_store(context: Parts) -> None:
     stores = context.stores
     stores.objects.clear_abandoned()
-    stores.jobs.rescue(every_seconds=1)
+    stores.jobs.rescue(context.settings.retry_seconds)
     stores.jobs.clear_strays(stores.cubes.settle)
     for catalog in (stores.cubes, stores.registry):
         catalog.sweep(context.settings.leftover_seconds, lambda job: job in stores.jobs.active())

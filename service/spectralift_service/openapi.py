@@ -9,7 +9,7 @@ from spectralift_service.problems import Problem
 
 _REFERENCE = "#/components/schemas/{model}"
 _FILE = {"type": "string", "format": "binary"}
-_TEXT = {"type": "string"}
+_SCHEMAS = {"text/plain": {"type": "string"}, "text/csv": {"type": "string"}, "text/event-stream": {}}
 _PARTS = {
     "file": "The file.",
     "header": "An ENVI header, when `file` is its data.",
@@ -56,7 +56,7 @@ def add_schemas(app: FastAPI) -> None:
                 # A generator takes the first type that it knows, and drops an answer that has no schema.
                 content = answer.get("content", {})
                 for kind in sorted(content, key=lambda kind: kind != "application/json"):
-                    content[kind] = {"schema": _TEXT if kind.startswith("text/") else _FILE} | content.pop(kind)
+                    content[kind] = {"schema": _SCHEMAS.get(kind, _FILE)} | content.pop(kind)
             operation["responses"]["400"] = {
                 "description": "The request is not valid HTTP, or its URL is too long."
             }

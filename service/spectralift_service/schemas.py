@@ -136,6 +136,12 @@ class AddressUpload(CubeUploadQuery):
     mask: Url | None = None
     """The address of a cloud mask."""
 
+    @property
+    def urls(self) -> dict[str, str]:
+        """By the name of the form part that each stands for."""
+        given = {"file": self.url, "header": self.header, "mask": self.mask}
+        return {part: url for part, url in given.items() if url}
+
 
 class WaitQuery(Model):
     wait: float | None = Field(None, ge=0)

@@ -48,13 +48,15 @@ class Part:
         with gdal.open_dataset(path, "w", driver="GTiff", **profile) as copy:
             _describe(copy, remote)
             bands = [[band] for band in remote.indexes] if by_band else [remote.indexes]
-            for row, column in product(rows, columns):
-                shape = min(wide, columns.stop - column), min(tall, rows.stop - row)
-                there, here = Window(column, row, *shape), Window(column - columns[0], row - rows[0], *shape)
-                for some in bands:
-                    copy.write(remote.read(some, window=there), some, window=here)
-                if remote.mask_flag_enums[0] == [MaskFlags.per_dataset]:
-                    copy.write_mask(remote.read_masks(1, window=there), window=here)
+            blocks = [
+                (Window(column, row, *shape), Window(column - columns[0], row - rows[0], *shape))
+                for row, column in product(rows, columns)
+                for shape in [(min(wide, columns.stop - column), min(tall, rows.stop - row))]
+            ]
+            for (there, here), some in product(blocks, bands):
+                copy.write(remote.read(some, window=there), some, window=here)
+            for there, here in blocks if remote.mask_flag_enums[0] == [MaskFlags.per_dataset] else ():
+                copy.write_mask(remote.read_masks(1, window=there), window=here)
 
 
 def copy_part(file: RemoteFile, path: Path, area: Area, limits: Limits) -> Part | None:

@@ -42,6 +42,7 @@ class StoreUpload(Task[StoredCube]):
     id: str
     files: dict[str, Path]
     filename: str | None
+    mask_name: str | None
     options: ReadOptions
     area: Area
 
@@ -50,7 +51,11 @@ class StoreUpload(Task[StoredCube]):
         return self._store(stores, cut(cube, window_of(cube.info, self.area)))
 
     def _open(self, stores: Stores) -> Cube:
-        extras: dict[str, Any] = {"header": self.files.get("header"), "mask": self.files.get("mask")}
+        extras: dict[str, Any] = {
+            "header": self.files.get("header"),
+            "mask": self.files.get("mask"),
+            "mask_name": self.mask_name,
+        }
         given, limits = self.options.model_dump(exclude_none=True), _limits(stores.settings)
         with _processor_time(self._seconds):
             return read(self.files["file"], filename=self.filename or "", limits=limits, **extras, **given)

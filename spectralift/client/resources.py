@@ -22,8 +22,8 @@ from spectralift.cubes.options import Area, ExportOptions, ReadOptions
 from spectralift.derived.request import Derive
 from spectralift.errors import InvalidInput
 from spectralift.examples import Starter
-from spectralift.files import envi_files, format_of, read, write
-from spectralift.files.paths import is_envi_pair, prepare_targets
+from spectralift.files import format_of, read, write
+from spectralift.files.paths import is_envi_pair, packed, prepare_targets
 from spectralift.models import Model
 from spectralift.pairs.pair import Pair
 from spectralift.progress import OnProgress, ignore_progress
@@ -80,13 +80,10 @@ class Resources:
             return self._post_cube(query, filename, {"json": {"url": source, "header": header, "mask": mask}})
         with ExitStack() as stack:
             if isinstance(source, str | os.PathLike):
-                body, beside = envi_files(Path(source)) if header is None else (Path(source), None)
-                header, filename = header or beside, filename or body.absolute().name
-                if body.is_dir():
-                    from spectralift.products.containers import pack
-
-                    folder, body = body, Path(stack.enter_context(TemporaryDirectory()), "cube.tar")
-                    pack(folder, body)
+                path = body = Path(source)
+                if header is None:
+                    body, header = packed(path, Path(stack.enter_context(TemporaryDirectory())))
+                filename = filename or (body if header else path).absolute().name
             elif (cube := as_cube(source)).mask is None and _is_bare(cube) and mask is None:
                 return self._post_cube(query, filename, Body(cube, on_progress).request())
             else:
@@ -136,9 +133,9 @@ class Resources:
         with staged(target) as file:
             self._transport.call("GET", path, lambda got: save_file(got, file, on_progress), params=query)
             if query["format"] in ("envi", "sli") and is_envi_pair(target):
-                packed = file.rename(file.with_name(".packed"))
-                write(read(packed), file)
-                packed.unlink()
+                zipped = file.rename(file.with_name(".zipped"))
+                write(read(zipped), file)
+                zipped.unlink()
         return target
 
     def statistics(

@@ -110,7 +110,7 @@ class Supervisor:
                 with suppress(httpx.TransportError):
                     if http.get("/readyz" if self.settings.workers else "/healthz").is_success:
                         return
-                time.sleep(2 * _TICK)
+                time.sleep(_TICK)
 
     def supervise(self) -> None:
         """Keep the children running until Ctrl-C or SIGTERM."""

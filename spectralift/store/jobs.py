@@ -172,9 +172,11 @@ class Jobs(Index[StoredJob]):
     def load_of(self, owner: str) -> Load:
         return Load(*self._redis.eval(_LOAD, 3, _ACTIVE, _active_of(owner), _WRITTEN))
 
-    def rescue(self, every_seconds: int) -> list[Task]:
+    def rescue(self, every_seconds: float) -> list[Task]:
         """Put back lost tasks, unless another process has just looked for them."""
-        due = self._redis.hlen(_ACTIVE) and self._redis.set(redis_key("rescue"), 1, nx=True, ex=every_seconds)
+        due = self._redis.hlen(_ACTIVE) and self._redis.set(
+            redis_key("rescue"), 1, nx=True, px=int(1000 * every_seconds)
+        )
         lost = []
         for task in list(self.queue.unqueued(list(self.active()))) if due else ():
             if (job := self.find(task.job)) and self._redis.sismember(_active_of(job.owner), job.id):

@@ -242,6 +242,7 @@ class Folder(Objects):
                     with staged(self._root / key, once=True, drafts=scratch_folder(self._staging)) as draft:
                         draft.write_bytes(data)
                 except FileExistsError:
+                    (self._root / key).stat()  # or else something other than the object was in the way
                     return False
         except NotFound:  # the store went away, or a sweep took the folder, in the middle of the write
             raise Unavailable(

@@ -128,7 +128,7 @@ class TaskQueue:
                 pipe.delete(task.lease)
                 pipe.execute()
 
-    def excuse(self, task: Task, pause_seconds: int = 0) -> None:
+    def excuse(self, task: Task, pause_seconds: float = 0) -> None:
         """Do not count an attempt that ended through no fault of the task. A pause delays the next one."""
 
         def refund(pipe: Any) -> None:
@@ -136,7 +136,7 @@ class TaskQueue:
                 pipe.multi()
                 pipe.hincrby(pending_key(task.job), task.step, -1)
                 if pause_seconds:
-                    pipe.set(task.lease, "paused", ex=pause_seconds)
+                    pipe.set(task.lease, "paused", px=int(1000 * pause_seconds))
 
         self._redis.transaction(refund, pending_key(task.job))
 

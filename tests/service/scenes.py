@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from spectralift import Pair
+from spectralift.store.queue import Task
 
 WAVELENGTHS = list(range(400, 701, 10))
 QUICK = {"atoms": 32, "patches": 40, "iterations": 3, "network_steps": 0}
@@ -63,7 +64,10 @@ def refused(response, status, *words, code=None):
 
 @contextmanager
 def hanging(server, cube):
-    """Whatever reads a cube's values waits without end, as for a disk that hangs: they are a named pipe."""
+    """Whatever reads a cube's values waits without end, as for a disk that hangs: they are a named pipe.
+
+    A process that is suspended in the block and resumed after it opens the file anew, and goes on.
+    """
     (strip,) = (server.folder / "store" / "data" / cube).iterdir()
     aside = strip.rename(server.folder / cube)
     os.mkfifo(strip)
@@ -71,6 +75,17 @@ def hanging(server, cube):
         yield cube
     finally:
         aside.replace(strip)
+
+
+@contextmanager
+def held_back(server, step, **body):
+    """Submit a large reconstruction. Until the block ends, one of its steps seems to be another worker's."""
+    with server.queue() as redis:
+        with server.frozen(*server.worker_family()):
+            job = server.submit("reconstructions", **body)
+            redis.set(lease := Task(job, step).lease, "another")
+        yield job
+        redis.delete(lease)
 
 
 def leftovers(server):

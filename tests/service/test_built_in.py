@@ -30,6 +30,18 @@ def test_a_sensor_s_name_is_built_once_and_gives_the_library_s_result(client):
     np.testing.assert_allclose(client.reconstruct(stored, "landsat-9"), np.asarray(local.cube), atol=1e-4)
 
 
+def test_an_earlier_releases_built_in_pair_gets_a_new_version_and_stays(client, service):
+    photo = client.upload(np.full((2, 2, 3), 0.3), encoding="linear")
+    first = client.dictionary(client.submit(photo, "nikon-d5100").request["dictionary"])
+    path = service.folder / "store/records/dictionary/default" / f"{first.id}.json"
+    path.write_text(first.replace(format_version=2).model_dump_json())
+    with service.queue() as redis:
+        redis.delete(*redis.keys("spectralift:idempotency:*"))
+    assert client.submit(photo, "nikon-d5100").request["dictionary"] != first.id
+    assert client.dictionary("nikon-d5100").version == first.version + 1
+    assert client.dictionary(first.title).id == first.id
+
+
 def test_a_training_needs_only_a_sensor(client):
     sensor = {"centres": [470, 550, 660, 720, 850], "fwhm": [25]}
     pair = client.train(sensor=sensor, atoms=16, patches=10, iterations=2)

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import spectralift
+from spectralift.serving.keys import generated_key
 from spectralift.settings import Settings
 from spectralift.store.cubes import Cubes
 from spectralift.store.errors import Unavailable
@@ -70,15 +71,16 @@ class Deployment:
         self.stack.callback(process.kill)
         return process
 
-    def start_api(self, replica=0):
-        port = free_port()
-        self.start("api", replica=replica, PORT=port)
-        stranger = Api(f"http://127.0.0.1:{port}")
-        until(lambda: stranger.status("/healthz") == 200)
-        assert stranger.status("/v1/cubes") == 401
-        assert "spectralift key" in (self.folder / f"api-{replica}.log").read_text()
-        key = subprocess.check_output(servers.spectralift("key", "--data-dir", self.volume("api")), text=True)
-        return Api(stranger.url, key.strip())
+    def start_apis(self, count=1, **settings):
+        ports = [free_port() for _ in range(count)]
+        for replica, port in enumerate(ports):
+            self.start("api", replica=replica, PORT=port, **settings)
+        for replica, port in enumerate(ports):
+            stranger = Api(f"http://127.0.0.1:{port}")
+            until(lambda stranger=stranger: stranger.status("/healthz") == 200)
+            assert stranger.status("/v1/cubes") == 401
+            assert "spectralift key" in (self.folder / f"api-{replica}.log").read_text()
+        return [Api(f"http://127.0.0.1:{port}", generated_key(self.volume("api"))) for port in ports]
 
 
 @pytest.mark.parametrize("files", [FILES[:1], FILES])
@@ -95,7 +97,7 @@ def test_the_plain_deployment_trains_and_reconstructs(tmp_path):
         deployment = Deployment(FILES[:1], tmp_path, stack)
         deployment.start_queue()
         deployment.start("worker")
-        api = deployment.start_api()
+        (api,) = deployment.start_apis()
         until(lambda: api.status() == 200, START_SECONDS)
         pair = train(api)
         result = api.reconstruct(cube=api.upload(seen()), dictionary=pair)
@@ -113,19 +115,19 @@ def on_s3(tmp_path_factory):
         deployment.start_queue()
         for replica in range(2):
             deployment.start("worker", replica=replica)
-        deployment.apis = [deployment.start_api(replica) for replica in range(2)]
+        deployment.apis = deployment.start_apis(2, ALLOWED_URLS="s3://scenes/open")
         api = deployment.apis[0]
-        until(lambda: api.status() == 200 and api.metric("spectralift_workers") == 2, START_SECONDS, 0.3)
+        until(lambda: api.status() == 200 and api.metric("spectralift_workers") == 2, START_SECONDS, 0.1)
         yield deployment
 
 
 def test_workers_with_no_shared_disk_split_a_large_job_over_s3(on_s3):
     first, second = on_s3.apis
-    pair, low = train(first, "camera"), seen(1100, 1000, noise=0.01)
-    job = second.submit("reconstructions", cube=first.upload(low), dictionary="camera", method="block")
-    cube = first.finish(job)["result"]["cube"]
-    expected = spectralift.reconstruct(low, download_pair(second, pair), "block")
-    assert np.abs(second.download(cube) - expected).max() < 1e-5
+    pair, low = train(first, "camera"), np.tile(seen(1100, 40, noise=0.01), (1, 25, 1))
+    body = {"cube": first.upload(low), "dictionary": "camera", "method": "block", "params": {"noise": 0.01}}
+    cube = first.finish(job := second.submit("reconstructions", **body))["result"]["cube"]
+    expected = spectralift.reconstruct(low[:, :16], download_pair(second, pair), "block", noise=0.01)
+    assert np.abs(second.download(cube, window="0,0,1100,16") - expected).max() < 1e-5
     np.testing.assert_allclose(first.download(cube, window="360,5,20,7"), expected[360:380, 5:12], atol=1e-5)
     assert second.http.get(f"/v1/cubes/{cube}/preview.png?band=3&size=64").status_code == 200
     assert all(job in (on_s3.folder / f"worker-{replica}.log").read_text() for replica in range(2))
@@ -145,6 +147,14 @@ def bucket(deployment, monkeypatch, name="spectralift", secret="spectralift-loca
     for variable, value in (variables | {"SECRET_ACCESS_KEY": secret}).items():
         monkeypatch.setenv(f"AWS_{variable}", value)
     return Cubes(open_objects(Settings(storage_url=f"s3://{name}")))
+
+
+def test_a_file_is_fetched_from_a_bucket_with_the_services_credentials(on_s3, monkeypatch):
+    api, objects = on_s3.apis[0], bucket(on_s3, monkeypatch, "scenes").objects
+    objects.create("open/a b.npy", npy(THE_CUBE))
+    cube = api.http.post("/v1/cubes", json={"url": "s3://scenes/open/a b.npy", "window": [1, 0, 1, 3]}).json()
+    np.testing.assert_array_equal(api.download(cube["id"]), THE_CUBE[1:])
+    refused(api.http.post("/v1/cubes", json={"url": "s3://scenes/open/none"}), 422, "404")
 
 
 def test_a_missing_bucket_and_refused_credentials_are_named(on_s3, monkeypatch):

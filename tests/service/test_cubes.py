@@ -12,6 +12,7 @@ import scipy.io
 import tifffile
 from PIL import Image
 
+from spectralift import Client
 from tests.servers import npy, until
 from tests.service.scenes import THE_CUBE, WAVELENGTHS, refused, scene
 
@@ -192,10 +193,10 @@ def test_downloads_serve_ranges(service, query):
 
 
 def test_a_large_cube_spans_strips_and_keeps_its_exports_until_it_is_deleted(service):
-    values = np.random.default_rng(0).random((1100, 1000, 16), np.float32)
+    values = np.arange(1100 * 1000 * 16, dtype=np.int32).reshape(1100, 1000, 16)
     cube, exports = service.upload(values), service.folder / "exports"
     assert len(list((service.folder / "store" / "data" / cube).iterdir())) == 2
-    np.testing.assert_array_equal(service.download(cube), values)
+    assert np.array_equal(service.download(cube), values)
     np.testing.assert_array_equal(service.download(cube, window="1040,7,20,9"), values[1040:1060, 7:16])
     path = f"/v1/cubes/{cube}/data?format=h5&window=1040,7,20,9"
     whole = service.http.get(path)
@@ -222,6 +223,17 @@ def test_previews_show_one_band_three_or_true_colour(service):
     refused(service.http.get(f"{path}/spectrum?row=40&column=0"), 422, "0 to 39")
 
 
+def test_a_download_can_be_derived_and_a_simulation_noisy(service):
+    with Client(service.url) as client:
+        cube = client.upload(scene(), wavelengths=WAVELENGTHS)
+        ratio = client.download(
+            cube, derive={"indices": ["R500", "R600 / R500"]}, window=(0, 0, 9, 9), bands=[1]
+        )
+        np.testing.assert_allclose(ratio[..., 0], scene()[:9, :9, 20] / scene()[:9, :9, 10], rtol=1e-5)
+        noise = client.download(client.simulate(cube, {"bands": [0]}, snr=20)) - scene()[..., :1]
+    assert noise.std() == pytest.approx(np.sqrt(np.mean(scene()[..., 0] ** 2)) / 10, rel=0.1)
+
+
 def test_lists_are_paged_newest_first(service):
     newest = [service.upload(THE_CUBE) for _ in range(3)][::-1]
     first = service.http.get("/v1/cubes?limit=2").json()
@@ -231,7 +243,13 @@ def test_lists_are_paged_newest_first(service):
 
 
 def test_a_file_name_stays_text(service):
-    name = '../../<b>"é\r\nSet-Cookie: a=b.npy'
+    for name in ("a\0.npy", "a\r\nb", "a\x9b"):
+        refused(
+            service.http.post("/v1/cubes", content=FILES["npy"], params={"filename": name}), 422, "control"
+        )
+        refused(service.http.post("/v1/dictionaries", content=b"0", params={"name": name}), 422, "control")
+    refused(service.http.post("/v1/cubes", files={"file": ("a\x7f.npy", FILES["npy"])}), 422, "control")
+    name = '../../<b>"é; Set-Cookie: a=b.npy'
     cube = service.upload(THE_CUBE, filename=name)
     assert service.http.get(f"/v1/cubes/{cube}").json()["filename"] == name
     headers = service.http.get(f"/v1/cubes/{cube}/data").headers

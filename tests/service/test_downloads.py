@@ -81,6 +81,15 @@ def test_the_client_expands_a_result_into_its_file(service, result, tmp_path):
     close(spectralift.read(file).values(), expected[3:143, 4:134, [5, 50]])
 
 
+def test_the_client_expands_errors_by_band_as_the_service_does(service, tmp_path):
+    with Client(service.url) as client:
+        errors = client.wait(client.submit(LOW[:20, :20], PAIR, expected_error="bands")).result.expected_error
+        file = client.download(errors, tmp_path / "errors.npy")
+    expected = spectralift.Reconstruction(LOW[:20, :20], PAIR, expected_error="bands").expected_error
+    for found in (np.load(file), service.download(errors)):
+        close(found, np.asarray(expected), 1e-2)
+
+
 def test_a_large_result_is_previewed_from_its_overview(service):
     low = np.tile(LOW[:9], (1, 30, 1))
     with Client(service.url) as client:

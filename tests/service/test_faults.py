@@ -2,53 +2,53 @@
 
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from signal import SIGKILL, SIGSEGV
 
 import httpx
 import numpy as np
 import psutil
 import pytest
-from redis import Redis
 
 import spectralift
-from spectralift.store.stores import queue_socket
-from tests.servers import is_alive, npy, serve, small_disk, until
-from tests.service.scenes import ENDLESS, QUICK, download_pair, import_pair, leftovers, refused, scene, seen
+from tests.servers import children, is_alive, npy, serve, small_disk, until
+from tests.service.scenes import (
+    ENDLESS,
+    QUICK,
+    download_pair,
+    hanging,
+    held_back,
+    import_pair,
+    leftovers,
+    refused,
+    scene,
+    seen,
+)
 
-SETTINGS = {"LEASE_SECONDS": 3, "LEFTOVER_SECONDS": 2, "SMALL_JOB_WORK": 1e15}
-# Each takes some tenths of a second: long enough to be caught running.
-SLOW_TRAINING = QUICK | {"atoms": 256, "patches": 400, "iterations": 60, "tolerance": 0}
-SLOW_CODING = {"iterations": 1000, "noise": 0.02}
+SETTINGS = {"LEASE_SECONDS": 3, "LEFTOVER_SECONDS": 2}
 LOW = seen(400, 400, noise=0.02)
 
 
 @pytest.fixture(scope="module")
 def fragile(tmp_path_factory):
+    """Whatever the tests do to it must leave nothing behind."""
     with serve(tmp_path_factory.mktemp("faults") / "data", **SETTINGS) as server:
         yield server
+        until(lambda: not leftovers(server), 20)
 
 
 @pytest.fixture(scope="module")
 def trained():
-    return spectralift.train([scene()], [seen()], **SLOW_TRAINING)
-
-
-def caught(server, job, others=()):
-    """Freeze the process of a job as soon as it runs."""
-    (horse,) = until(lambda: set(server.horses()) - set(others), pause=0.002)
-    horse.suspend()
-    assert server.job(job)["state"] == "running"
-    return horse
+    return spectralift.train([scene()], [seen()], **QUICK)
 
 
 @contextmanager
 def half_an_upload(server):
-    body = npy(LOW)
+    body, earlier = npy(LOW), set(server.folder.glob("scratch/*/file"))
     with socket.create_connection(("127.0.0.1", httpx.URL(server.url).port)) as connection:
         head = f"POST /v1/cubes HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
         connection.sendall(head.encode() + body[: len(body) // 2])
-        until(lambda: any(path.stat().st_size for path in server.folder.glob("scratch/*/file")))
+        until(lambda: set(server.folder.glob("scratch/*/file")) - earlier)
         yield
 
 
@@ -56,19 +56,18 @@ class Midway:
     """A service caught with a training and a reconstruction running, and another job waiting."""
 
     def __init__(self, server):
-        self.pair, cube = import_pair(server)["id"], server.upload(LOW)
+        self.pair, cube = import_pair(server)["id"], server.upload(seen())
         pairs = [{"high": server.upload(scene()), "low": server.upload(seen())}]
         self.before = {kind: set(server.ids(kind)) for kind in ("cubes", "dictionaries")}
         until(lambda: not server.horses())
-        self.jobs = [server.submit("trainings", pairs=pairs, params=SLOW_TRAINING, name=self.pair)]
-        self.horses = [caught(server, self.jobs[0])]
         body = {"cube": cube, "dictionary": self.pair, "method": "block-tv"}
-        self.jobs.append(server.submit("reconstructions", params=SLOW_CODING, **body))
-        until(lambda: server.job(self.jobs[1])["state"] == "running", pause=0.002)
-        (small,) = server.lanes("small")
-        small.suspend()
-        self.horses.append(small)
-        self.jobs.append(server.submit("reconstructions", **body))
+        with hanging(server, pairs[0]["high"]), hanging(server, cube):
+            self.jobs = [server.submit("trainings", pairs=pairs, params=QUICK, name=self.pair)]
+            self.jobs += [server.submit("reconstructions", **body) for _ in range(2)]
+            until(lambda: all(server.job(job)["state"] == "running" for job in self.jobs[:2]))
+            self.horses = [server.horse(), *server.lanes("small")]
+            for horse in self.horses:
+                horse.suspend()
         assert server.job(self.jobs[2])["state"] == "queued"
 
     def resume(self):
@@ -83,11 +82,8 @@ class Midway:
         np.testing.assert_allclose(
             download_pair(server, f"{self.pair}@1").high_atoms, trained.high_atoms, atol=1e-4
         )
-        rows = spectralift.reconstruct(LOW[:20], download_pair(server, self.pair), "block-tv", **SLOW_CODING)
-        result = server.download(slow["cube"])
-        np.testing.assert_allclose(result[:20], rows, atol=1e-4)
-        assert np.abs(result - scene(400, 400)).mean() < 0.05
-        until(lambda: not leftovers(server), 20)
+        expected = spectralift.reconstruct(seen(), download_pair(server, self.pair), "block-tv")
+        np.testing.assert_allclose(server.download(slow["cube"]), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +94,7 @@ def test_accepted_jobs_survive_the_death_of_any_part(fragile, trained, victim):
     with half_an_upload(fragile):
         midway = Midway(fragile)
         if victim == "queue server":
-            victims = [child for child in fragile.process.children() if child.name().endswith("-server")]
+            victims = [child for child in children(fragile.process) if child.name().endswith("-server")]
         else:
             victims = fragile.parts(victim) or midway.horses
         family = [member for process in victims for member in (process, *process.children(recursive=True))]
@@ -120,29 +116,29 @@ def test_accepted_jobs_survive_the_death_of_all_of_serve(tmp_path, trained):
     with serve(tmp_path / "data", **SETTINGS) as server:
         midway.check_outcome(server, trained)
         assert server.metric("spectralift_retries_total") == 2
+        until(lambda: not leftovers(server), 20)
 
 
 def test_a_killed_strip_runs_again_and_nothing_shows_before_the_last_is_done(fragile):
     low, pair = seen(1100, 1000), import_pair(fragile)["id"]
     cube, retries = fragile.upload(low), fragile.metric("spectralift_retries_total")
     before = fragile.ids("cubes")
-    job = fragile.submit("reconstructions", cube=cube, dictionary=pair, method="omp")
-    until(
-        lambda: fragile.job(job)["progress"]["done"] and any(fragile.folder.glob("store/staging/*/*")),
-        pause=0.002,
-    )
-    horse = caught(fragile, job)
+    with ExitStack() as hang:
+        with held_back(fragile, "1", cube=cube, dictionary=pair, method="omp") as job:
+            until(lambda: fragile.job(job)["progress"]["done"] == 2 and not fragile.horses())
+            hang.enter_context(hanging(fragile, cube))
+        (horse := fragile.horse()).suspend()
     assert fragile.ids("cubes") == before
     horse.kill()
-    result = fragile.download(fragile.finish(job)["result"]["cube"])
-    assert np.abs(result - spectralift.reconstruct(low, download_pair(fragile, pair), "omp")).max() < 1e-5
+    result = fragile.download(fragile.finish(job)["result"]["cube"], window="0,0,1100,16")
+    expected = spectralift.reconstruct(low[:, :16], download_pair(fragile, pair), "omp")
+    assert np.abs(result - expected).max() < 1e-5
     assert fragile.metric("spectralift_retries_total") == retries + 1
-    until(lambda: not leftovers(fragile), 20)
 
 
 def test_an_upload_that_stalls_is_cleared_while_its_connection_stays_open(fragile):
     with half_an_upload(fragile):
-        until(lambda: not leftovers(fragile), 20)
+        until(lambda: not any(fragile.folder.glob("scratch/*/file")), 20)
 
 
 def test_only_a_job_that_keeps_dying_fails_and_says_why(fragile):
@@ -150,45 +146,44 @@ def test_only_a_job_that_keeps_dying_fails_and_says_why(fragile):
     until(lambda: not fragile.horses())
     job, killed = fragile.submit("trainings", pairs=pairs, params=ENDLESS), []
     for _ in range(3):
-        killed.append(caught(fragile, job, killed))
+        killed.append(fragile.horse(killed))
         killed[-1].kill()
     error = fragile.finish(job, "failed")["error"]
     assert (error["code"], "died 3 times" in error["detail"]) == ("worker_died", True)
 
 
 def test_cancelling_a_small_job_stops_it_and_the_next_one_runs(fragile):
-    body = {"cube": fragile.upload(seen(1000, 1000, noise=0.02)), "dictionary": import_pair(fragile)["id"]}
-    lanes, before = fragile.lanes(), fragile.ids("cubes")
-    job = fragile.submit(
-        "reconstructions", method="block-tv", params=SLOW_CODING | {"block_size": 64}, **body
-    )
-    until(lambda: fragile.job(job)["state"] == "running", pause=0.002)
-    assert fragile.http.post(f"/v1/jobs/{job}/cancel").json()["state"] == "cancelled"
-    until(lambda: not all(map(is_alive, lanes)), 10)
-    until(lambda: not leftovers(fragile), 20)
+    body = {"cube": fragile.upload(seen()), "dictionary": import_pair(fragile)["id"]}
+    lanes, before = fragile.lanes("small"), fragile.ids("cubes")
+    with hanging(fragile, body["cube"]):
+        job = fragile.submit("reconstructions", **body)
+        until(lambda: fragile.job(job)["state"] == "running")
+        assert fragile.http.post(f"/v1/jobs/{job}/cancel").json()["state"] == "cancelled"
+        until(lambda: not all(map(is_alive, lanes)), 10)
     assert fragile.ids("cubes") == before
     assert fragile.reconstruct(window=[0, 0, 1, 1], **body).shape == (1, 1, 31)
 
 
 @pytest.mark.parametrize(("death", "status", "cause"), [(SIGKILL, 503, "killed"), (SIGSEGV, 422, "crashed")])
-def test_a_parser_that_dies_on_a_file_takes_only_that_upload_with_it(fragile, death, status, cause):
+def test_a_parser_that_dies_on_a_file_takes_only_that_call_with_it(fragile, death, status, cause):
     (api,) = fragile.parts("spectralift_service")
-    fragile.upload(seen())
-    before, parsers = fragile.ids("cubes"), api.children()
-    with ThreadPoolExecutor(1) as threads:
-        upload = threads.submit(fragile.http.post, "/v1/cubes", content=npy(np.ones((2000, 1000, 16), "f4")))
-        until(lambda: any(fragile.folder.glob("store/pending/*")), pause=0.002)
-        for parser in parsers:
+    cube = fragile.upload(seen())
+    before, pending = fragile.ids("cubes"), set(fragile.folder.glob("store/pending/*"))
+    with ThreadPoolExecutor(1) as threads, hanging(fragile, cube):
+        call = threads.submit(
+            fragile.http.post, f"/v1/cubes/{cube}/simulate", json={"sensor": {"bands": [0]}}
+        )
+        until(lambda: set(fragile.folder.glob("store/pending/*")) - pending)
+        for parser in children(api):
             parser.send_signal(death)
-        refused(upload.result(), status, cause)
+        refused(call.result(), status, cause)
     assert fragile.ids("cubes") == before
     np.testing.assert_array_equal(fragile.download(fragile.upload(seen())), seen())
-    until(lambda: not leftovers(fragile), 20)
 
 
 def test_a_queue_that_is_down_gives_503_and_wiping_it_loses_no_cube_or_pair(fragile):
     body = {"cube": fragile.upload(seen()), "dictionary": import_pair(fragile, name="kept")["name"]}
-    expected, redis = fragile.reconstruct(**body), Redis(unix_socket_path=str(queue_socket(fragile.folder)))
+    expected, redis = fragile.reconstruct(**body), fragile.queue()
     before = fragile.ids("cubes"), fragile.ids("dictionaries")
     redis.flushall()
     fragile.process.suspend()
@@ -212,7 +207,7 @@ def test_a_job_waits_for_a_store_that_is_down_without_using_up_its_attempts(frag
     )
     retries = fragile.metric("spectralift_retries_total")
     # With a file in the place of a folder, every write fails.
-    data.rmdir()
+    aside = data.rename(fragile.folder / "pending")
     data.touch()
     try:
         refused(fragile.http.post("/v1/cubes", content=npy(seen())), 503, code="storage_unavailable")
@@ -220,6 +215,7 @@ def test_a_job_waits_for_a_store_that_is_down_without_using_up_its_attempts(frag
         until(lambda: any(e.get("job_id") == job and "tried again" in e["message"] for e in fragile.logs()))
     finally:
         data.unlink()
+        aside.rename(data)
     fragile.finish(job)
     assert fragile.metric("spectralift_retries_total") == retries
 

@@ -7,17 +7,26 @@ import socket
 import socketserver
 import subprocess
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
-import numpy as np
+import psutil
 import pytest
 
 from spectralift.serving.queue_server import server_command
 from spectralift.store.stores import queue_socket
 from tests.servers import environment, is_alive, npy, program, serve, spectralift, until
-from tests.service.scenes import ENDLESS, QUICK, hanging, import_pair, leftovers, refused, scene, seen
+from tests.service.scenes import (
+    QUICK,
+    hanging,
+    held_back,
+    import_pair,
+    leftovers,
+    refused,
+    scene,
+    seen,
+)
 
-SETTINGS = {"LEASE_SECONDS": 3, "STALL_SECONDS": 4, "LEFTOVER_SECONDS": 1, "SMALL_JOB_BYTES": 1 << 20}
+SETTINGS = {"LEASE_SECONDS": 3, "STALL_SECONDS": 3, "LEFTOVER_SECONDS": 1, "SMALL_JOB_BYTES": 1 << 20}
 
 
 @pytest.fixture(scope="module")
@@ -27,29 +36,24 @@ def server(tmp_path_factory):
         yield started
 
 
-def test_tasks_that_stop_computing_are_started_again_in_both_lanes(server):
-    retries, cubes = (
-        server.metric("spectralift_retries_total"),
-        [server.upload(seen()), server.upload(seen(100, 100))],
-    )
+def test_tasks_that_stop_computing_or_are_stopped_are_started_again_in_every_lane(server):
+    until(lambda: not server.horses())
+    retries = server.metric("spectralift_retries_total")
+    cubes = [server.upload(seen()), server.upload(seen(100, 100))]
+    pairs = [{"high": server.upload(scene()), "low": server.upload(seen())}]
+    with hanging(server, pairs[0]["high"]):
+        jobs = {server.submit("trainings", pairs=pairs, params=QUICK)}
+        server.horse().suspend()
     with hanging(server, cubes[0]), hanging(server, cubes[1]):
-        jobs = {server.submit("reconstructions", cube=cube, dictionary="bare") for cube in cubes}
+        jobs |= {server.submit("reconstructions", cube=cube, dictionary="bare") for cube in cubes}
         until(
             lambda: jobs <= {entry.get("job_id") for entry in server.logs() if "frozen" in entry["message"]}
         )
+    with server.frozen(*server.lanes(), *server.horses()):  # which frees an attempt that began meanwhile
+        pass
     for job in jobs:
-        assert np.isfinite(server.download(server.finish(job)["result"]["cube"])).all()
-    assert server.metric("spectralift_retries_total") >= retries + 2
-
-
-def test_a_stopped_training_is_started_again(server):
-    until(lambda: not server.horses())
-    pairs = [{"high": server.upload(scene()), "low": server.upload(seen())}]
-    job = server.submit("trainings", pairs=pairs, params=ENDLESS)
-    (horse,) = until(server.horses)
-    horse.suspend()
-    until(lambda: not is_alive(horse) and server.horses(), 30)
-    assert server.http.post(f"/v1/jobs/{job}/cancel").json()["state"] == "cancelled"
+        server.finish(job)
+    assert server.metric("spectralift_retries_total") >= retries + 3
 
 
 @pytest.mark.parametrize("role", ["small", "large"])
@@ -69,16 +73,19 @@ def test_a_stopped_lane_shows_in_readyz_and_is_replaced(server, role):
 
 
 def test_a_worker_that_resumes_after_a_cancel_leaves_no_strips(server):
-    until(lambda: not server.horses())
-    body = {"cube": server.upload(seen(600, 600, noise=0.02)), "dictionary": "bare", "method": "block-tv"}
-    job = server.submit("reconstructions", params={"iterations": 1000, "noise": 0.02}, **body)
-    until(lambda: server.job(job)["progress"]["stage"] == "strips" and server.horses(), pause=0.002)
-    with server.frozen(*server.parts("spectralift_worker"), *server.lanes()):
-        horse = server.horses()[0]
-        with server.frozen(horse):
-            assert server.http.post(f"/v1/jobs/{job}/cancel").json()["state"] == "cancelled"
-            until(lambda: not leftovers(server))
-        until(lambda: not is_alive(horse))
+    cube = server.upload(seen(100, 100))
+    with ExitStack() as hang:
+        with held_back(server, "0", cube=cube, dictionary="bare") as job:
+            until(lambda: server.job(job)["progress"]["stage"] == "strips" and not server.horses())
+            hang.enter_context(hanging(server, cube))
+        horse = server.horse()
+        until(lambda: horse.status() == psutil.STATUS_SLEEPING and not horse.cpu_percent(0.1))
+        with server.frozen(*server.worker_family()):
+            with server.frozen(horse):
+                hang.close()
+                assert server.http.post(f"/v1/jobs/{job}/cancel").json()["state"] == "cancelled"
+                until(lambda: not leftovers(server))
+            until(lambda: not is_alive(horse))
     until(lambda: not leftovers(server), 20)
 
 
@@ -86,7 +93,7 @@ def test_a_worker_that_resumes_after_a_cancel_leaves_no_strips(server):
 def test_a_store_whose_folder_vanishes_gives_503_and_jobs_wait(server, mount_point_stays):
     store, cube = server.folder / "store", server.upload(seen(100, 100))
     server.wait_until_ready()
-    with server.frozen(*server.parts("spectralift_worker"), *server.lanes()):
+    with server.frozen(*server.worker_family()):
         job = server.submit("reconstructions", cube=cube, dictionary="bare")
         away = store.rename(server.folder / "away")
         if mount_point_stays:
@@ -104,15 +111,19 @@ def test_a_store_whose_folder_vanishes_gives_503_and_jobs_wait(server, mount_poi
 
 
 def test_a_training_that_ends_while_the_store_is_away_is_kept(server):
-    store, pairs = server.folder / "store", [{"high": server.upload(scene()), "low": server.upload(seen())}]
-    params = QUICK | {"atoms": 256, "patches": 400, "iterations": 100, "tolerance": 0}
-    job = server.submit("trainings", pairs=pairs, params=params)
-    until(lambda: server.job(job)["progress"]["stage"] == "dictionary", pause=0.002)
-    away = store.rename(server.folder / "away")
+    staging, pairs = (
+        server.folder / "store/staging",
+        [{"high": server.upload(scene()), "low": server.upload(seen())}],
+    )
+    # With a file in the place of this folder, the store can be read but not written.
+    away = staging.rename(server.folder / "away")
+    staging.touch()
     try:
+        job = server.submit("trainings", pairs=pairs, params=QUICK)
         until(lambda: any("waits for the store" in entry["message"] for entry in server.logs()))
     finally:
-        away.rename(store)
+        staging.unlink()
+        away.rename(staging)
     assert server.steps(job) == ["train"]
     assert not [e for e in server.logs() if e.get("job_id") == job and "tried again" in e["message"]]
 
@@ -143,7 +154,7 @@ def test_an_old_redis_at_the_url_is_refused_in_plain_words(server, tmp_path):
                     self.request.sendall(re.sub(rb"redis_version:\d\.\d", b"redis_version:6.0", answer))
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Disguise) as old:
-        threading.Thread(target=old.serve_forever, daemon=True).start()
+        threading.Thread(target=old.serve_forever, args=(0.05,), daemon=True).start()
         env = environment(REDIS_URL=f"redis://127.0.0.1:{old.server_address[1]}", DATA_DIR=tmp_path, PORT=0)
         for command in ("serve", "worker"):
             run = subprocess.run(spectralift(command), env=env, capture_output=True, text=True, timeout=60)

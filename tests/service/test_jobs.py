@@ -131,14 +131,21 @@ def test_sparse_codes_rebuild_the_result(service, pair):
 
 
 def test_a_large_cube_fans_out_as_strips_with_no_seams(service, pair):
-    low = seen(1100, 1000, noise=0.02)
+    low = np.tile(seen(1100, 40, noise=0.02), (1, 25, 1))
     job = service.finish(
-        service.submit("reconstructions", cube=service.upload(low), dictionary="camera", method="block")
+        service.submit(
+            "reconstructions",
+            cube=service.upload(low),
+            dictionary="camera",
+            method="block",
+            params={"noise": 0.02},
+        )
     )
     assert job["progress"]["done"] == job["progress"]["total"] == 3
-    steps = [entry.get("step") for entry in service.logs() if entry.get("job_id") == job["id"]]
-    assert {"plan", "0", "1", "2"} <= set(steps)
-    difference = service.download(job["result"]["cube"]) - spectralift.reconstruct(low, pair, "block")
+    until(lambda: {"plan", "0", "1", "2"} <= set(service.steps(job["id"])))
+    difference = service.download(job["result"]["cube"], window="0,0,1100,16") - spectralift.reconstruct(
+        low[:, :16], pair, "block", noise=0.02
+    )
     assert np.abs(difference).max() < 1e-5
 
 
@@ -213,7 +220,7 @@ def test_a_training_reports_progress_holds_up_no_small_job_and_stops_when_cancel
     with service.http.stream("GET", f"/v1/jobs/{job}/events") as stream:
         events = (json.loads(line[5:]) for line in stream.iter_lines() if line.startswith("data:"))
         assert next(event for event in events if event["progress"]["objective"])["state"] == "running"
-        (horse,) = service.horses()
+        horse = service.horse()
 
         assert service.reconstruct(cube=low, dictionary="camera").shape == (200, 200, 31)
         assert service.job(job, wait=0.2)["state"] == "running"

@@ -5,14 +5,12 @@ import subprocess
 import unicodedata
 
 import pytest
-from redis import Redis
 
 from spectralift.client import Client, ServiceError
 from spectralift.store.cubes import Cubes
 from spectralift.store.index import CubeQuery
 from spectralift.store.objects import Folder
 from spectralift.store.records import name_from_file, new_id
-from spectralift.store.stores import queue_socket
 from tests.servers import npy, spectralift
 from tests.service.scenes import ENDLESS, QUICK, THE_CUBE, import_pair, refused, scene, seen
 
@@ -94,12 +92,12 @@ def test_a_misspelt_query_parameter_is_refused(service, path):
 
 
 def test_a_truncated_record_is_listed_as_damaged_and_can_be_deleted(service):
-    cube, pair = service.upload(seen()), import_pair(service)["id"]
+    cube, pair = service.upload(seen()), import_pair(service, name="to be damaged")["id"]
     job = service.finish(service.submit("reconstructions", cube=cube, dictionary=pair))["id"]
     for path in service.folder.glob("store/records/*/default/*"):
         if path.stem in (cube, pair):
             path.write_bytes(path.read_bytes()[:40])
-    with Redis(unix_socket_path=str(queue_socket(service.folder))) as redis:
+    with service.queue() as redis:
         redis.set(f"spectralift:job:{job}", '{"id": "')
     for resource, id in (("cubes", cube), ("dictionaries", pair), ("jobs", job)):
         assert id not in service.ids(resource)

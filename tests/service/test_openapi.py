@@ -36,6 +36,18 @@ def test_every_reference_resolves_and_every_error_is_a_problem(service):
     refused(service.http.put("/v1/cubes"), 405)
 
 
+def test_every_answer_has_a_schema_and_json_comes_first_as_client_generators_need(service):
+    paths = service.http.get("/openapi.json").json()["paths"]
+    answers = [
+        answer for path in paths.values() for call in path.values() for answer in call["responses"].values()
+    ]
+    for content in (answer["content"] for answer in answers if "content" in answer):
+        assert all(body["schema"] or kind == "text/event-stream" for kind, body in content.items())
+        assert "application/json" not in list(content)[1:]
+    statistics = paths["/v1/cubes/{id}/statistics"]["get"]["responses"]["200"]["content"]
+    assert statistics["application/json"]["schema"]["$ref"].endswith("/Statistics")
+
+
 def test_schemathesis_finds_no_server_error_and_no_schema_mismatch(service, pair, tmp_path):
     cube = service.upload(scene(), wavelengths=WAVELENGTHS)
     body = {"dictionary": "camera", "method": "omp", "codes": True, "reference": cube}

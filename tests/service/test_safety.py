@@ -3,9 +3,11 @@
 import socket
 import stat
 import subprocess
+from contextlib import suppress
 
 import httpx
 import numpy as np
+import psutil
 import pytest
 
 from spectralift.errors import InvalidInput
@@ -19,7 +21,7 @@ KEYS = "ann:first-secret,ann:second-secret,third-secret"
 
 
 @pytest.fixture(scope="module")
-def keyed(tmp_path_factory):
+def keyed(tmp_path_factory, site):
     """With no worker, so that jobs stay in the queue."""
     limits = {
         "UPLOAD_BYTES": LIMIT,
@@ -29,7 +31,10 @@ def keyed(tmp_path_factory):
         "ITERATIONS": 30,
         "QUEUED_JOBS": 2,
     }
-    settings = {f"MAX_{name}": limit for name, limit in limits.items()}
+    settings = {f"MAX_{name}": limit for name, limit in limits.items()} | {
+        "ALLOWED_URLS": site.url,
+        "ALLOWED_ORIGINS": site.url,
+    }
     with serve(tmp_path_factory.mktemp("keyed") / "data", WORKERS=0, API_KEYS=KEYS, **settings) as server:
         yield server
 
@@ -58,14 +63,10 @@ def test_a_keyless_service_refuses_foreign_sites(service, headers, status):
 
 
 def test_a_keyless_service_listens_on_loopback_alone(service):
-    family = service.process.children(recursive=True)
-    listening = [
-        c.laddr.ip
-        for child in family
-        if child.is_running()
-        for c in child.net_connections()
-        if c.status == "LISTEN"
-    ]
+    listening = []
+    for child in service.process.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            listening += [each.laddr.ip for each in child.net_connections() if each.status == "LISTEN"]
     assert listening == ["127.0.0.1"]
 
 
@@ -99,6 +100,7 @@ def test_owners_see_only_their_own_under_any_of_their_keys(keyed):
         404,
     )
     refused(other.http.post("/v1/trainings", json={"cubes": [cube], "sensor": {"bands": [0]}}), 404)
+    assert len({api.http.get("/v1/webhook-secret").text for api in (keyed, same, other)}) == 2
     shared = {"content": npy(THE_CUBE), "headers": {"Idempotency-Key": "1"}}
     assert len({api.http.post("/v1/cubes", **shared).json()["id"] for api in (keyed, same, other)}) == 2
     assert same.http.post(f"/v1/jobs/{job}/cancel").json()["state"] == "cancelled"
@@ -125,6 +127,22 @@ def test_one_byte_over_the_limit_is_refused_when_sent_chunked(keyed):
     refused(keyed.http.post("/v1/cubes", content=iter([bytes(LIMIT)])), 422)
     assert keyed.ids("cubes") == before
     until(lambda: not any((keyed.folder / "scratch").iterdir()), 5)
+
+
+def test_a_file_at_an_address_has_an_uploads_limit_whether_or_not_its_size_is_told(keyed, site):
+    for path in ("/large", "/plain/large"):
+        refused(keyed.http.post("/v1/cubes", json={"url": site.put(path, bytes(LIMIT + 1))}), 413, "300,000")
+
+
+def test_an_allowed_origin_needs_no_key_to_ask_and_can_read_a_refusal(keyed, site):
+    stranger, origin = Api(keyed.url).http, {"Origin": site.url}
+    asking = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization"}
+    answers = (
+        stranger.options("/v1/cubes", headers=origin | asking),
+        stranger.get("/v1/cubes", headers=origin),
+    )
+    told = [(answer.status_code, answer.headers["access-control-allow-origin"]) for answer in answers]
+    assert told == [(200, site.url), (401, site.url)]
 
 
 def test_each_stated_limit_is_named_when_it_is_passed(keyed):

@@ -1,22 +1,21 @@
 """`spectralift serve` itself: starting, stopping, and where it runs from."""
 
 import os
-import shutil
 import socket
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
+from standardwebhooks import Webhook
 
-from spectralift import reconstruct
-from tests.servers import environment, is_alive, npy, serve, spectralift, until
+from tests.servers import children, environment, is_alive, npy, serve, spectralift, until
 from tests.service.scenes import (
     ENDLESS,
     QUICK,
     THE_CUBE,
     WAVELENGTHS,
-    download_pair,
     import_pair,
     refused,
     scene,
@@ -55,12 +54,21 @@ def test_the_api_process_loads_no_kernel_and_no_file_parser(service, pair):
     assert not [name for name in ("llvmlite", "rasterio", "h5py") if name in libraries]
 
 
-def test_a_restart_keeps_everything_and_compiles_nothing(tmp_path, service):
-    with serve(tmp_path / "data", WORKERS=0) as server:
+def test_a_restart_keeps_everything_and_compiles_nothing(tmp_path, service, site):
+    site.answers["/restart"] = [500] * 100
+    with serve(tmp_path / "data", WORKERS=0, ALLOWED_URLS=site.url) as server:
         pair, cube = import_pair(server, name="kept"), server.upload(seen())
         waiting = server.submit("reconstructions", cube=cube, dictionary="kept")
+        cancelled = server.submit(
+            "reconstructions", cube=cube, dictionary="kept", webhook=f"{site.url}/restart"
+        )
+        server.http.post(f"/v1/jobs/{cancelled}/cancel")
+        webhook = Webhook(server.http.get("/v1/webhook-secret").json()["secret"])
+        until(lambda: site.calls["/restart"])
+    site.answers["/restart"], site.calls["/restart"] = [], []
 
-    with serve(tmp_path / "data", env={"NUMBA_DEBUG_CACHE": "1", "PYTHONUNBUFFERED": "1"}) as server:
+    env = {"NUMBA_DEBUG_CACHE": "1", "PYTHONUNBUFFERED": "1"}
+    with serve(tmp_path / "data", env=env, ALLOWED_URLS=site.url) as server:
         start = server.log.read_text()
         assert "[cache] data loaded" in start
         assert "[cache] data saved" not in start
@@ -74,6 +82,7 @@ def test_a_restart_keeps_everything_and_compiles_nothing(tmp_path, service):
                 server.reconstruct(cube=source, dictionary=trained, method=method, **extras)
         assert "[cache]" not in server.log.read_text().removeprefix(start)
 
+        assert webhook.verify(*until(lambda: site.calls["/restart"])[0])["type"] == "job.cancelled"
         running = server.submit("trainings", pairs=[{"high": cube, "low": cube}], params=ENDLESS)
         until(lambda: server.job(running)["progress"]["stage"] != "queued")
         family = server.process.children(recursive=True)
@@ -85,68 +94,42 @@ def test_a_restart_keeps_everything_and_compiles_nothing(tmp_path, service):
         assert server.metric('spectralift_queue_depth{lane="training"}') == 1
 
 
-def test_it_fetches_a_queue_server_and_copes_with_a_deep_folder(tmp_path):
-    folder = tmp_path / ("deep 100% #1 " * 8) / ("folder" * 20)
+def test_it_runs_from_an_installed_wheel_fetches_a_queue_server_and_copes_with_a_deep_folder(tmp_path):
+    root, site = Path(__file__).parents[2], tmp_path / "site"
+    install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-compile"]
+    subprocess.run([*install, "--target", site, root], check=True)
+    assert (site / "spectralift_worker" / "__main__.py").exists()
+    page = site / "spectralift_service" / "web" / "index.html"
+    page.write_text(page.read_text() + "<!-- installed -->")
     path = [part for part in os.get_exec_path() if not any(Path(part).glob("[rv]*-server"))]
-    env = {"PATH": os.pathsep.join(path), "XDG_CACHE_HOME": str(tmp_path / "cache")}
-    with serve(folder, env=env, WORKERS=0) as server:
+    env = {"PYTHONPATH": str(site), "PATH": os.pathsep.join(path), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    with serve(tmp_path / ("deep 100% #1 " * 8) / ("folder" * 20), env=env, WORKERS=0) as server:
+        assert server.http.get("/").text.endswith("<!-- installed -->")
+        np.testing.assert_array_equal(server.download(server.upload(THE_CUBE), bands="0,1,2,3"), THE_CUBE)
         assert server.ids("jobs") == []
         assert any(child.exe().startswith(str(tmp_path / "cache")) for child in server.process.children())
 
 
-def test_it_runs_from_an_installed_wheel(tmp_path):
-    root, site = Path(__file__).parents[2], tmp_path / "site"
-    subprocess.run(
-        [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, root], check=True
-    )
-    assert (site / "spectralift_worker" / "__main__.py").exists()
-    page = site / "spectralift_service" / "web" / "index.html"
-    page.write_text(page.read_text() + "<!-- installed -->")
-    with serve(tmp_path / "data", env={"PYTHONPATH": str(site)}, WORKERS=0) as server:
-        assert server.http.get("/").text.endswith("<!-- installed -->")
-        np.testing.assert_array_equal(server.download(server.upload(THE_CUBE), bands="0,1,2,3"), THE_CUBE)
+@pytest.fixture(scope="module")
+def impatient(tmp_path_factory):
+    limits = {"PARSERS": 1, "PARSER_SECONDS": 2, "RETENTION_DAYS": 2 / 86400, "LEFTOVER_SECONDS": 1}
+    with serve(tmp_path_factory.mktemp("impatient") / "data", WORKERS=0, **limits) as server:
+        yield server
 
 
-def test_a_parser_that_hangs_is_replaced(tmp_path):
-    with serve(tmp_path / "data", WORKERS=0, PARSERS=1, PARSER_SECONDS=2) as server:
-        server.upload(THE_CUBE)
-        (parser,) = server.parts("spectralift_service")[0].children()
-        parser.suspend()
-        refused(server.http.post("/v1/cubes", content=npy(THE_CUBE)), 422, "2 s")
-        np.testing.assert_array_equal(server.download(server.upload(THE_CUBE)), THE_CUBE)
-        assert not is_alive(parser)
+def test_a_parser_that_hangs_is_replaced(impatient):
+    impatient.upload(THE_CUBE)
+    (parser,) = children(*impatient.parts("spectralift_service"))
+    parser.suspend()
+    refused(impatient.http.post("/v1/cubes", content=npy(THE_CUBE)), 422, "2 s")
+    np.testing.assert_array_equal(impatient.download(impatient.upload(THE_CUBE)), THE_CUBE)
+    assert not is_alive(parser)
 
 
-def test_a_retention_expires_cubes_and_ended_jobs_but_not_pairs_or_what_jobs_need(tmp_path):
-    with serve(tmp_path / "data", WORKERS=0, RETENTION_DAYS=2 / 86400, LEFTOVER_SECONDS=0.5) as server:
-        pair, needed = import_pair(server)["id"], server.upload(seen())
-        waiting, ended = (server.submit("reconstructions", cube=needed, dictionary=pair) for _ in range(2))
-        server.http.post(f"/v1/jobs/{ended}/cancel")
-        spare = server.upload(THE_CUBE)
-        assert spare in server.ids("cubes")
-        until(lambda: server.ids("cubes") == [needed] and server.ids("jobs") == [waiting], 20)
-        assert server.ids("dictionaries") == [pair]
-
-
-def test_a_folder_of_format_version_1_opens(tmp_path):
-    """Never write this folder anew: it stands for what users have stored."""
-    shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "data")
-    with serve(tmp_path / "data", WORKERS=0) as server:
-        *reconstructions, training = map(server.job, server.ids("jobs"))
-        record = server.http.get("/v1/dictionaries/camera@1").json()
-        assert (record["id"], record["high"]["wavelengths"]) == (
-            training["result"]["dictionary"],
-            WAVELENGTHS,
-        )
-        assert import_pair(server, name="camera")["version"] == 2
-        pair = download_pair(server, "camera@1")
-        noisy, clean = (
-            (server.download(job["request"]["cube"], dtype="float32"), server.download(job["result"]["cube"]))
-            for job in reconstructions
-        )
-    np.testing.assert_allclose(clean[0][6:], seen(10, 12, seed=9)[6:] ** 2, atol=1e-4)
-    assert np.argwhere(np.isnan(clean[1]).any(axis=2)).tolist() == [[1, 2], [4, 5]]
-    # What the networks take as input is part of the format too.
-    assert pair.record.clean.weight * pair.record.noisy.weight > 0
-    for low, result in (clean, noisy):
-        np.testing.assert_allclose(reconstruct(low, pair), result, atol=1e-4)
+def test_a_retention_expires_cubes_and_ended_jobs_but_not_pairs_or_what_jobs_need(impatient):
+    pair, needed = import_pair(impatient)["id"], impatient.upload(seen())
+    waiting, ended = (impatient.submit("reconstructions", cube=needed, dictionary=pair) for _ in range(2))
+    impatient.http.post(f"/v1/jobs/{ended}/cancel")
+    assert impatient.upload(THE_CUBE) in impatient.ids("cubes")
+    until(lambda: impatient.ids("cubes") == [needed] and impatient.ids("jobs") == [waiting], 20)
+    assert impatient.ids("dictionaries") == [pair]

@@ -1,23 +1,28 @@
 """One owner must not block the others, even on one worker."""
 
+import io
 import socket
 import time
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import httpx
 import numpy as np
 import pytest
 
-from tests.servers import Api, is_alive, npy, serve, small_disk, until
+from tests.servers import Api, children, is_alive, npy, serve, small_disk, until
 from tests.service.scenes import ENDLESS, QUICK, THE_CUBE, hanging, import_pair, refused, scene, seen, train
 
 KEYS = "ann:ann-key,bob:bob-key"
+QUOTA = 28_000_000
 HEAVY = {"method": "omp", "params": {"sparsity": 32, "tolerance": 0}}
 
 
 @pytest.fixture(scope="module")
 def ann(tmp_path_factory):
-    settings = {"API_KEYS": KEYS, "SMALL_JOB_BYTES": 1 << 20, "SMALL_JOB_WORK": 1e9, "MAX_QUEUED_JOBS": 60}
+    settings = {"API_KEYS": f"{KEYS},cyd:cyd-key", "MAX_QUEUED_JOBS": 90, "MAX_OWNER_BYTES": QUOTA}
+    settings |= {"SMALL_JOB_BYTES": 1 << 20, "SMALL_JOB_WORK": 1e9}
     with serve(tmp_path_factory.mktemp("sharing") / "data", **settings) as server:
         yield server
 
@@ -49,7 +54,7 @@ def test_a_long_training_holds_up_no_reconstruction_and_no_other_owners_training
 
 def test_a_job_of_few_bytes_and_much_work_stays_out_of_the_small_lane(ann, bob):
     random = np.random.default_rng(0)
-    pair = import_pair(ann, random.normal(size=(128, 8192)))["id"]
+    pair = import_pair(ann, random.normal(size=(128, 2048)))["id"]
     body = {"cube": ann.upload(random.normal(size=(45, 45, 32))), "dictionary": pair}
     heavy = ann.submit("reconstructions", **HEAVY, **body)
     light = ann.submit("reconstructions", method="linear", **body)
@@ -57,9 +62,9 @@ def test_a_job_of_few_bytes_and_much_work_stays_out_of_the_small_lane(ann, bob):
     assert ann.steps(light) == ["whole"]
 
 
-def test_owners_take_turns_and_neither_can_fill_the_queue(ann, bob):
+def test_one_owners_backlog_delays_no_other_and_neither_can_fill_the_queue(ann, bob):
     bodies = [{"cube": api.upload(seen()), "dictionary": import_pair(api)["id"]} for api in (ann, bob)]
-    with ann.frozen(*ann.parts("spectralift_worker"), *ann.lanes()):
+    with ann.frozen(*ann.worker_family()):
         greedy = [ann.submit("reconstructions", **bodies[0]) for _ in range(30)]
         response = ann.http.post("/v1/reconstructions", json=bodies[0])
         refused(response, 429, "30 jobs", code="owner_queue_full")
@@ -69,7 +74,31 @@ def test_owners_take_turns_and_neither_can_fill_the_queue(ann, bob):
             {"used": 1, "limit": 30},
         ]
     started = bob.finish(polite)["timings"]["started"]
-    assert started < ann.finish(greedy[5])["timings"]["started"]
+    assert started < ann.finish(greedy[-1])["timings"]["started"]
+
+
+def test_an_owner_with_nothing_queued_and_no_jobs_is_forgotten(ann, bob):
+    bob.reconstruct(cube=bob.upload(seen()), dictionary=import_pair(bob)["id"])
+    for job in bob.ids("jobs"):
+        bob.http.delete(f"/v1/jobs/{job}")
+    with ann.queue() as redis:
+        until(lambda: not redis.keys("spectralift:waiting:*"))
+        assert not redis.sismember("spectralift:owners", "bob")
+
+
+def test_simultaneous_uploads_and_what_they_unpack_keep_to_the_quota(ann, bob):
+    np.savez_compressed(packed := io.BytesIO(), cube=np.zeros((1000, 1000, 2), "f4"))
+    cyd = Api(ann.url, "cyd-key")
+    with cyd.http, ThreadPoolExecutor(6) as threads:
+        answers = threads.map(lambda _: cyd.http.post("/v1/cubes", content=packed.getvalue()), range(6))
+        stored = [answer.status_code for answer in answers].count(201)
+        assert 1 <= stored <= 3
+        assert cyd.http.get("/v1/me").json()["bytes"] == {"used": stored * 8_000_000, "limit": QUOTA}
+        # It would store two bytes, but unpack more than the quota.
+        with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("a.npy", npy(np.ones((4000, 4000, 2), "u1")))
+        response = cyd.http.post("/v1/cubes?window=0,0,1,1", content=packed.getvalue())
+        refused(response, 507, code="owner_storage_full")
 
 
 def test_one_owners_requests_leave_parsers_for_others_and_stop_when_they_are_dropped(ann, bob):
@@ -86,7 +115,7 @@ def test_one_owners_requests_leave_parsers_for_others_and_stop_when_they_are_dro
             # Each request has a folder, and so has each parser that works.
             until(lambda: len(list(ann.folder.glob("scratch/*"))) == 12 + 2)
             bob.upload(THE_CUBE)
-            parsers = api.children()
+            parsers = children(api)
         until(lambda: [entry["status"] for entry in ann.logs() if entry.get("path") in paths] == [499] * 13)
         until(lambda: not any(ann.folder.glob("scratch/*")))
         ann.upload(THE_CUBE)

@@ -1,5 +1,6 @@
 """What earlier releases stored or left unfinished."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -7,25 +8,44 @@ import numpy as np
 
 from spectralift import reconstruct
 from tests.servers import serve, until
-from tests.service.scenes import download_pair, leftovers
+from tests.service.scenes import WAVELENGTHS, download_pair, import_pair, leftovers, seen
 
 
-def test_waiting_and_half_done_jobs_of_format_version_1_are_finished(tmp_path):
+def test_a_folder_of_format_version_1_opens_and_its_unfinished_jobs_ask_to_be_submitted_again(tmp_path):
     """Never write these folders anew. The second holds what unfinished jobs added to the first."""
     for name in ("format-1", "format-1-unfinished"):
         shutil.copytree(Path(__file__).with_name(name), tmp_path / "data", dirs_exist_ok=True)
-    with serve(tmp_path / "data", LEFTOVER_SECONDS=1) as server:
-        training, waiting, half_done = map(server.finish, server.ids("jobs")[:3])
-        assert server.http.get("/v1/dictionaries/camera@2").json()["job"] == training["id"]
-        low, pair = (
-            server.download(waiting["request"]["cube"], dtype="float32"),
-            download_pair(server, "camera@1"),
+    with serve(tmp_path / "data", WORKERS=0, LEFTOVER_SECONDS=1) as server:
+        ids = server.ids("jobs")
+        assert all("Submit it again" in server.finish(id, "failed")["error"]["detail"] for id in ids[:3])
+        assert server.metric("spectralift_jobs_active") == 0
+        *reconstructions, training = map(server.job, ids[3:])
+        record = server.http.get("/v1/dictionaries/camera@1").json()
+        assert (record["id"], record["high"]["wavelengths"]) == (
+            training["result"]["dictionary"],
+            WAVELENGTHS,
         )
-        part, whole = (server.download(job["result"]["cube"]) for job in (waiting, half_done))
-        np.testing.assert_allclose(part, reconstruct(low, pair, "omp")[6:9, 2:6][..., [0, 5]], atol=1e-4)
-        np.testing.assert_allclose(whole, reconstruct(low, pair, "linear"), atol=1e-4)
-        assert server.http.get("/v1/me").json()["jobs"]["used"] == 0
+        assert import_pair(server, name="camera")["version"] == 2
+        pair = download_pair(server, "camera@1")
+        noisy, clean = (
+            (server.download(job["request"]["cube"], dtype="float32"), server.download(job["result"]["cube"]))
+            for job in reconstructions
+        )
         until(lambda: not leftovers(server), 20)
+    np.testing.assert_allclose(clean[0][6:], seen(10, 12, seed=9)[6:] ** 2, atol=1e-4)
+    assert np.argwhere(np.isnan(clean[1]).any(axis=2)).tolist() == [[1, 2], [4, 5]]
+    # What the networks take as input is part of the format too.
+    for low, result in (clean, noisy):
+        np.testing.assert_allclose(reconstruct(low, pair), result, atol=1e-4)
+
+
+def test_a_job_whose_work_an_earlier_release_wrote_differently_asks_to_be_submitted_again(service, pair):
+    with service.frozen(*service.worker_family()), service.queue() as redis:
+        job = service.submit("reconstructions", cube=service.upload(seen()), dictionary="camera")
+        key = f"spectralift:job:{job}"
+        redis.set(key, json.dumps(json.loads(redis.get(key)) | {"format_version": 1}))
+        redis.hset(f"{key}:notes", "work", '{"reference": null}')
+    assert "Submit it again" in service.finish(job, "failed")["error"]["detail"]
 
 
 def test_a_store_of_format_version_2_opens(tmp_path):

@@ -94,3 +94,17 @@ def test_ids_cannot_reach_other_paths_and_a_later_format_is_named(tmp_path):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 4}))
     with pytest.raises(Conflict, match="later release"):
         cubes.get("ann", id)
+
+
+def test_lists_do_not_rely_on_the_order_of_a_listing(tmp_path):
+    class Backwards:
+        def __getattr__(self, name):
+            return getattr(LocalStore(tmp_path), name)
+
+        def list(self, prefix, **options):
+            listing = LocalStore(tmp_path).list(prefix, **options).collect()
+            return [sorted(listing, key=lambda entry: entry["path"], reverse=True)]
+
+    ids = [Cubes(Folder(tmp_path)).add("ann", new_id(), Cube.from_array(THE_CUBE)).id for _ in range(5)]
+    page = Cubes(Objects(Backwards(), Backwards())).page("ann", Query(cursor=ids[3]))
+    assert [record.id for record in page.items] == ids[2::-1]

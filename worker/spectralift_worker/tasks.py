@@ -43,7 +43,7 @@ def _run(stores: Stores, job: StoredJob, step: str) -> None:
                 Steps(stores, job).run(step)
     except (Unavailable, RedisError) as error:
         log.warning("the task will be tried again: %s", error)
-        stores.jobs.queue.excuse(Task(job.id, step), pause_seconds=2)
+        stores.jobs.queue.excuse(Task(job.id, step), stores.settings.retry_seconds)
     except Exception as error:
         failure = _failure(error, stores.settings.task_seconds)
         # What an earlier release noted for a job may no longer parse.

@@ -25,7 +25,6 @@ from spectralift_worker import tasks
 from spectralift_worker.slots import Slot, Turnstile, Watchdog
 
 log = logging.getLogger(__name__)
-_RESCUE_SECONDS = 2
 _WAKE_SECONDS = 0.5
 _NICENESS = 10
 _LONGEST_PAUSE = 0.5
@@ -138,7 +137,7 @@ class Leasing(BaseWorker):
         assert self.pubsub
         while self.pubsub.get_message():
             pass
-        for task in self._stores.jobs.rescue(_RESCUE_SECONDS):
+        for task in self._stores.jobs.rescue(self._settings.retry_seconds):
             log.warning("put back a lost task", extra={"fields": {"job_id": task.job, "step": task.step}})
 
 

@@ -53,14 +53,17 @@ async def store_upload(
 
     id, earlier = await run_in_threadpool(identify)
     task = StoreUpload(
-        owner=owner, id=id, files=upload.files, filename=query.filename, options=options, area=area
+        owner=owner,
+        id=id,
+        files=upload.files,
+        filename=query.filename,
+        mask_name=upload.filenames.get("mask"),
+        options=options,
+        area=area,
     )
     if isinstance(query, AddressUpload):
-        urls = {
-            part: url for part, url in zip(PARTS, (query.url, query.header, query.mask), strict=True) if url
-        }
-        files = {part: upload.files["file"].with_name(part) for part in urls}
-        task = FetchUpload(**dict(task) | {"files": files, "urls": urls})
+        files = {part: upload.files["file"].with_name(part) for part in query.urls}
+        task = FetchUpload(**dict(task) | {"files": files, "urls": query.urls})
     return earlier or await context.pool.call(task)
 
 
@@ -83,7 +86,7 @@ async def upload_cube(
         upload = await receive(request, room, PARTS)
         if (body := await run_in_threadpool(upload.json)) is not None:
             query = AddressUpload.parse(query.model_dump(exclude_none=True) | body)
-            upload.filenames["file"] = "".join(Address.parse(query.url).segments[-1:])[-255:]
+            upload.filenames = {part: Address.parse(url).name for part, url in query.urls.items()}
         record = await store_upload(context, owner, idempotency_key, upload, query)
     response.headers["location"] = f"/v1/cubes/{record.id}"
     return record
