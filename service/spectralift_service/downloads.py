@@ -46,7 +46,11 @@ BINARY: dict[int | str, dict[str, Any]] = {
 
 def cube_response(context: Parts, record: StoredCube, query: DownloadQuery) -> Response:
     kind = FORMATS[query.format]
-    headers = attachment(without_suffix(record.filename or ""), record.id, kind.suffix)
+    part = ""
+    if query.window:
+        top, left, height, width = query.window
+        part = f"-rows-{top}-{top + height - 1}-columns-{left}-{left + width - 1}"
+    headers = attachment(without_suffix(record.filename or ""), record.id, part + kind.suffix)
     options = ExportOptions(**{name: getattr(query, name) for name in ExportOptions.model_fields})
     derive = Derive.parse(query.derive) if query.derive else None
     if query.format in _STREAMED and not derive:

@@ -17,7 +17,7 @@ from spectralift.serving.lifeline import die_with
 from spectralift.settings import Settings
 from spectralift.store.disk import scratch_folder
 from spectralift.store.stores import Stores
-from spectralift_service import made_cubes, tile_tasks, uploads  # noqa: F401  (they define tasks)
+from spectralift_service import made_cubes, submissions, tile_tasks, uploads  # noqa: F401  (they define tasks)
 from spectralift_service.problems import explain
 from spectralift_service.tasks import Task
 

@@ -217,6 +217,10 @@ class Methods(Model):
     """The options of an upload."""
     formats: dict[str, str]
     """Each download format's file suffix."""
+    indices: dict[str, str]
+    """The formula of each index that `derive` takes by name."""
+    spectra_suffixes: tuple[str, ...]
+    """Those of the files that a folder's table of spectra is made from."""
 
 
 class Health(Model):

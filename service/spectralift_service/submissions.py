@@ -15,12 +15,29 @@ from spectralift.store.work import Output, ReconstructionWork, TrainingWork
 from spectralift_service.built_in import stored_pair
 from spectralift_service.filenames import without_suffix
 from spectralift_service.schemas import ReconstructionRequest, TrainingRequest
+from spectralift_service.tasks import Task
 from spectralift_service.webhooks import check_webhook
 
 log = logging.getLogger(__name__)
 
 
-def submit_training(stores: Stores, owner: str, id: str, request: TrainingRequest) -> StoredJob:
+class Submit(Task[StoredJob]):
+    owner: str
+    id: str
+    request: ReconstructionRequest | TrainingRequest
+
+    @property
+    def is_light(self) -> bool:
+        """Whether the API may run it. Map coordinates and derived values take the pool's libraries."""
+        return not any(getattr(self.request, name, None) for name in ("crs", "derive", "pairs", *OTHER_CUBES))
+
+    def run(self, stores: Stores) -> StoredJob:
+        if isinstance(self.request, TrainingRequest):
+            return _training(stores, self.owner, self.id, self.request)
+        return _reconstruction(stores, self.owner, self.id, self.request)
+
+
+def _training(stores: Stores, owner: str, id: str, request: TrainingRequest) -> StoredJob:
     high = request.cubes or tuple(pair.high for pair in request.pairs or ())
     low = tuple(pair.low for pair in request.pairs or ())
     cubes = {cube: stores.cubes.get(owner, cube) for cube in (*high, *low)}
@@ -53,7 +70,7 @@ def submit_training(stores: Stores, owner: str, id: str, request: TrainingReques
     return _submit(stores, job, "train", work, request.webhook)
 
 
-def submit_reconstruction(stores: Stores, owner: str, id: str, request: ReconstructionRequest) -> StoredJob:
+def _reconstruction(stores: Stores, owner: str, id: str, request: ReconstructionRequest) -> StoredJob:
     cube = stores.cubes.get(owner, request.cube)
     pair = stored_pair(stores, owner, request.dictionary) if request.dictionary else None
     others = {

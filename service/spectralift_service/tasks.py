@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from spectralift.analysis.regions import StatisticsOptions, statistics
-from spectralift.cubes.options import Area, ExportOptions
+from spectralift.cubes.options import ExportOptions
 from spectralift.cubes.scratch import Claim
 from spectralift.cubes.views import cut
 from spectralift.derived.request import Derive
@@ -21,7 +21,7 @@ from spectralift.files import write
 from spectralift.files.writing import checked_format, converted, fitting_scale
 from spectralift.formats.blocks import Blocks
 from spectralift.formats.registry import FORMATS, FormatName
-from spectralift.geo.areas import in_pixels, window_of
+from spectralift.geo.areas import in_pixels
 from spectralift.models import Model
 from spectralift.pairs.pair import Pair
 from spectralift.reconstruction.code_files import write_together
@@ -110,16 +110,6 @@ class BeginStream(Task[ExportOptions]):
         cube = cut(stores.cubes.open(self.record), options.window, options.bands)
         cube = converted(cube, FORMATS[self.format], options.dtype, options.scale)
         return Blocks.of_tiles(cube) if self.format == "tif" else Blocks.of_pixels(cube)
-
-
-class FindWindow(Task[tuple[int, ...] | None]):
-    """Bounds in another CRS take a native library."""
-
-    record: StoredCube
-    area: Area
-
-    def run(self, stores: Stores) -> tuple[int, ...] | None:
-        return window_of(self.record, self.area)
 
 
 class DescribeRegions(Task[str]):

@@ -4,9 +4,11 @@ import io
 import json
 import re
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+import socket
+from contextlib import ExitStack
 from pathlib import Path
 
+import httpx
 import numpy as np
 import pytest
 from PIL import Image
@@ -56,18 +58,17 @@ def test_a_wait_gives_the_ended_job_or_its_failure_or_a_trained_pair(service):
 
 
 def test_more_calls_may_wait_than_there_are_threads_and_one_that_runs_out_gets_its_job(service):
-    body, count = {"cube": service.upload(seen(2, 2)), "dictionary": "camera", "method": "linear"}, 45
-    until(lambda: service.metric("spectralift_jobs_active") == 0)
-    with ThreadPoolExecutor(count) as threads:
+    body = json.dumps({"cube": service.upload(seen()), "dictionary": "camera"})
+    head = f"Host: localhost\r\nIdempotency-Key: waiting\r\nContent-Length: {len(body)}"
+    with ExitStack() as stack:
         with service.frozen(*service.worker_family()):
-            calls = [
-                threads.submit(service.http.post, "/v1/reconstructions?result=npy", json=body)
-                for _ in range(count)
-            ]
-            until(lambda: service.metric("spectralift_jobs_active") == count)
-            late = service.http.post("/v1/reconstructions?wait=0.05&result=npy", json=body)
+            address = ("127.0.0.1", httpx.URL(service.url).port)
+            calls = [stack.enter_context(socket.create_connection(address, 60)) for _ in range(45)]
+            for call in calls:
+                call.sendall(f"POST /v1/reconstructions?result=npy HTTP/1.1\r\n{head}\r\n\r\n{body}".encode())
+            late = service.http.post("/v1/reconstructions?wait=0.2&result=npy", content=body)
             assert (late.status_code, late.json()["state"]) == (202, "queued")
-        assert {call.result().status_code for call in calls} == {200}
+        assert {call.recv(12) for call in calls} == {b"HTTP/1.1 200"}
     service.finish(late)
 
 

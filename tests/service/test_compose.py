@@ -126,8 +126,8 @@ def test_workers_with_no_shared_disk_split_a_large_job_over_s3(on_s3):
     pair, low = train(first, "camera"), np.tile(seen(1100, 40, noise=0.01), (1, 25, 1))
     body = {"cube": first.upload(low), "dictionary": "camera", "method": "block", "params": {"noise": 0.01}}
     cube = first.finish(job := second.submit("reconstructions", **body))["result"]["cube"]
-    expected = spectralift.reconstruct(low[:, :16], download_pair(second, pair), "block", noise=0.01)
-    assert np.abs(second.download(cube, window="0,0,1100,16") - expected).max() < 1e-5
+    expected = spectralift.reconstruct(low[:, :240], download_pair(second, pair), "block", noise=0.01)
+    assert np.abs(second.download(cube, window="0,0,1100,240") - expected).max() < 1e-5
     np.testing.assert_allclose(first.download(cube, window="360,5,20,7"), expected[360:380, 5:12], atol=1e-5)
     assert second.http.get(f"/v1/cubes/{cube}/preview.png?band=3&size=64").status_code == 200
     assert all(job in (on_s3.folder / f"worker-{replica}.log").read_text() for replica in range(2))

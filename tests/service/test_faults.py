@@ -167,13 +167,11 @@ def test_cancelling_a_small_job_stops_it_and_the_next_one_runs(fragile):
 @pytest.mark.parametrize(("death", "status", "cause"), [(SIGKILL, 503, "killed"), (SIGSEGV, 422, "crashed")])
 def test_a_parser_that_dies_on_a_file_takes_only_that_call_with_it(fragile, death, status, cause):
     (api,) = fragile.parts("spectralift_service")
-    cube = fragile.upload(seen())
+    cube, pair = fragile.upload(seen()), import_pair(fragile)["id"]
     before, pending = fragile.ids("cubes"), set(fragile.folder.glob("store/pending/*"))
     with ThreadPoolExecutor(1) as threads, hanging(fragile, cube):
-        call = threads.submit(
-            fragile.http.post, f"/v1/cubes/{cube}/simulate", json={"sensor": {"bands": [0]}}
-        )
-        until(lambda: set(fragile.folder.glob("store/pending/*")) - pending)
+        call = threads.submit(fragile.http.post, f"/v1/cubes/{cube}/simulate", json={"dictionary": pair})
+        until(lambda: set(fragile.folder.glob("store/pending/*")) - pending, 20)
         for parser in children(api):
             parser.send_signal(death)
         refused(call.result(), status, cause)

@@ -143,8 +143,8 @@ def test_a_large_cube_fans_out_as_strips_with_no_seams(service, pair):
     )
     assert job["progress"]["done"] == job["progress"]["total"] == 3
     until(lambda: {"plan", "0", "1", "2"} <= set(service.steps(job["id"])))
-    difference = service.download(job["result"]["cube"], window="0,0,1100,16") - spectralift.reconstruct(
-        low[:, :16], pair, "block", noise=0.02
+    difference = service.download(job["result"]["cube"], window="0,0,1100,240") - spectralift.reconstruct(
+        low[:, :240], pair, "block", noise=0.02
     )
     assert np.abs(difference).max() < 1e-5
 

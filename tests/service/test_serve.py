@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from standardwebhooks import Webhook
 
+from spectralift import Client, Cube
 from tests.servers import children, environment, is_alive, npy, serve, spectralift, until
 from tests.service.scenes import (
     ENDLESS,
@@ -48,6 +49,11 @@ def test_a_taken_port_or_a_wrong_setting_is_named(tmp_path):
 def test_the_api_process_loads_no_kernel_and_no_file_parser(service, pair):
     service.http.get(f"/v1/cubes/{service.upload(scene(), wavelengths=WAVELENGTHS)}/data?format=tif")
     service.http.get("/v1/sensors")
+    with Client(service.url) as client:
+        low = Cube.from_array(seen(), crs="EPSG:32633", transform=(10, 0, 500_000, 0, -10, 0))
+        truth = Cube.from_array(scene(), crs="EPSG:32733", transform=(10, 0, 500_000, 0, -10, 10_000_000))
+        job = client.submit(low, "camera", reference=truth, bounds=(15, -1, 15.001, 0), crs="EPSG:4326")
+        assert client.wait(job).result.metrics.pixels == 40 * 12
     (api,) = service.parts("spectralift_service")
     libraries = " ".join(region.path for region in api.memory_maps())
     assert "pydantic_core" in libraries

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 import httpx
 import numpy as np
 import pytest
+import tifffile
 
 from tests.servers import Api, children, is_alive, npy, serve, small_disk, until
 from tests.service.scenes import ENDLESS, QUICK, THE_CUBE, hanging, import_pair, refused, scene, seen, train
@@ -96,7 +97,8 @@ def test_simultaneous_uploads_and_what_they_unpack_keep_to_the_quota(ann, bob):
         assert cyd.http.get("/v1/me").json()["bytes"] == {"used": stored * 8_000_000, "limit": QUOTA}
         # It would store two bytes, but unpack more than the quota.
         with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-            archive.writestr("a.npy", npy(np.ones((4000, 4000, 2), "u1")))
+            tifffile.imwrite(image := io.BytesIO(), np.ones((4000, 4000), "u2"))
+            archive.writestr("a.tif", image.getvalue())
         response = cyd.http.post("/v1/cubes?window=0,0,1,1", content=packed.getvalue())
         refused(response, 507, code="owner_storage_full")
 

@@ -6,7 +6,8 @@ from fastapi import APIRouter
 from redis import RedisError
 
 from spectralift.cubes.options import ReadOptions
-from spectralift.formats.registry import FORMATS
+from spectralift.derived.indices import INDICES
+from spectralift.formats.registry import FORMATS, SPECTRA_SUFFIXES
 from spectralift.methods import CODERS, LEARNERS
 from spectralift.sensors.sensor import BuiltInSensor, built_in_sensors
 from spectralift.store.errors import Unavailable
@@ -31,6 +32,8 @@ def list_methods() -> Methods:
         training=LEARNERS.schemas(),
         read=ReadOptions.model_json_schema(),
         formats={name: format.suffix for name, format in FORMATS.items()},
+        indices=INDICES,
+        spectra_suffixes=SPECTRA_SUFFIXES,
     )
 
 

@@ -1,5 +1,4 @@
 import json
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -7,9 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 from redis import RedisError
 from starlette.concurrency import run_in_threadpool
 
-from spectralift.cubes.options import Area
 from spectralift.errors import InvalidInput, SpectraliftError
-from spectralift.models import Model
 from spectralift.reconstruction.options import OTHER_CUBES
 from spectralift.store.errors import Conflict, NotFound, QueueFull, StorageFull
 from spectralift.store.jobs import StoredJob
@@ -34,8 +31,7 @@ from spectralift_service.schemas import (
     TrainingRequest,
     UploadQuery,
 )
-from spectralift_service.submissions import submit_reconstruction, submit_training
-from spectralift_service.tasks import FindWindow
+from spectralift_service.submissions import Submit
 
 _RESULT = BINARY[200] | {"description": "The file that `result` asked for."}
 router = APIRouter(
@@ -46,26 +42,18 @@ _FORM_FILES = (*PARTS, *OTHER_CUBES)
 
 
 async def _once(
-    context: Parts, owner: str, key: str | None, submit: Callable[..., StoredJob], body: Model
+    context: Parts, owner: str, key: str | None, body: TrainingRequest | ReconstructionRequest
 ) -> StoredJob:
     """Submit, or give the job that this idempotency key has made already."""
+    stores, task = context.stores, Submit(owner=owner, id="", request=body)
 
-    def run() -> StoredJob:
-        stores = context.stores
+    def run() -> tuple[str, StoredJob | None]:
         id = stores.tickets.id_for(owner, "job", key, json.dumps(body.model_dump(), sort_keys=True))
-        return (stores.jobs.find(id) if key else None) or submit(stores, owner, id, body)
+        job = stores.jobs.find(id) if key else None
+        return id, job or (task.replace(id=id).run(stores) if task.is_light else None)
 
-    return await run_in_threadpool(run)
-
-
-async def _reconstruct(context: Parts, owner: str, key: str | None, body: ReconstructionRequest) -> StoredJob:
-    if body.bounds and body.crs:
-        record = await run_in_threadpool(context.stores.cubes.get, owner, body.cube)
-        window = await context.pool.call(
-            FindWindow(record=record, area=Area(bounds=body.bounds, crs=body.crs))
-        )
-        body = body.replace(window=window, bounds=None, crs=None)
-    return await _once(context, owner, key, submit_reconstruction, body)
+    id, job = await run_in_threadpool(run)
+    return job or await context.pool.call(task.replace(id=id))
 
 
 async def _answer(context: Parts, job: StoredJob, query: TrainingQuery | ReconstructionQuery) -> Response:
@@ -98,7 +86,7 @@ async def start_training(
 ) -> Response:
     """Learn a dictionary pair from uploaded cubes, or for a sensor alone."""
     body = TrainingRequest.parse(await read_json(request))
-    return await _answer(context, await _once(context, owner, idempotency_key, submit_training, body), query)
+    return await _answer(context, await _once(context, owner, idempotency_key, body), query)
 
 
 @router.post(
@@ -129,7 +117,7 @@ async def start_reconstruction(
         )
     body = ReconstructionRequest.parse(await read_json(request))
     await provide_pair(context, owner, body.dictionary)
-    return await _answer(context, await _reconstruct(context, owner, idempotency_key, body), query)
+    return await _answer(context, await _once(context, owner, idempotency_key, body), query)
 
 
 async def _from_form(
@@ -161,7 +149,7 @@ async def _from_form(
         try:
             for name, file in files.items():
                 ids[name] = (await store_upload(context, owner, key and f"form {name} {key}", *file)).id
-            return await _reconstruct(context, owner, key, ReconstructionRequest.parse(dict(options) | ids))
+            return await _once(context, owner, key, ReconstructionRequest.parse(dict(options) | ids))
         except (InvalidInput, NotFound, QueueFull, StorageFull) as error:
             # A refused request leaves nothing behind. After a conflict, the cubes are the first request's.
             for id in ids.values() if error.code != "idempotency_conflict" else ():
