@@ -15,12 +15,15 @@ from spectralift.kernels.simd import LANES, load, maximum, minimum, splat, sprea
 
 SIDE = 8
 REACH = SIDE - 1
-_STRIDE = 2
+STRIDE = 4
+"""Rows from one line of blocks to the next. Half of it takes twice as long, for 0.03 dB."""
 _BLOCK = SIDE * SIDE * LANES
 _C1, _C2, _C3, _C4, _C5, _C6, _C7 = (np.float32(np.cos(k * np.pi / 16) / 2) for k in range(1, SIDE))
 _CAUTION = 25.0
 """A block needs this much change, in units of the noise variance, to turn its planes half way."""
 _WINDOW = np.kaiser(SIDE, 2.0).astype(np.float32)
+_COVER = float(_WINDOW.sum() / SIDE) ** 2 / STRIDE
+"""A pixel's weights add up to this over the share of coefficients that its blocks keep."""
 
 
 @inline
@@ -69,11 +72,12 @@ def _inverse(y: Any) -> Any:
 def _columns(planes: Any, row: int, out: Any) -> None:
     """Transform eight rows downwards, once for all the blocks that share them."""
     bands, rows, pitch = planes.shape
+    span = out.shape[2]
     for band in range(bands):
-        for column in range(0, pitch, LANES):
+        for column in range(0, span, LANES):
             dct = _forward(_eight(planes, (band * rows + row) * pitch + column, pitch))
             for u in range(SIDE):
-                store(out, (band * SIDE + u) * pitch + column, dct[u])
+                store(out, (band * SIDE + u) * span + column, dct[u])
 
 
 @kernel
@@ -155,29 +159,29 @@ def _attenuate(dct: Any, guide: Any, noisy: bool, direction: Any, variance: Any,
 
 
 @kernel
-def denoise_blocks(
-    planes: Any, guide: Any, noisy: bool, noise: Any, phase: int, width: int, out: Any
-) -> None:
+def denoise_blocks(planes: Any, guide: Any, noisy: bool, noise: Any, phase: int, width: int, out: Any) -> Any:
     """Denoise `planes` into `out`. `guide` sets the gains: the planes themselves (`noisy`), or an estimate.
 
     A plane's noise variance is noise[0, plane] + Σ means[i]·noise[1 + i, plane], about 1. Blocks start in
-    every column, and in the rows where row + phase is even.
+    every column, and in the rows where `STRIDE` divides row + phase. Gives the share of a block's
+    coefficients that was kept around each pixel, (rows, pitch).
     """
     bands, rows, pitch = planes.shape
-    columns, guide_columns = scratch(bands, SIDE, pitch), scratch(bands, SIDE, pitch)
-    summed = scratch(bands + 1, SIDE, pitch)
+    span = (width - SIDE) // LANES * LANES + 2 * LANES
+    columns, guide_columns = scratch(bands, SIDE, span), scratch(bands, SIDE, span)
+    summed = scratch(bands + 1, SIDE, span)
     dct, pilot = scratch(bands, _BLOCK, 1), scratch(bands, _BLOCK, 1)
     direction, variance, main = scratch(bands, LANES, 1), scratch(bands, LANES, 1), scratch(3, _BLOCK, 1)
     weights = np.zeros((rows, pitch), np.float32)
     if noisy:
         pilot = dct
     out[:] = 0
-    for row in range(-phase % _STRIDE, rows - REACH, _STRIDE):
+    for row in range(-phase % STRIDE, rows - REACH, STRIDE):
         _columns(planes, row, columns)
         if not noisy:
             _columns(guide, row, guide_columns)
         summed[:] = 0
-        for column in range(0, width, LANES):
+        for column in range(0, width - REACH, LANES):
             _blocks(columns, column, dct)
             if not noisy:
                 _blocks(guide_columns, column, pilot)
@@ -190,13 +194,12 @@ def denoise_blocks(
             weight = _attenuate(dct, pilot, noisy, direction, variance, main)
             _add_blocks(dct, weight, column, summed)
         _add_rows(summed, row, out, weights)
-    for band in range(bands):
-        for at in range(0, rows * pitch, LANES):
-            store(
-                out,
-                band * rows * pitch + at,
-                load(out, band * rows * pitch + at) / maximum(load(weights, at), 1e-20),
-            )
+    for at in range(0, rows * pitch, LANES):
+        share = 1.0 / maximum(load(weights, at), 1e-20)
+        for band in range(bands):
+            store(out, band * rows * pitch + at, load(out, band * rows * pitch + at) * share)
+        store(weights, at, minimum(share * _COVER, bands))
+    return weights
 
 
 @kernel
@@ -220,13 +223,14 @@ def _add_blocks(dct: Any, weight: Any, column: int, summed: Any) -> None:
 @kernel
 def _add_rows(summed: Any, row: int, out: Any, weights: Any) -> None:
     bands, rows, pitch = out.shape
+    span = summed.shape[2]
     for band in range(bands):
-        for column in range(0, pitch, LANES):
-            pixels = _inverse(_eight(summed, band * SIDE * pitch + column, pitch))
+        for column in range(0, span, LANES):
+            pixels = _inverse(_eight(summed, band * SIDE * span + column, span))
             for y in range(SIDE):
                 at = (band * rows + row + y) * pitch + column
                 store(out, at, load(out, at) + pixels[y] * _WINDOW[y])
     for y in range(SIDE):
-        for column in range(0, pitch, LANES):
+        for column in range(0, span, LANES):
             at = (row + y) * pitch + column
-            store(weights, at, load(weights, at) + load(summed, bands * SIDE * pitch + column) * _WINDOW[y])
+            store(weights, at, load(weights, at) + load(summed, bands * SIDE * span + column) * _WINDOW[y])

@@ -51,24 +51,21 @@ def _whiten(stack: Any, at: int, size: int, whitening: Any, out: Any, start: int
 
 @kernel
 def _describe(
-    stack: Any, valid: Any, start: int, pixels: int, whitening: Any, noise: Any, out: Any, lengths: Any
+    stack: Any, valid: Any, start: int, pixels: int, whitening: Any, out: Any, lengths: Any
 ) -> None:
     """Fill `out`, (inputs and spare rows, RUN), and `lengths` for the pixels from a flat index on.
 
     `stack` is (layers, bands, rows, pitch): the best estimate of the pixels, and then other views of them.
-    After whitening, a pixel's length is its brightness, and its noise's squared length is
-    noise[0] + pixel·noise[1:]. A masked pixel gets the length 0. With one layer, pixels have no neighbours.
+    After whitening, a pixel's length is its brightness. A masked pixel gets the length 0. With one layer,
+    pixels have no neighbours.
     """
     layers, bands, rows, pitch = stack.shape
     size, block = rows * pitch, whitening.shape[1] * RUN
     gradients = 2 if layers > 1 else 0
     rest = (layers + gradients) * block
     for lane in range(0, pixels, LANES):
-        at, level = start + lane, splat(0.0)
-        for band in range(bands):
-            level += load(stack, at + band * size) * spread(noise, 1 + band)
-        level = maximum(level, 0.0) + spread(noise, 0)
-        energy = _whiten(stack, at, size, whitening, out, lane) + level * 0.1 + 1e-30
+        at = start + lane
+        energy = _whiten(stack, at, size, whitening, out, lane) + 1e-30
         for layer in range(1, layers):
             other = _whiten(stack, layer * bands * size + at, size, whitening, out, layer * block + lane)
             share = _CONTRAST / sqrt(energy + other)
@@ -90,20 +87,18 @@ def _describe(
         for j in range(lane, block, RUN):
             store(out, j, load(out, j) * share)
         store(out, rest + lane, splat(1.0))
-        store(out, rest + RUN + lane, sqrt(level) * share)
+        store(out, rest + RUN + lane, splat(0.0))  # Stored networks have this input, which is idle.
         store(out, rest + 2 * RUN + lane, sqrt(sqrt(minimum(length, 20.0))) * 1.3)
         store(lengths, lane, length * load(valid, at))
 
 
 @kernel
-def describe_runs(
-    stack: Any, valid: Any, starts: Any, whitening: Any, noise: Any, inputs: Any, lengths: Any
-) -> None:
+def describe_runs(stack: Any, valid: Any, starts: Any, whitening: Any, inputs: Any, lengths: Any) -> None:
     """Fill `inputs`, (runs, inputs, RUN), and `lengths`, (runs, RUN), for the runs at these flat indices."""
     count = inputs.shape[1]
     run = scratch(1, count + whitening.shape[1], RUN)[0]
     for number in range(len(starts)):
-        _describe(stack, valid, starts[number], np.int64(RUN), whitening, noise, run, lengths[number])
+        _describe(stack, valid, starts[number], np.int64(RUN), whitening, run, lengths[number])
         for at in range(0, count * RUN, LANES):
             store(inputs, number * count * RUN + at, load(run, at))
 
@@ -135,7 +130,6 @@ def predict_tile(
     valid: Any,
     corner: int,
     whitening: Any,
-    noise: Any,
     networks: Any,
     mapping: Any,
     disagreement_penalty: float,
@@ -162,7 +156,7 @@ def predict_tile(
     for row in range(len(out)):
         for column in range(0, columns, RUN):
             start, pixels = corner + row * pitch + column, min(RUN, columns - column)
-            _describe(stack, valid, start, pixels, whitening, noise, run, lengths)
+            _describe(stack, valid, start, pixels, whitening, run, lengths)
             for number in range(len(networks)):
                 forward(run, np.int64(1), np.int64(RUN), pixels, networks[number], hidden, outputs[number])
             _familiarity(run, pixels, prototypes, reach, lengths, weights)

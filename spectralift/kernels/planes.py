@@ -1,7 +1,7 @@
 """Passes over a tile held as planes, (bands, rows, pitch), with neighbouring pixels in the vector lanes.
 
 A pass spoils a rim as wide as its reach, so a tile has a margin. The pitch leaves two spare vectors after
-each row's `width`. Pixels outside the image count as masked.
+each row's `width`, and zeros lie before `valid`. Pixels outside the image count as masked.
 """
 
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from spectralift.kernels.compile import inline, kernel
-from spectralift.kernels.dense import scratch
+from spectralift.kernels.dense import PLAIN, multiply, scratch
 from spectralift.kernels.simd import (
     LANES,
     any_lane,
@@ -67,6 +67,15 @@ def split_bands(values: Any, top: int, left: int, width: int, scale: float, plan
 
 
 @kernel
+def join_bands(planes: Any, corner: int, matrix: Any, out: Any, left: int, columns: int) -> None:
+    """Write the pixels from the flat index `corner` on, times `matrix`, into some columns of `out`."""
+    bands, rows, pitch = planes.shape
+    for row in range(len(out)):
+        pixels = planes.reshape(-1)[corner + row * pitch :]
+        multiply(pixels, 1, rows * pitch, columns, bands, matrix, 0, out[row], left, PLAIN)
+
+
+@kernel
 def fill_masked(planes: Any, valid: Any, width: int) -> None:
     """Give masked pixels within `FILL_REACH` of valid ones their mean, so that no false edge arises."""
     bands, rows, _ = planes.shape
@@ -110,42 +119,58 @@ def mix_bands(planes: Any, matrix: Any) -> None:
 
 
 @kernel
-def smooth(planes: Any, valid: Any, step: int, limit: Any, relative: float, width: int, out: Any) -> None:
+def smooth(planes: Any, valid: Any, step: int, limit: Any, relative: float, out: Any) -> None:
     """A 3×3 binomial mean of valid pixels `step` apart. Repeated with doubling steps, it widens cheaply.
 
     A neighbour's weight falls to zero as its squared distance from the pixel reaches
     limit[0] + pixel·limit[1:] + `relative`·|pixel|², so the mean stops at edges.
     """
     bands, rows, pitch = planes.shape
-    size, down = rows * pitch, step * pitch
-    for row in range(step, rows - step):
-        for at in range(row * pitch + step, row * pitch + width - step, LANES):
+    size = rows * pitch
+    for row in range(rows):
+        # Past the first and last rows, the row itself stands in, with no weight.
+        up, down = step * pitch * (row >= step), step * pitch * (row + step < rows)
+        high, low = np.float32(0.25 if up else 0), np.float32(0.25 if down else 0)
+        for at in range(row * pitch, (row + 1) * pitch, LANES):
+            if not any_lane(load(valid, at) > 0.0):
+                for band in range(bands):
+                    store(out, band * size + at, splat(0.0))
+                continue
             e = level = d0 = d1 = d2 = d3 = d4 = d5 = d6 = d7 = splat(0.0)
             for band in range(bands):
                 p = band * size + at
                 centre = load(planes, p)
                 e += centre * centre
                 level += centre * spread(limit, 1 + band)
-                d0 = _apart(d0, centre, load(planes, p - down - step))
-                d1 = _apart(d1, centre, load(planes, p - down))
-                d2 = _apart(d2, centre, load(planes, p - down + step))
+                d0 = _apart(d0, centre, load(planes, p - up - step))
+                d1 = _apart(d1, centre, load(planes, p - up))
+                d2 = _apart(d2, centre, load(planes, p - up + step))
                 d3 = _apart(d3, centre, load(planes, p - step))
                 d4 = _apart(d4, centre, load(planes, p + step))
                 d5 = _apart(d5, centre, load(planes, p + down - step))
                 d6 = _apart(d6, centre, load(planes, p + down))
                 d7 = _apart(d7, centre, load(planes, p + down + step))
             e = 1.0 / (e * relative + maximum(level, 0.0) + spread(limit, 0) + 1e-30)
-            d0, d1 = _weight(d0, e, valid, at - down - step) * 0.25, _weight(d1, e, valid, at - down) * 0.5
-            d2, d3 = _weight(d2, e, valid, at - down + step) * 0.25, _weight(d3, e, valid, at - step) * 0.5
-            d4, d5 = _weight(d4, e, valid, at + step) * 0.5, _weight(d5, e, valid, at + down - step) * 0.25
-            d6, d7 = _weight(d6, e, valid, at + down) * 0.5, _weight(d7, e, valid, at + down + step) * 0.25
+            d0, d2 = (
+                _weight(d0, e, valid, at - up - step) * high,
+                _weight(d2, e, valid, at - up + step) * high,
+            )
+            d3, d4 = _weight(d3, e, valid, at - step) * 0.5, _weight(d4, e, valid, at + step) * 0.5
+            d5, d7 = (
+                _weight(d5, e, valid, at + down - step) * low,
+                _weight(d7, e, valid, at + down + step) * low,
+            )
+            d1, d6 = (
+                _weight(d1, e, valid, at - up) * (high + high),
+                _weight(d6, e, valid, at + down) * (low + low),
+            )
             share = 1.0 / (d0 + d1 + d2 + d3 + d4 + d5 + d6 + d7 + 1.0)
             for band in range(bands):
                 p = band * size + at
                 above = (
-                    d0 * load(planes, p - down - step)
-                    + d1 * load(planes, p - down)
-                    + d2 * load(planes, p - down + step)
+                    d0 * load(planes, p - up - step)
+                    + d1 * load(planes, p - up)
+                    + d2 * load(planes, p - up + step)
                 )
                 beside = d3 * load(planes, p - step) + load(planes, p) + d4 * load(planes, p + step)
                 below = (
@@ -153,7 +178,24 @@ def smooth(planes: Any, valid: Any, step: int, limit: Any, relative: float, widt
                     + d6 * load(planes, p + down)
                     + d7 * load(planes, p + down + step)
                 )
-                store(out, p, (above + beside + below) * share)
+                store(out, p, (above + beside + below) * share * load(valid, at))
+
+
+@kernel
+def restore_brightness(planes: Any, means: Any, floor: float) -> None:
+    """Scale each of the `means` to its own pixel, as far as its squared length is above `floor`.
+
+    Shading changes within a material, so a wide mean knows a pixel's colour better than its brightness.
+    """
+    size = planes[0].size
+    for at in range(0, size, LANES):
+        shared = energy = splat(floor)
+        for place in range(at, planes.size, size):
+            mean = load(means, place)
+            shared, energy = shared + mean * load(planes, place), energy + mean * mean
+        gain = shared / energy
+        for place in range(at, planes.size, size):
+            store(means, place, load(means, place) * gain)
 
 
 @inline

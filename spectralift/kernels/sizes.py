@@ -6,12 +6,12 @@ DEPTH = 3
 """Hidden layers."""
 COMPONENTS = 16
 """The most whitened components of a pixel that a network sees."""
-CORRECTOR_VIEWS, DENOISER_VIEWS = 4, 6
+CORRECTOR_VIEWS = 4
 """How many versions of a pixel a network sees: the best estimate, and means of ever wider surroundings."""
 
 
 def input_count(bands: int, views: int) -> int:
-    """Each view and two gradients by component; then a constant, the noise level and the brightness.
+    """Each view and two gradients by component; then a constant, a zero and the brightness.
 
     A pixel with one view has no surroundings, and so no gradients.
     """

@@ -11,7 +11,7 @@ from spectralift.cubes.cube import Cube, Floats, as_cube, one_or_several
 from spectralift.errors import InvalidInput
 from spectralift.kernels.threads import one_blas_thread
 from spectralift.learning.auto.config import DEFAULT, AutoConfig
-from spectralift.learning.auto.stages import train_corrector, train_denoiser
+from spectralift.learning.auto.ensemble import with_corrector
 from spectralift.learning.auto.training_set import Material
 from spectralift.learning.dark import fit_dark, without_dark
 from spectralift.learning.dictionaries.learn import learn_pair
@@ -129,8 +129,8 @@ def fit_pair(
     pair = Pair(record, dictionaries, linear, familiarity, calibration, dark=dark, density=density)
     material = Material(signal, folds.of, surveys, linear, familiarity.whitening, config)
     pair = pair.with_record(level=material.level)
-    corrected = not prior or low.shape[1] < prior_config.local_maps_from
-    pair = _with_networks(pair, material, params.network_steps, corrected, random, on_progress)
+    if not prior or low.shape[1] < prior_config.local_maps_from:
+        pair = with_corrector(pair, material, params.network_steps, random, on_progress)
     on_progress(Progress(stage="validation", done=0, total=1))
     quick = params.replace(patches=ceil_div(params.patches, 5), iterations=ceil_div(params.iterations, 4))
     # The pair's own prior holds some of its examples.
@@ -167,34 +167,6 @@ def _clean_below(surveys: dict[int, Statistics], low_atoms: Floats) -> float:
     """Clean cubes have some noise, and texture that passes for it. A noisy input has clearly more."""
     shares = [statistics.share(low_atoms) for statistics in surveys.values()]
     return max(CLEAN_BELOW, min(3 * max(shares), 10 * float(np.median(shares))))
-
-
-def _with_networks(
-    pair: Pair,
-    material: Material,
-    steps: int | None,
-    corrected: bool,
-    random: np.random.Generator,
-    on_progress: OnProgress,
-) -> Pair:
-    """The pair with a corrector and a denoiser, as far as they could be trained."""
-    if steps is None:
-        steps = int(np.clip(material.examples.chosen.sum() // 4, *material.config.steps_range))
-    if not steps:
-        return pair
-    by_regions = pair.record.held_out == "regions"
-    corrector = train_corrector(material, by_regions, steps, random, on_progress) if corrected else None
-    for name, condition, trained in (
-        ("corrector", "clean", corrector),
-        ("denoiser", "noisy", train_denoiser(material, steps, random, on_progress)),
-    ):
-        if trained:
-            ensemble = trained.ensemble
-            calibration = replace(pair.calibration, **{name: ensemble.error_weights})
-            history = pair.record.history | {f"{condition} networks": ensemble.losses}
-            changes: dict[str, Any] = {name: trained.part, "calibration": calibration}
-            pair = replace(pair, **changes).with_record(history=history, **{condition: ensemble.choice})
-    return pair
 
 
 def _on_all_bands(pair: Pair, high: Side, low: Side) -> Pair:

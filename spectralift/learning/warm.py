@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from spectralift.fusion.warm import warm_fusion
 from spectralift.learning.training import train
 from spectralift.methods import CODERS
 from spectralift.prior.config import PriorConfig
@@ -25,6 +26,7 @@ def warm_up() -> None:
         prior_pair(Sensor(centres=(450, 550, 750), fwhm=(50,)), config=PriorConfig(spectra=64)),
         check_input=False,
     )
+    warm_fusion()
     low[0, 0] = np.nan
     runs: list[tuple[str, dict[str, Any]]] = [(method, {}) for method in CODERS]
     for method, params in [*runs, ("block-tv", {"block_size": "adaptive"})]:

@@ -45,7 +45,7 @@ class TrainingParams(Model):
     """How far the many-band atoms move towards the linear map of the few-band atoms after learning.
     0 keeps them as the papers have them. By default it follows from how much they add to that map."""
     network_steps: Annotated[int, Field(ge=0, le=1_000_000)] | None = None
-    """Training steps for the network behind `auto`. By default they follow from the amount of data.
+    """Training steps for the networks behind `auto`. By default they follow from the amount of data.
     With 0, `auto` denoises and applies the linear map."""
 
     @field_validator("wavelengths", mode="before")

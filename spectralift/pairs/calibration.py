@@ -13,14 +13,12 @@ from spectralift.pairs.part import Doubles, Part, Stored, require_in_range
 
 @dataclass(frozen=True, eq=False)
 class ErrorCalibration(Part):
-    """Each array weighs the networks' own estimate of their error, and then their disagreement."""
+    """It weighs the networks' own estimate of their error, and then their disagreement."""
 
     corrector: Annotated[Floats, Stored("clean_trust", 2)]
-    denoiser: Annotated[Floats, Stored("noisy_trust", 2)]
 
     def check(self, inputs: Doubles) -> None:
-        for name, weights in self.arrays().items():
-            require_in_range(name, inputs, weights)
+        require_in_range("clean_trust", inputs, self.corrector)
 
 
 def fit_linear_error(
@@ -30,4 +28,4 @@ def fit_linear_error(
     inputs = low.astype(np.float64)
     lengths = np.linalg.norm(inputs @ familiarity.whitening) or 1
     error = np.linalg.norm(high - inputs @ linear.matrix) / np.sqrt(high.shape[1]) / lengths
-    return ErrorCalibration(np.array([error, 0], np.float32), np.zeros(2, np.float32))
+    return ErrorCalibration(np.array([error, 0], np.float32))

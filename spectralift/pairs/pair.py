@@ -14,6 +14,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from spectralift.cubes.cube import Floats
 from spectralift.errors import InvalidInput, LimitExceeded
+from spectralift.kernels.sizes import CORRECTOR_VIEWS, weight_rows
 from spectralift.models import Model
 from spectralift.pairs.calibration import ErrorCalibration, fit_linear_error
 from spectralift.pairs.dark import DarkLevel
@@ -22,7 +23,7 @@ from spectralift.pairs.dictionaries import Dictionaries
 from spectralift.pairs.familiarity import Familiarity, fit_familiarity
 from spectralift.pairs.linear import LinearMap, fit_linear
 from spectralift.pairs.mixture import Mixture
-from spectralift.pairs.networks import Corrector, Denoiser, network_sizes
+from spectralift.pairs.networks import Corrector
 from spectralift.pairs.part import Part, require
 from spectralift.pairs.residuals import Residuals
 from spectralift.sensors.sensor import Response
@@ -34,6 +35,8 @@ MOST_ATOMS = 16384
 MOST_BANDS = 4096
 MOST_BYTES = 512 << 20
 """Of a pair's arrays, unpacked."""
+_UNUSED = ("noisy_networks", "noisy_basis", "noisy_trust")
+"""Formats 1 and 2 hold a network for denoising. The filters now do as well without it."""
 
 
 class DroppedBand(Model):
@@ -144,6 +147,7 @@ class PairRecord(Model):
     Brightness is judged against it. A pair without one judges it against each cube's brightest 1%."""
     clean: Choice = Choice()
     noisy: Choice = Choice()
+    """Only its coder counts: denoised input gets the same networks as clean input."""
     denoised_cubes: NonNegativeInt = 0
     """How many training cubes were noisy, and were denoised before `linear` and `auto` learned from them."""
     outliers: NonNegativeInt = 0
@@ -179,7 +183,6 @@ class Pair:
     familiarity: Familiarity
     calibration: ErrorCalibration
     corrector: Corrector | None = None
-    denoiser: Denoiser | None = None
     dark: DarkLevel | None = None
     mixture: Mixture | None = None
     density: Density | None = None
@@ -267,9 +270,12 @@ class Pair:
             record = PairRecord.parse(json.loads(str(stored.pop("record"))))
         except (ValueError, RecursionError) as error:
             raise InvalidInput(f"The pair's record cannot be read: {error}", "invalid_dictionary") from None
-        arrays = {name: _numbers(name, values) for name, values in stored.items()}
+        arrays = {name: _numbers(name, values) for name, values in stored.items() if name not in _UNUSED}
         sizes = {"few": record.low.bands, "many": record.high.bands, "atoms": record.atoms}
-        sizes |= network_sizes(record.low.bands, record.clean.networks, record.noisy.networks)
+        sizes |= {
+            "correctors": record.clean.networks,
+            "corrector rows": weight_rows(record.low.bands, CORRECTOR_VIEWS),
+        }
         parts = {
             name: kind.load(arrays, sizes)
             for name, (kind, *optional) in _PARTS.items()
@@ -286,11 +292,8 @@ class Pair:
         inputs = self.low_atoms.T.astype(np.float64)
         for part in self.parts.values():
             part.check(inputs)
-        for choice, networks, kind in (
-            (record.clean, self.corrector, Corrector),
-            (record.noisy, self.denoiser, Denoiser),
-        ):
-            require(networks or not choice.networks, f"the arrays {' and '.join(kind.names())} are missing")
+        missing = f"the arrays {' and '.join(Corrector.names())} are missing"
+        require(self.corrector or not record.clean.networks, missing)
         require(
             bool(record.prior) == bool(record.reflectance) == bool(self.mixture)
             and not (self.mixture and self.dark),

@@ -25,7 +25,7 @@ def test_the_record_has_each_methods_held_out_scores_and_the_history():
     scores = {(score.method, score.snr): score.psnr for score in record.validation}
     assert set(scores) == {(method, snr) for method in SCORED for snr in (None, 20, 10)}
     assert scores["auto", None] > scores["auto", 10] > scores["omp", 10]
-    assert [history[-1] < history[0] for history in record.history.values()] == [True] * 3
+    assert [history[-1] < history[0] for history in record.history.values()] == [True] * 2
 
 
 def test_the_residuals_and_the_score_are_those_of_new_scenes():

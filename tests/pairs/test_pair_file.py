@@ -34,7 +34,7 @@ def test_a_saved_pair_gives_the_same_results(tmp_path):
     [
         ({"low_atoms": None}, "high_atoms and low_atoms"),
         ({"clean_networks": np.zeros((4, 10, 32))}, "clean_networks"),
-        ({"noisy_basis": None}, "noisy_basis"),
+        ({"clean_basis": None}, "clean_basis"),
         ({"linear": np.full((5, 21), np.nan)}, "finite"),
         ({"whitening": np.zeros((5, 5))}, "whitening"),
         ({"clean_networks": None, "clean_basis": None}, "clean_networks and clean_basis are missing"),

@@ -1,4 +1,4 @@
-"""What `auto`'s networks know about each pixel of a tile: its best estimate and its surroundings."""
+"""A tile as `auto`'s filters hold it: planes, in several views of each pixel and its surroundings."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -11,7 +11,6 @@ from spectralift.cubes.cube import Floats
 from spectralift.kernels.network import RUN
 from spectralift.kernels.planes import split_bands
 from spectralift.kernels.simd import LANES, aligned, read_only
-from spectralift.kernels.sizes import COMPONENTS
 from spectralift.pairs.part import Doubles
 from spectralift.rounding import ceil_div
 from spectralift.survey.noise import Statistics
@@ -45,56 +44,31 @@ class Window(NamedTuple):
 
 @dataclass(frozen=True)
 class Frame(ABC):
-    """The components, or planes, in which a cube is filtered, and the units in which a network sees it."""
+    """The components, or planes, in which a cube is filtered."""
 
     statistics: Statistics
-    pair_whitening: Floats
 
     views: ClassVar[int]
-    source: ClassVar[int]
-    """The view that holds the input itself."""
     margin: ClassVar[int]
     """How far a pixel's context reaches."""
     rim: ClassVar[int]
-    """The image gets a rim of masked pixels, as wide as the filters' longest step."""
+    """The image gets a rim of masked pixels, where the filters may read and write."""
     tile_values: ClassVar[int]
     """About how many input values a tile holds."""
-    symmetric: ClassVar[bool] = False
-    """Whether the filters treat rows and columns alike."""
 
     @property
     @abstractmethod
     def forward(self) -> Doubles:
         """Takes the input, divided by its scale, to the planes."""
 
-    @property
-    @abstractmethod
-    def band_noise(self) -> Doubles:
-        """(1 + planes, bands): the noise variance is the first row plus the planes times the others."""
-
     @abstractmethod
     def filter(self, stack: Floats, valid: Floats, top: int, width: int) -> None:
-        """Turn the bands in `stack[source]` into all the views. The tile starts at the image's row `top`."""
+        """Turn the bands in `stack[0]` into all the views. The tile starts at the image's row `top`."""
 
     @cached_property
     def backward(self) -> Doubles:
         """Takes the planes to the input's units."""
         return np.linalg.inv(self.forward) * self.statistics.scale
-
-    @property
-    def unit(self) -> float:
-        """A length in the input's units that a network sees as 1: a third of a bright pixel."""
-        return self.statistics.scale * self.statistics.bright / 3
-
-    @cached_property
-    def whitening(self) -> Floats:
-        """Takes the planes to the components that a network sees."""
-        return floats(self.backward @ self.pair_whitening[:, :COMPONENTS] / self.unit)
-
-    @cached_property
-    def whitened_noise(self) -> Floats:
-        """(1 + planes,): as `band_noise`, for the squared length of the noise that a network sees."""
-        return floats((self.band_noise @ (self.forward @ self.whitening) ** 2).sum(1))
 
 
 @dataclass(frozen=True)
@@ -145,14 +119,13 @@ class Workspace:
         # An odd count of vectors keeps neighbouring rows from competing for one set of the cache.
         pitch = (ceil_div(width, LANES) + 2 | 1) * LANES
         size = (frame.views * bands + 1) * height * pitch
-        if len(self._memory) < size + RUN:
-            self._memory = aligned(size + RUN)
-        planes = self._memory[:size].reshape(-1, height, pitch)
+        # Kernels read a little before the first plane and after the last.
+        if len(self._memory) < size + 2 * RUN:
+            self._memory = aligned(size + 2 * RUN)
+        planes = self._memory[RUN : RUN + size].reshape(-1, height, pitch)
         valid, stack = planes[0], planes[1:].reshape(frame.views, bands, height, pitch)
         top, left = (axis.start for axis in outer.slices(held))
-        gaps = split_bands(
-            read_only(values), top, left, width, frame.statistics.scale, stack[frame.source], valid
-        )
+        gaps = split_bands(read_only(values), top, left, width, frame.statistics.scale, stack[0], valid)
         frame.filter(stack, valid, outer.rows.start, width)
         return Tile(stack, valid, wanted.slices(outer), gaps)
 

@@ -1,51 +1,99 @@
-"""From noisy input to clean input: DCT denoising, edge-stopping means, and a network that combines them."""
+"""From noisy input to clean input: DCT denoising, and then ever wider means that stop at edges."""
 
 from functools import cached_property
 
 import numpy as np
 
-from spectralift.coders.auto.context import Frame, Window, floats
-from spectralift.coders.auto.tiles import Predictor
+from spectralift.coders.auto.context import Frame, Tile, Window, floats
+from spectralift.coders.auto.tiles import over_tiles
 from spectralift.cubes.cube import Floats
-from spectralift.kernels.dct_denoising import REACH, denoise_blocks
-from spectralift.kernels.planes import FILL_REACH, fill_masked, mix_bands, smooth
-from spectralift.kernels.sizes import DENOISER_VIEWS
+from spectralift.kernels.dct_denoising import REACH, STRIDE, denoise_blocks
+from spectralift.kernels.dense import padded
+from spectralift.kernels.planes import (
+    FILL_REACH,
+    fill_masked,
+    join_bands,
+    mix_bands,
+    restore_brightness,
+    smooth,
+)
 from spectralift.pairs.pair import Pair
 from spectralift.pairs.part import Doubles
 from spectralift.survey.noise import Statistics
 
-_MEANS = ((1, 2, 2, 0.3), (2, 0, 4, 0.15), (0, 3, 8, 0.1), (3, 4, 16, 0.06))
-"""From view, to view, the step in pixels, and the squared distance, relative to the noise's energy, at which
-the mean stops. View 1 is the result of DCT denoising. Stored networks depend on these."""
+# `python -m benchmarks.ablation` validates these.
+_MEANS = ((3, 1.5), (7, 0.75), (16, 0.4))
+"""The step in pixels, and the squared distance at which the mean stops: in units of the noise's variance,
+times the square root of the planes."""
+_DARK = 25.0
+"""Below this squared length, in the same units, a mean knows a pixel's brightness better than the pixel."""
+_LEFT = 2.4
+"""The squared error that denoising leaves, over the noise in the coefficients that it keeps."""
 
 
 class DenoiserFrame(Frame):
     """The planes are the cube's principal components, at unit noise."""
 
-    views, source, rim = DENOISER_VIEWS, DENOISER_VIEWS - 1, _MEANS[-1][2]
-    margin = FILL_REACH + 2 * REACH + sum(step for _, _, step, _ in _MEANS)
+    views, rim = 3, REACH
+    margin = FILL_REACH + 2 * REACH + sum(step for step, _ in _MEANS)
     tile_values = 1 << 21  # more than fits the cache, since the margin is wide
 
     @cached_property
-    def forward(self) -> Doubles:
+    def _components(self) -> tuple[Doubles, Doubles]:
         deviation = np.sqrt(np.maximum(self.statistics.variance, self.statistics.least_variance))
-        axes = np.linalg.eigh(self.statistics.detail / np.outer(deviation, deviation))[1][:, ::-1]
-        return axes / deviation[:, None]
+        energies, axes = np.linalg.eigh(self.statistics.detail / np.outer(deviation, deviation))
+        return energies[::-1], axes[:, ::-1] / deviation[:, None]
+
+    @property
+    def forward(self) -> Doubles:
+        return self._components[1]
 
     @cached_property
-    def band_noise(self) -> Doubles:
+    def noise(self) -> Floats:
+        """(1 + planes, planes): their noise variance is the first row plus the planes times the others."""
         statistics = self.statistics
         floor = np.maximum(statistics.floor, statistics.least_variance)
-        return np.vstack([floor, self.backward / statistics.scale * statistics.slope])
+        by_band = np.vstack([floor, self.backward / statistics.scale * statistics.slope])
+        return floats(by_band @ self.forward**2)
 
     def filter(self, stack: Floats, valid: Floats, top: int, width: int) -> None:
-        seen, noise = stack[self.source], floats(self.band_noise @ self.forward**2)
+        """The estimate is view 0. The first plane of view 2 is the share of coefficients that were kept."""
+        seen, spare, pilot = stack
         fill_masked(seen, valid, width)
         mix_bands(seen, floats(self.forward))
-        denoise_blocks(seen, seen, True, noise, top, width, stack[2])
-        denoise_blocks(seen, stack[2], False, noise, top + 1, width, stack[1])
-        for source, target, step, edge in _MEANS:
-            smooth(stack[source], valid, step, noise.sum(1) * np.float32(edge), 0.0, width, stack[target])
+        denoise_blocks(seen, seen, True, self.noise, top, width, pilot)
+        pilot[0] = denoise_blocks(seen, pilot, False, self.noise, top + STRIDE // 2, width, spare)
+        limit, source, target = self.noise.sum(1) / np.float32(np.sqrt(len(seen))), spare, seen
+        for step, edge in _MEANS:
+            smooth(source, valid, step, limit * np.float32(edge), 0.0, target)
+            restore_brightness(source, target, _DARK)
+            source, target = target, source
+
+    def error(self, tile: Tile, linear: Floats) -> Floats:
+        """The root mean square error that noise leaves in the estimate times `linear`, (rows, columns)."""
+        # The planes share the coefficients that were kept as they share the detail above the noise.
+        shares = np.log(np.maximum(self._components[0], 1)) + 1e-3
+        gains = np.square(self.backward @ linear).mean(1) * shares / shares.sum()
+        weights = floats(self.noise @ gains / (gains.sum() or 1))
+        level = np.tensordot(weights[1:], tile.stack[0, :, *tile.inner], 1).clip(0) + weights[0]
+        return np.sqrt(level * tile.stack[2, 0, *tile.inner]) * np.float32(np.sqrt(_LEFT * gains.sum()))
+
+
+class PictureDenoiser:
+    def __init__(self, pair: Pair, statistics: Statistics) -> None:
+        self._frame, self._linear = DenoiserFrame(statistics), pair.linear.matrix
+
+    def fill(self, values: Floats, held: Window, wanted: Window, out: Floats, errors: Floats | None) -> None:
+        """Fill `out` and `errors` for the image's window `wanted`. `values` holds its window `held`."""
+        frame, backward = self._frame, padded(self._frame.backward)
+
+        def finish(tile: Tile, down: slice, across: slice) -> None:
+            columns = across.stop - across.start
+            join_bands(tile.stack[0], tile.corner, backward, out[down], across.start, columns)
+            if errors is not None:
+                errors[down, across] = frame.error(tile, self._linear) * tile.valid[tile.inner]
+
+        over_tiles(frame, finish, values, held, wanted, out, errors)
 
 
 class RowDenoiser:
@@ -63,15 +111,5 @@ class RowDenoiser:
             errors[:] = self._error
 
 
-def denoiser(pair: Pair, statistics: Statistics) -> Predictor | RowDenoiser:
-    if statistics.table:
-        return RowDenoiser(pair, statistics)
-    identity = np.eye(pair.record.low.bands, dtype=np.float32)
-    return Predictor(
-        DenoiserFrame(statistics, pair.familiarity.whitening),
-        pair.denoiser.networks if pair.denoiser else None,
-        pair.record.noisy,
-        pair.denoiser.basis if pair.denoiser else identity[:0],
-        identity,
-        pair.calibration.denoiser,
-    )
+def denoiser(pair: Pair, statistics: Statistics) -> PictureDenoiser | RowDenoiser:
+    return (RowDenoiser if statistics.table else PictureDenoiser)(pair, statistics)

@@ -1,1 +1,1 @@
-"""Train `auto`'s networks: their training set, its augmentation, and the ensemble."""
+"""Train `auto`'s networks: their training set, and the ensemble."""

@@ -16,10 +16,6 @@ class AutoConfig:
     """Of inputs and targets: 128 MiB."""
     exposure_jitter: float = 0.25
     """The deviation of a pixel's log brightness: scenes differ in their light."""
-    snr_range: tuple[float, float] = (6.0, 33.0)
-    """Of the noise that the denoiser learns from, in dB below a cube's energy."""
-    most_noise_draws: int = 48
-    """How often a small data set is given fresh noise."""
 
     # The optimiser.
     steps_range: tuple[int, int] = (300, 16_000)
@@ -35,10 +31,9 @@ class AutoConfig:
     `knee` × the usual one for so bright a pixel, plus `tile_knee` × its tile's mean squared error."""
     tile_power: float = 0.25
     """A tile's weight falls with this power of its mean squared error, so easy scenes count too."""
-    corrector_floor: float = 0.1
-    denoiser_floor: float = 0.5
-    """A pixel's weight in the loss is its relative brightness plus these. Bright pixels hold the squared
-    error, but dark ones must get their angles right too, and under noise they are the hardest."""
+    weight_floor: float = 0.1
+    """A pixel's weight in the loss is its relative brightness plus this. Bright pixels hold the squared
+    error, but dark ones must get their angles right too."""
 
     # The ensemble.
     few_bands: int = 4

@@ -3,7 +3,7 @@
 Their mean carries over to new scenes better than one network of their joint size does.
 """
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,37 +15,58 @@ from spectralift.kernels.simd import aligned
 from spectralift.kernels.sizes import DEPTH, WIDTH
 from spectralift.kernels.threads import in_chunks
 from spectralift.learning.auto.config import AutoConfig
-from spectralift.learning.auto.training_set import TrainingSet
+from spectralift.learning.auto.training_set import Material, TrainingSet, training_set
 from spectralift.learning.examples.folds import FOLDS
-from spectralift.pairs.pair import Choice
+from spectralift.pairs.calibration import ErrorCalibration
+from spectralift.pairs.networks import Corrector
+from spectralift.pairs.pair import Choice, Pair
 from spectralift.progress import OnProgress, Progress
 from spectralift.rounding import ceil_div
 
 _REPORTS = 20
+_STAGE = "clean networks"
 
 
-@dataclass(frozen=True)
-class Ensemble:
-    networks: Floats
-    choice: Choice
-    error_weights: Floats
-    """What the networks' error output and their disagreement weigh in the expected error."""
-    losses: list[float]
+def with_corrector(
+    pair: Pair, material: Material, steps: int | None, random: np.random.Generator, on_progress: OnProgress
+) -> Pair:
+    """The pair with a corrector, if there is something to correct and enough in every fold to learn from."""
+    config = material.config
+    if steps is None:
+        steps = int(np.clip(material.examples.chosen.sum() // 4, *config.steps_range))
+    if not steps or not (examples := training_set(material, random)):
+        return pair
+    fold = np.where(examples.group < 0, -1, examples.group % FOLDS)
+    if min((fold == number).sum() for number in range(FOLDS)) < RUN // 2:
+        return pair
+    networks, losses = _trained(examples, fold, steps, config, random, on_progress)
+    if not np.isfinite(networks).all():
+        return pair
+    weight, error_weights = _cross_validate(examples, fold, networks)
+    gain, doubt = config.mean_gain, config.disagreement_penalty
+    if pair.record.held_out == "regions":
+        # Regions of one scene flatter the networks. With many bands, an unfamiliar pixel shows as such and is
+        # spared their correction. With few, nearly every pixel looks familiar, so the weight is held down.
+        weight, gain, doubt = min(weight, (examples.bands - 1) / 8), config.region_gain, config.region_penalty
+    pair = replace(
+        pair, corrector=Corrector(networks, examples.basis), calibration=ErrorCalibration(error_weights)
+    )
+    return pair.with_record(
+        clean=Choice(networks=len(networks), weight=weight, mean_gain=gain, doubt=doubt),
+        history=pair.record.history | {_STAGE: losses},
+    )
 
 
-def train_ensemble(
+def _trained(
     examples: TrainingSet,
-    size: int,
+    fold: NDArray[np.integer],
     steps: int,
     config: AutoConfig,
     random: np.random.Generator,
-    stage: str,
     on_progress: OnProgress,
-) -> Ensemble | None:
-    """`size` networks, or None if a fold is too small to tell whether they help."""
-    fold = np.where(examples.group < 0, -1, examples.group % FOLDS)
-    if min((fold == number).sum() for number in range(FOLDS)) < RUN // 2:
-        return None
+) -> tuple[Floats, list[float]]:
+    """The networks, and their mean loss as they learned."""
+    size = FOLDS * (2 if examples.bands <= config.few_bands else 1)
     own = [np.flatnonzero((fold >= 0) & (fold != number % FOLDS)) for number in range(size)]
     randoms, count = random.spawn(size), examples.inputs.shape[1]
     states = [_start(count, generator) for generator in randoms]
@@ -72,15 +93,8 @@ def train_ensemble(
             )
 
         losses.append(float(np.mean(in_chunks(advance, size, 1))))
-        on_progress(Progress(stage=stage, done=min(done + stride, steps), total=steps, objective=losses[-1]))
-    networks = np.stack([state[0] for state in states])
-    if not np.isfinite(networks).all():
-        return None
-    weight, error_weights = _cross_validate(examples, fold, networks)
-    choice = Choice(
-        networks=size, weight=weight, mean_gain=config.mean_gain, doubt=config.disagreement_penalty
-    )
-    return Ensemble(networks, choice, error_weights, losses)
+        on_progress(Progress(stage=_STAGE, done=min(done + stride, steps), total=steps, objective=losses[-1]))
+    return np.stack([state[0] for state in states]), losses
 
 
 def _start(inputs: int, random: np.random.Generator) -> Floats:

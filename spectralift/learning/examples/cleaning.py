@@ -104,7 +104,7 @@ def _denoise(tiles: Floats, own: list[int], statistics: Statistics) -> None:
         (axes.T * deviation).astype(np.float32),
     )
     sample = cut_cells(np.stack([tiles[own[index]] @ forward for index in evenly(len(own), 8)]))
-    frame = DenoiserFrame(measure(sample).with_noise(np.ones(kept)), np.eye(kept, dtype=np.float32))
+    frame = DenoiserFrame(measure(sample).with_noise(np.ones(kept)))
 
     def some(start: int, stop: int) -> None:
         workspace = Workspace()
