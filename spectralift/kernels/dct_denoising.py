@@ -173,6 +173,8 @@ def denoise_blocks(planes: Any, guide: Any, noisy: bool, noise: Any, phase: int,
     dct, pilot = scratch(bands, _BLOCK, 1), scratch(bands, _BLOCK, 1)
     direction, variance, main = scratch(bands, LANES, 1), scratch(bands, LANES, 1), scratch(3, _BLOCK, 1)
     weights = np.zeros((rows, pitch), np.float32)
+    starts = np.zeros(span, np.float32)
+    starts[: width - REACH] = 1  # Or the result would depend on where a tile's vectors end.
     if noisy:
         pilot = dct
     out[:] = 0
@@ -192,7 +194,7 @@ def denoise_blocks(planes: Any, guide: Any, noisy: bool, noise: Any, phase: int,
                 store(variance, band * LANES, maximum(level * (1 / SIDE), 0.0) + spread(noise, band))
             _main_change(pilot, noisy, load(variance, 0), direction)
             weight = _attenuate(dct, pilot, noisy, direction, variance, main)
-            _add_blocks(dct, weight, column, summed)
+            _add_blocks(dct, weight * load(starts, column), column, summed)
         _add_rows(summed, row, out, weights)
     for at in range(0, rows * pitch, LANES):
         share = 1.0 / maximum(load(weights, at), 1e-20)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from spectralift import InvalidInput, Pair, Reconstruction, reconstruct
-from tests.coders.auto.scenes import noisy, scene, seen, trained
+from tests.coders.auto.scenes import error, noisy, scene, seen, trained
 
 TRUTH = scene(100, 40, 40)
 RELEASED = Path(__file__).with_name("format-1")
@@ -93,6 +93,13 @@ def test_a_pair_of_format_1_gives_what_release_0_1_gave(condition, method, tmp_p
     released.save(tmp_path / "again.npz")
     for pair in (released, Pair.load(tmp_path / "again.npz")):
         job = Reconstruction(results[condition], pair, method)
-        np.testing.assert_allclose(np.asarray(job.cube), results[f"{condition} {method}"], atol=2e-4)
+        result, before = np.asarray(job.cube), results[f"{condition} {method}"]
         errors = results[f"{condition} {method} error"]
-        np.testing.assert_allclose(np.asarray(job.expected_error), errors, atol=2e-4)
+        if (condition, method) == ("noisy", "auto"):  # That release denoised with a network.
+            assert error(result, results["clean auto"]) < error(before, results["clean auto"])
+        else:
+            np.testing.assert_allclose(result, before, atol=2e-4)
+        if condition == "noisy":
+            assert error(np.asarray(job.expected_error), errors) < 0.2 * error(errors, 0)
+        else:
+            np.testing.assert_allclose(np.asarray(job.expected_error), errors, atol=2e-4)

@@ -3,43 +3,18 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
 from spectralift.cubes.cube import Floats
+from spectralift.cubes.windows import Window
 from spectralift.kernels.network import RUN
 from spectralift.kernels.planes import split_bands
 from spectralift.kernels.simd import LANES, aligned, read_only
 from spectralift.pairs.part import Doubles
 from spectralift.rounding import ceil_div
 from spectralift.survey.noise import Statistics
-
-
-class Window(NamedTuple):
-    """Rows and columns of the image."""
-
-    rows: range
-    columns: range
-
-    @classmethod
-    def of(cls, values: Floats) -> "Window":
-        return cls(range(values.shape[0]), range(values.shape[1]))
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.rows), len(self.columns)
-
-    def widened(self, margin: int, shape: tuple[int, ...]) -> "Window":
-        """With a margin, as far as an image of this shape goes."""
-        axes = zip(self, shape, strict=False)
-        return Window(*(range(max(0, a.start - margin), min(a.stop + margin, size)) for a, size in axes))
-
-    def slices(self, outer: "Window | None" = None) -> tuple[slice, slice]:
-        """Where the window lies in the image, or in an array that holds `outer`."""
-        top, left = (outer.rows.start, outer.columns.start) if outer else (0, 0)
-        rows, columns = self
-        return slice(rows.start - top, rows.stop - top), slice(columns.start - left, columns.stop - left)
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from spectralift.coders.auto.context import Frame, Tile, Window, floats
+from spectralift.coders.auto.context import Frame, Tile, floats
 from spectralift.coders.auto.tiles import over_tiles
 from spectralift.coders.basis import Rows
 from spectralift.cubes.cube import Floats
+from spectralift.cubes.windows import Window
 from spectralift.kernels.dense import padded
 from spectralift.kernels.network import predict_tile
 from spectralift.kernels.planes import mix_bands, smooth

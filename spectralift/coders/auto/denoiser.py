@@ -4,9 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from spectralift.coders.auto.context import Frame, Tile, Window, floats
+from spectralift.coders.auto.context import Frame, Tile, floats
 from spectralift.coders.auto.tiles import over_tiles
 from spectralift.cubes.cube import Floats
+from spectralift.cubes.windows import Window
 from spectralift.kernels.dct_denoising import REACH, STRIDE, denoise_blocks
 from spectralift.kernels.dense import padded
 from spectralift.kernels.planes import (

@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from spectralift.coders.auto.context import Frame, Tile, Window, Workspace
+from spectralift.coders.auto.context import Frame, Tile, Workspace
 from spectralift.cubes.cube import Floats
+from spectralift.cubes.windows import Window
 from spectralift.kernels.network import RUN
 from spectralift.kernels.threads import in_chunks, thread_count
 from spectralift.rounding import ceil_div

@@ -72,7 +72,7 @@ def test_without_noise_the_overlapping_blocks_add_up_to_the_input(first_pass):
     planes[..., :40] = np.random.default_rng(0).normal(size=(3, 30, 40))
     noise[0] = 1e-12
     denoise_blocks(planes, planes, first_pass, noise, 0, 40, out)
-    np.testing.assert_allclose(out[..., :40], planes[..., :40], atol=1e-4)
+    np.testing.assert_allclose(out[:, :28, :40], planes[:, :28, :40], atol=1e-4)
 
 
 def test_chunks_come_back_in_order_from_nested_calls_and_errors_surface(monkeypatch):
