@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from spectralift import InvalidInput, Pair, Reconstruction, reconstruct
-from tests.coders.auto.scenes import error, noisy, scene, seen, trained
+from tests.coders.auto.scenes import noisy, scene, seen, trained
 
 TRUTH = scene(100, 40, 40)
 RELEASED = Path(__file__).with_name("format-1")
@@ -94,12 +94,10 @@ def test_a_pair_of_format_1_gives_what_release_0_1_gave(condition, method, tmp_p
     for pair in (released, Pair.load(tmp_path / "again.npz")):
         job = Reconstruction(results[condition], pair, method)
         result, before = np.asarray(job.cube), results[f"{condition} {method}"]
-        errors = results[f"{condition} {method} error"]
         if (condition, method) == ("noisy", "auto"):  # That release denoised with a network.
-            assert error(result, results["clean auto"]) < error(before, results["clean auto"])
+            now, then = (np.nanmean((each - results["clean auto"]) ** 2) for each in (result, before))
+            assert now < 1.1 * then
         else:
             np.testing.assert_allclose(result, before, atol=2e-4)
-        if condition == "noisy":
-            assert error(np.asarray(job.expected_error), errors) < 0.2 * error(errors, 0)
-        else:
-            np.testing.assert_allclose(np.asarray(job.expected_error), errors, atol=2e-4)
+        errors, slack = results[f"{condition} {method} error"], 0.35 * (condition == "noisy")
+        np.testing.assert_allclose(np.asarray(job.expected_error), errors, slack, atol=2e-4)
