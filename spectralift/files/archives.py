@@ -68,8 +68,8 @@ def _read_scene(scene: Scene, files: Files, alone: bool) -> Cube:
         cube = files.open(scene.name, source.options)
         return with_companions(cube, scene.name, files.within(scene.members), alone)
     files = files.within(scene.members)
-    if cube := from_files(files):
-        return cube
+    if product := from_files(files):
+        return product
     if len(files.rasters) == 1:
         return files.open(files.rasters[0], source.options)
     refuse_raw_capture(files)
@@ -81,7 +81,7 @@ def with_companions(cube: Cube, name: str, files: Files, alone: bool = False) ->
     if cube.info.table or cube.info.provenance or name not in files.members:
         return cube
     options, layers = files.source.options, files.layers(quality_layers(name, files, alone))
-    cube = planet.applied(cube, name, not options.bands)
+    cube = planet.applied(cube, name, files)
     try:
         return with_quality(cube, layers, options)
     except InvalidInput as error:

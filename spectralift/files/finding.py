@@ -217,7 +217,7 @@ def quality_layers(name: str, files: Files, alone: bool = False) -> list[str]:
 
 
 def beside(path: Path) -> list[Path]:
-    """The files in a file's folder that are named after it, and as quality layers are."""
+    """The files in a file's folder that are named after it, as quality layers or as its metadata."""
     ends = (
         word.start()
         for word in re.finditer(r"[\W_][^\W_]+", path.stem)
@@ -227,5 +227,6 @@ def beside(path: Path) -> list[Path]:
     with suppress(PermissionError):
         names = [e.name for e in os.scandir(path.parent) if e.name.startswith(start) and e.name != path.name]
         layers = [name for name in names if not name[len(start) :][:1].isalnum() and named(_stem(name))]
+        layers += [name for name in names if name == f"{path.stem}_metadata.xml"]
         return [other for other in map(path.with_name, sorted(layers)) if other.is_file()]
     return []

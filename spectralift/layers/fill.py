@@ -10,9 +10,10 @@ from spectralift.cubes.cube import ALL, Cube
 from spectralift.cubes.rasters import Array, Lazy
 from spectralift.cubes.views import all_of
 from spectralift.layers.quality import noted
+from spectralift.layers.stacking import Planes
 
 _MARKERS = (-9999, -10000, -32767, -32768, float(np.finfo(np.float32).min))
-_WHITE = (255, 32767, 65535)
+_ANY = (0, *_MARKERS, 255, 32767, 65535)
 _PROBE_VALUES = 1 << 18
 
 
@@ -37,8 +38,9 @@ def without_fill(cube: Cube) -> Cube:
     # A roof may be white, and at 8 bits a shadow black. These count only from a corner of the image.
     anywhere, found = _MARKERS if info.dtype == "uint8" else (0, *_MARKERS), set()
     for window in probes(cube):
-        stored = cube.data[window]
-        if not (flat := _flat(stored, (0, *_MARKERS, *_WHITE))).any():
+        if isinstance(cube.data, Planes) and not np.isin(cube.data.first[window], _ANY).any():
+            continue
+        if not (flat := _flat(stored := cube.data[window], _ANY)).any():
             continue
         flat &= True if cube.mask is None else cube.mask[window]
         found |= set(np.unique(stored[..., 0][flat]).tolist()).intersection(anywhere)

@@ -84,6 +84,8 @@ SCL = Legend(
 )
 # Its bands are opaque cloud, cirrus and snow.
 MSK_CLASSI = Legend("MSK_CLASSI", "msk classi b00", lambda values: values[..., :2].any(axis=2), bands=(1, 3))
+# Bit 10 is opaque cloud, and bit 11 cirrus.
+QA60 = Legend("QA60", "qa60", _bits(0b11 << 10), holds=_among(0, 1024, 2048, 3072))
 # Bits 1 to 3 are cloud, next to cloud or shadow, and cloud shadow.
 FMASK = Legend("Fmask", "fmask", _bits(0b1110), _classes(255), 255, unmistakable=_is_fmask)
 # Its bands are clear, snow, shadow, light haze, heavy haze, cloud, confidence, and the older UDM.
@@ -119,8 +121,7 @@ LEGENDS = (
     Legend("pixel_qa", "pixel qa", _bits(0b101000), _bits(1), 1),
     SCL,
     MSK_CLASSI,
-    # Bit 10 is opaque cloud, and bit 11 cirrus.
-    Legend("QA60", "qa60", _bits(0b11 << 10), holds=_among(0, 1024, 2048, 3072)),
+    QA60,
     # Digital Earth Australia's classes: no data, clear, cloud, shadow, snow and water.
     Legend("oa_fmask", "oa fmask", _classes(2, 3), _classes(0), holds=_among(*range(6))),
     FMASK,

@@ -1,6 +1,6 @@
 """Masking a cube by its quality layers, whether they are files, bands, variables or a user's mask."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -12,7 +12,18 @@ from spectralift.cubes.labels import common_name, designation
 from spectralift.cubes.options import ReadOptions
 from spectralift.cubes.rasters import Array, Lazy, resampled, scratch
 from spectralift.cubes.views import all_of, check_same_ground, cut, masked
-from spectralift.layers.legends import CLOUD_MASK, LEGENDS, SCL, UDM, UDM2, Legend, for_bands, named
+from spectralift.layers.legends import (
+    CLOUD_MASK,
+    FMASK,
+    LEGENDS,
+    QA60,
+    SCL,
+    UDM,
+    UDM2,
+    Legend,
+    for_bands,
+    named,
+)
 from spectralift.layers.names import is_band, words
 from spectralift.layers.stacking import on_grid
 
@@ -36,6 +47,8 @@ def with_quality(cube: Cube, layers: Openers, options: ReadOptions, expected: Le
     A product gives the legend that it is `expected` to come with. Its layers' values are then believed.
     """
     legends = {name: found[0] for name in layers if (found := named(name))}
+    if not expected:
+        cube = _as_its_product(cube, legends.values())
     if options.clouds == "keep":
         legends = {name: legend for name, legend in legends.items() if not legend.cloudy}
     elif expected and expected not in legends.values():
@@ -53,6 +66,25 @@ def with_quality(cube: Cube, layers: Openers, options: ReadOptions, expected: Le
                 cube, f"The layer {name[-120:]} masks nothing, since it holds no {legend.title} flags."
             )
     return _decoded(cube, decodable, " Read it with clouds=keep to keep them.")
+
+
+def _as_its_product(cube: Cube, legends: Collection[Legend]) -> Cube:
+    """A quality layer tells the product of exported bands, and so which are not corrected for the atmosphere."""
+    info, numbers = cube.info, [designation(name) for name in cube.info.band_names or ()]
+    # Sentinel-2's Level 2A has no B10.
+    if QA60 in legends and "b10" in numbers and not info.quantity:
+        return replace(cube, info=info.replace(quantity="top-of-atmosphere reflectance"))
+    return without_uncorrected(cube) if FMASK in legends else cube
+
+
+def without_uncorrected(cube: Cube) -> Cube:
+    """HLS leaves its bands 9 and 10 as they are at the top of the atmosphere."""
+    names = cube.info.band_names or ()
+    bands = [band for band, name in enumerate(names) if designation(name) in ("b9", "b10")]
+    if len(bands) in (0, len(names)):
+        return cube
+    cube = replace(cube, info=cube.info.replace(bad_bands=sorted({*cube.info.bad_bands, *bands})))
+    return noted(cube, f"Set aside as top-of-atmosphere values: {listed(names[band] for band in bands)}.")
 
 
 def with_own_layers(cube: Cube, options: ReadOptions) -> Cube:
@@ -76,7 +108,11 @@ def with_own_layers(cube: Cube, options: ReadOptions) -> Cube:
         kept = noted(cut(cube, bands=bands), set_aside(others))
     flags = [name for name, legend in legends.items() if not (options.clouds == "keep" and legend.cloudy)]
     layers = _copied(cut(cube, bands=[others[name] for name in flags])) if flags else cube
-    return with_quality(kept, {n: partial(cut, layers, bands=[i]) for i, n in enumerate(flags)}, options)
+    return with_quality(kept, {name: partial(_layer, layers, name) for name in legends}, options)
+
+
+def _layer(layers: Cube, name: str) -> Cube:
+    return cut(layers, bands=[(layers.info.band_names or ()).index(name)])
 
 
 def set_aside(names: Iterable[str]) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from spectralift.cubes.bands import name_fields
 from spectralift.cubes.cube import Cube, CubeInfo, Raster
@@ -26,6 +27,20 @@ class _Footprint(NamedTuple):
     left: int
 
 
+class Planes(Lazy):
+    """Bands that are stored apart, so that one can be read without the others."""
+
+    def __init__(self, rasters: Sequence[Raster], size: tuple[int, int], dtype: DTypeLike) -> None:
+        def fetch(rows: slice, columns: slice) -> Array:
+            planes = np.empty((len(rasters), len(as_range(rows)), len(as_range(columns))), dtype)
+            for plane, raster in zip(planes, rasters, strict=True):
+                plane[:] = raster[rows, columns][..., 0]
+            return planes.transpose(1, 2, 0)
+
+        super().__init__((*size, len(rasters)), dtype, fetch)
+        self.first = rasters[0]
+
+
 def stacked(names: list[str], bands: list[Cube], source: Source) -> Cube:
     """The bands on the finest grid among them. A coarser band's values are repeated."""
     infos = [band.info for band in bands]
@@ -36,12 +51,6 @@ def stacked(names: list[str], bands: list[Cube], source: Source) -> Cube:
     dtype = np.result_type(*(info.dtype for info in infos))
     source.check(shape, dtype)
     rasters = [on_grid(band.data, band.info, grid, (*size, 1), band.info.dtype) for band in bands]
-
-    def fetch(rows: slice, columns: slice) -> Array:
-        planes = np.empty((len(bands), len(as_range(rows)), len(as_range(columns))), dtype)
-        for plane, raster in zip(planes, rasters, strict=True):
-            plane[:] = raster[rows, columns][..., 0]
-        return planes.transpose(1, 2, 0)
 
     def valid(band: Cube) -> Raster:
         finite = Lazy(band.shape[:2], bool, lambda *window: np.isfinite(band.values(*window)[..., 0]))
@@ -66,7 +75,7 @@ def stacked(names: list[str], bands: list[Cube], source: Source) -> Cube:
             fields[key] = values.pop()
     fields |= {"scale": [info.scale for info in infos], "offset": [info.offset for info in infos]}
     fields["bad_bands"] = [band for band, info in enumerate(infos) if info.bad_bands]
-    return Cube(Lazy(shape, dtype, fetch), describe(**fields | _sizes(infos, grid)), all_of(masks, size))
+    return Cube(Planes(rasters, size, dtype), describe(**fields | _sizes(infos, grid)), all_of(masks, size))
 
 
 def on_grid(raster: Raster, layer: CubeInfo, grid: CubeInfo, shape: tuple[int, ...], dtype: str) -> Raster:

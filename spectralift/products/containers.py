@@ -212,7 +212,7 @@ def files_of(source: Source, opener: Callable[[Source], Cube]) -> Iterator[Files
         file = stack.enter_context(io.FileIO(source.path))
         head = os.pread(file.fileno(), HEAD_BYTES, 0)
         if identify(head) is not TAR:
-            archive = stack.enter_context(zipfile.ZipFile(_Bounded(file)))  # type: ignore[call-overload]
+            archive = stack.enter_context(zipfile.ZipFile(_Bounded(file)))
             yield Files("zip", _zip_members(archive, source), source, opener)
         elif head.startswith(b"\x1f\x8b"):
             yield Files("tar", _gzipped_members(file, source), source, opener)
@@ -269,7 +269,7 @@ def _tar_members(content: Any, source: Source, unpack: bool = False) -> Iterator
     """Plain files only: a link could stand for any other member, many times over."""
     last, declared = "its start", 0
     try:
-        file = tarfile.TarFile(fileobj=_Bounded(content), tarinfo=_StrictEntry)  # type: ignore[arg-type]
+        file = tarfile.TarFile(fileobj=_Bounded(content), tarinfo=_StrictEntry)
         for entry in at_most(file, "tar"):
             last, declared = entry.name[-120:], declared + entry.size
             _check_unpacked(declared, source)

@@ -5,7 +5,7 @@ import re
 from spectralift.cubes.cube import Cube
 from spectralift.cubes.labels import natural
 from spectralift.layers.legends import FMASK
-from spectralift.layers.quality import with_quality
+from spectralift.layers.quality import with_quality, without_uncorrected
 from spectralift.products import band_files
 from spectralift.products.common import described, holds_counts, lacking, sensor_fields
 from spectralift.products.containers import Files
@@ -44,12 +44,7 @@ def from_files(files: Files) -> Cube | None:
     cube = described(cube, **fields)
     if set(chosen) <= set(names):
         counts = {"scale": 1e-4, "offset": 0, "nodata": -9999} if holds_counts(cube) else {}
-        aside = [name for name in chosen if name in above]
-        if len(aside) == len(chosen):
-            cube = described(cube, quantity="top-of-atmosphere reflectance", **counts)
-        else:
-            note = [f"Set aside as top-of-atmosphere reflectance: {', '.join(aside)}."] * bool(aside)
-            bad = [chosen.index(name) for name in aside]
-            cube = described(cube, *note, quantity="surface reflectance", bad_bands=bad, **counts)
+        quantity = "top-of-atmosphere reflectance" if set(chosen) <= set(above) else "surface reflectance"
+        cube = without_uncorrected(described(cube, quantity=quantity, **counts))
     cube = with_quality(cube, band_files.openers(files, layers), options, FMASK)
     return lacking(cube, _SURFACE[kind], options)

@@ -28,8 +28,8 @@ class Product(NamedTuple):
         return bool(matching(self.file, names) and matching(self.beside or self.file, names))
 
 
-TILE_METADATA = r"(^|/)(granule_)?metadata\.xml$|MTD_TL\.xml$"
-"""Sentinel-2's, under the names that AWS, Earth Search and ESA give it."""
+TILE_METADATA = r"(^|/)(granule_)?metadata\.xml$|MTD_TL\.xml$|(^|/)(S2[A-D]_[^/]*|item)\.json$"
+"""Sentinel-2's, under the names that AWS, Earth Search and ESA give it, or its STAC item."""
 PRODUCTS = (
     Product("sentinel2", file=r"MTD_MSIL(1C|2A)\.xml$|T\d\d[A-Z]{3}_\d{8}T\d{6}_B\d[\dA](_\d\dm)?\.\w+$"),
     Product(

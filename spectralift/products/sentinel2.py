@@ -60,7 +60,7 @@ def from_files(files: Files) -> Cube | None:
 
 
 def _tile(files: Files) -> re.Match[str] | None:
-    starts = (files.start(name, 4096).decode("latin-1") for name in matching(TILE_METADATA, files.members))
+    starts = (files.start(name, 1 << 16).decode("latin-1") for name in matching(TILE_METADATA, files.members))
     return next(filter(None, map(_TILE_ID.search, starts)), None)
 
 

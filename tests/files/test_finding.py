@@ -66,6 +66,15 @@ def test_each_scene_of_an_order_has_its_own_mask_also_when_it_is_uploaded(tmp_pa
         assert shares == pytest.approx([5 / 11, 0])
 
 
+@pytest.mark.parametrize(
+    ("name", "quantity"), [("field", "radiance"), ("a_AnalyticMS_SR", "surface reflectance")]
+)
+def test_planets_xml_tells_radiance_unless_the_name_says_reflectance(tmp_path, name, quantity):
+    stated = b"<a><ps:atmosphericCorrectionApplied>false</ps:atmosphericCorrectionApplied></a>"
+    folder = packed(tmp_path / "a", {f"{name}.tif": image(tmp_path, CUBE), f"{name}_metadata.xml": stated})
+    assert {read(path).info.quantity for path in (folder, folder / f"{name}.tif")} == {quantity}
+
+
 def test_a_cameras_folder_gives_its_reflectance_and_never_a_preview_or_a_reference(tmp_path):
     folder = packed(tmp_path / "7", camera(tmp_path))
     for cube in every_way(folder, tmp_path):

@@ -75,6 +75,15 @@ def test_a_stacks_quality_layer_is_found_whatever_its_bands_are_called(tmp_path,
     assert (cube.shape[2], valid(cube).tolist()) == (3, CLEAR.tolist())
 
 
+def test_an_exports_quality_layer_tells_which_bands_are_not_corrected(tmp_path):
+    bands = BANDS | dict.fromkeys(["B9", "B10"], counts(1, 6))
+    level_1, hls = (
+        read(stack(tmp_path / f"{n}.tif", bands | {name: LAYERS[name]}), clouds="keep").info
+        for n, name in enumerate(["QA60", "Fmask"])
+    )
+    assert (level_1.quantity, hls.bad_bands) == ("top-of-atmosphere reflectance", (3, 4))
+
+
 def test_a_plain_mask_that_is_named_after_its_source_stays_plain(tmp_path):
     mask = gdal_file(tmp_path / "clouds_from_Fmask.tif", np.uint8(~CLEAR))
     assert np.array_equal(valid(read(stack(tmp_path / "a.tif", BANDS), mask=mask)), CLEAR)
