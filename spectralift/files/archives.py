@@ -12,7 +12,7 @@ from spectralift.cubes.rasters import Array, scratch
 from spectralift.cubes.scratch import PIECE_BYTES
 from spectralift.cubes.source import Source, damaged
 from spectralift.errors import InvalidInput
-from spectralift.files.finding import Scene, quality_layers, scenes
+from spectralift.files.finding import Scene, nothing_found, quality_layers, scenes
 from spectralift.files.opening import open_source
 from spectralift.formats import npy
 from spectralift.formats.registry import SPECTRA_SUFFIXES, ZARR, load
@@ -94,11 +94,10 @@ def _one_table(found: list[Scene], files: Files) -> Cube:
     """Several scenes are one cube only if each is a table of spectra."""
     names, options = [scene.name for scene in found], files.source.options
     if not found:
-        raise InvalidInput(
-            f"The {files.kind} holds no image, cube, or ENVI data with its header: "
-            f"{listed(files.members) or 'it is empty'}.",
-            "no_cube",
+        detail = (
+            f"The {files.kind} holds no image, cube, or ENVI data with its header: {nothing_found(files)}"
         )
+        raise InvalidInput(detail, "no_cube")
     if options.variable:
         raise _unknown(names, files)
     if all(name.lower().endswith((*SPECTRA_SUFFIXES, ".sli")) for name in names):

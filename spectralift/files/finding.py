@@ -9,14 +9,24 @@ import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
+from spectralift.cubes.bands import listed
 from spectralift.cubes.labels import band_key, common_name, designation, natural
 from spectralift.errors import InvalidInput
-from spectralift.formats.registry import ALL_FORMATS, LIBRARY_SUFFIX, SPECTRA_SUFFIXES, ZARR_MARKS
+from spectralift.formats.registry import (
+    ALL_FORMATS,
+    HEAD_BYTES,
+    LIBRARY_SUFFIX,
+    SPECTRA_SUFFIXES,
+    ZARR_MARKS,
+    advice,
+)
 from spectralift.layers.legends import CLOUD_MASK, DATA_MASK, named
 from spectralift.layers.names import is_band, words
+from spectralift.products import planet
 from spectralift.products.band_files import are_bands
 from spectralift.products.containers import Files
 from spectralift.products.marks import is_marked
@@ -28,29 +38,15 @@ _ORDERED_PRODUCT = re.compile(r"(^|/)(ENMAP|DESIS|PRS_|S2[A-D]_|L[COTEM]0\d_)[^/
 _PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp")
 _DATA_SUFFIXES = (*(suffix for format in ALL_FORMATS for suffix in format.suffixes), *ZARR_MARKS)
 _IMAGE_SUFFIXES = tuple(set(_DATA_SUFFIXES) - set(SPECTRA_SUFFIXES))
-_PART_OF_SCENE = re.compile(r"R?[0-9]{1,3}m|IMG_DATA", re.I)
+_PART_OF_SCENE = re.compile(r"R?[126]0m|IMG_DATA", re.I)
 _NO_DATA_FOLDER = re.compile(r"(preview|thumbnail|quicklook|logo|tool|mask)s?|browse|qi|qi data|macosx")
 _COMPANY = re.compile(
     r"\b(previews?|thumb(nail)?s?|quicklooks?|ql|browse|logos?|icon|rgb(scene|viewfinder|background)"
     r"|(dark|white) ?(ref|reference|current))[0-9]*\b"
 )
-_SURFACE, _UNFINISHED = (
-    {"reflectance", "refl", "rfl", "rf", "sr"},
-    {"raw", "radiance", "rad", "rdn", "rd", "visual"},
-)
-_VARIANTS = {
-    "analytic",
-    "analyticms",
-    "bgrn",
-    "8b",
-    "harmonized",
-    "toar",
-    "clip",
-    "reproject",
-    "file",
-    "format",
-}
-VARIANT_WORDS = _SURFACE | _UNFINISHED | _VARIANTS | {"stack", "bands"}
+_SURFACE = {"reflectance", "refl", "rfl", "rf", "sr"}
+_PLANET = {"analytic", "analyticms", "bgrn", "8b", "harmonized", "toar", "reproject", "file", "format"}
+_VARIANTS = _SURFACE | _PLANET | {"raw", "radiance", "rad", "rdn", "rd", "visual", "clip", "stack", "bands"}
 """The words in which the names of one scene's files differ, as in Planet's `3B_AnalyticMS_SR_8b_clip`."""
 
 
@@ -82,6 +78,14 @@ def scenes(files: Files) -> list[Scene]:
         rasters = set(files.rasters if others[0].kind == "bands" else ()) - set(others[0].members)
         return [others[0]._replace(members=[n for n in files.members if n not in rasters or named(_stem(n))])]
     return sorted(others, key=lambda scene: natural(scene.name))
+
+
+def nothing_found(files: Files) -> str:
+    """What a delivery without a scene holds, and what to do with its first file in a format that is known."""
+    known = ((name, advice(files.start(name, HEAD_BYTES))) for name in islice(files.members, 100))
+    return f"{listed(files.members) or 'it is empty'}." + next(
+        (f" {name[-120:]}: {text}" for name, text in known if text), ""
+    )
 
 
 class _Folder:
@@ -121,9 +125,8 @@ def _scenes(folder: _Folder, files: Files) -> list[Scene]:
     own = [Scene(name, "file", folder.own) for name in rasters]
     own += [Scene(name, "archive", []) for name in _archives(here, [*rasters, *folder.inner])]
     kept = _without_company([*own, *(scene for scene in inner if scene.kind != "text")], files)
-    if any(scene.name in here.members for scene in kept):
-        # Beside whole cubes, a folder of images holds their masks, errors or results.
-        kept = [scene for scene in kept if scene.name in here.members or scene.kind in ("product", "zarr")]
+    if own := [scene for scene in kept if scene.name in here.members]:
+        kept = _with_subfolders(own, [scene for scene in kept if scene.name not in here.members], files)
     elif members := _bands_in_folders(kept, files):
         return [Scene(folder.name, "bands", members)]
     texts = [name for name in folder.own if name.lower().endswith(SPECTRA_SUFFIXES) and not is_notes(name)]
@@ -132,13 +135,42 @@ def _scenes(folder: _Folder, files: Files) -> list[Scene]:
     )
 
 
+def _with_subfolders(own: list[Scene], inner: list[Scene], files: Files) -> list[Scene]:
+    """Beside a batch of cubes, folders hold their masks, references or results, or deliveries."""
+
+    def is_delivery(scene: Scene) -> bool:
+        if scene.kind == "file":
+            return planet.is_named(scene.name)
+        return scene.kind in ("product", "zarr") or any(map(_names_a_band, map(_stem, scene.members)))
+
+    def is_input(scene: Scene) -> bool:
+        with suppress(InvalidInput):
+            return scene.kind != "file" or not files.open(scene.name).info.provenance
+        return True
+
+    # A lone file at the top may be no more than an overview of what lies below it.
+    if len(own) == 1 and (below := [scene for scene in inner if not _is_picture(scene)]):
+        if _is_picture(own[0]):
+            return below if is_input(below[0]) else own
+        return own + [scene for scene in below if _stem(scene.name) != _stem(own[0].name)]
+    return own + [scene for scene in inner if is_delivery(scene)]
+
+
+def _is_picture(scene: Scene) -> bool:
+    return scene.name.lower().endswith(_PICTURES)
+
+
+def _names_a_band(name: str) -> bool:
+    return bool(designation(name) or common_name(name))
+
+
 def _bands_in_folders(found: list[Scene], files: Files) -> list[str]:
     """The files of several folders, if each band that their names give is in one of them only."""
     if len(found) < 2 or any(scene.kind not in ("file", "bands") for scene in found):
         return []
     part = files.within(name for scene in found for name in scene.members)
     names = [stem for stem in map(_stem, part.rasters) if is_band(stem)]
-    distinct = len({band_key(name) for name in names if designation(name) or common_name(name)}) == len(names)
+    distinct = len({band_key(name) for name in filter(_names_a_band, names)}) == len(names)
     return list(part.members) if distinct and are_bands(part, part.rasters) else []
 
 
@@ -181,31 +213,29 @@ def _without_company(found: list[Scene], files: Files) -> list[Scene]:
     names = {scene.name: words(_stem(scene.name)).split() for scene in found}
     uses = Counter(word for name in names.values() for word in set(name))
     own = {name: " ".join(w for w in each if uses[w] < len(names)) for name, each in names.items()}
-    pictures = {scene.name for scene in found if scene.name.lower().endswith(_PICTURES)}
-    cubes = {_subject(names[name]) for name in names if name not in pictures}
+    pictures = {scene.name for scene in found if _is_picture(scene)}
+    cubes = {(PurePosixPath(name).parent, _subject(names[name])) for name in names if name not in pictures}
     finished = {_subject(each): name for name, each in names.items() if _SURFACE.intersection(each)}
 
     def is_company(name: str) -> bool:
-        subject = _subject(names[name])
-        layer = named(own[name])
-        if layer and layer[0] not in (CLOUD_MASK, DATA_MASK):
-            return True
-        if name in pictures and cubes and (subject in cubes or not is_band(own[name])):
+        folder, subject = PurePosixPath(name).parent, _subject(names[name])
+        if name in pictures and cubes and ((folder, subject) in cubes or not is_band(own[name])):
             return True
         # Counts or radiance beside the same scene's reflectance, or in a camera's folder for them.
-        folder = PurePosixPath(name).parent
         if subject in finished and not _SURFACE.intersection(names[name]):
             return PurePosixPath(finished[subject]).parent == folder or folder.name in ("capture", "raw")
-        # A whole cube may be called `clouds` or `face_mask`, so its bands decide.
+        if not (layer := named(own[name])) and is_band(own[name]):
+            return False
+        # A whole cube may be called `clouds` or `stack_with_SCL`, so its bands decide.
         with suppress(InvalidInput):
-            return not is_band(own[name]) and files.open(name, flat=True).shape[2] == 1
-        return False
+            return files.open(name, flat=True).shape[2] in (layer[0].bands if layer else (1,))
+        return bool(layer)
 
     return [scene for scene in found if scene.kind != "file" or not is_company(scene.name)] or found
 
 
 def _subject(name: Iterable[str]) -> tuple[str, ...]:
-    return tuple(word for word in name if word not in VARIANT_WORDS)
+    return tuple(word for word in name if word not in _VARIANTS)
 
 
 def quality_layers(name: str, files: Files, alone: bool = False) -> list[str]:
@@ -221,7 +251,7 @@ def beside(path: Path) -> list[Path]:
     ends = (
         word.start()
         for word in re.finditer(r"[\W_][^\W_]+", path.stem)
-        if word[0][1:].lower() in VARIANT_WORDS
+        if word[0][1:].lower() in _VARIANTS
     )
     start = path.stem[: next(ends, None)]
     with suppress(PermissionError):

@@ -7,7 +7,7 @@ from pathlib import Path
 from spectralift.cubes.options import DEFAULT_LIMITS, ReadOptions
 from spectralift.cubes.source import Source
 from spectralift.errors import InvalidInput
-from spectralift.files.finding import Scene, beside, holds_pair, scenes
+from spectralift.files.finding import Scene, beside, holds_pair, nothing_found, scenes
 from spectralift.files.opening import envi_files, open_source
 from spectralift.files.reading import sidecars_of
 from spectralift.formats.registry import ENVI_DATA_SUFFIXES, ZARR_MARKS
@@ -24,7 +24,7 @@ def cube_files(path: Path) -> list[Path]:
     if (batch := _batch(path)) is None:
         return [path if path.stem.strip(".") else path.resolve()]
     if not batch:
-        raise InvalidInput(f"The folder {path} holds no cube files.", "no_file")
+        raise InvalidInput(f"The folder {path} holds no cube files: {nothing_found(_files(path))}", "no_file")
     return sorted(path / scene.name for scene in batch if not is_wavelengths(scene.name))
 
 
@@ -36,13 +36,17 @@ def is_batch(path: Path) -> bool:
 def _batch(path: Path) -> list[Scene] | None:
     if not path.is_dir():
         return None
-    files = Files("folder", folder_members(path), Source(path, ReadOptions(), DEFAULT_LIMITS), open_source)
-    if len(found := scenes(files)) != 1:
+    if len(found := scenes(files := _files(path))) != 1:
         return found
     # A plain folder is a batch even while it holds one cube.
     name, kind, _ = found[0]
     plain = kind in ("file", "archive", "text") and "/" not in name
     return found if plain and {other for other in files.rasters if "/" not in other} <= {name} else None
+
+
+def _files(folder: Path) -> Files:
+    """A batch may hold any number of files."""
+    return Files("folder", folder_members(folder), Source(folder, ReadOptions(), DEFAULT_LIMITS), open_source)
 
 
 def packed(path: Path, folder: Path) -> tuple[Path, Path | None]:

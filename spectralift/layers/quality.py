@@ -69,7 +69,7 @@ def with_quality(cube: Cube, layers: Openers, options: ReadOptions, expected: Le
 
 
 def _as_its_product(cube: Cube, legends: Collection[Legend]) -> Cube:
-    """A quality layer tells the product of exported bands, and so which are not corrected for the atmosphere."""
+    """A quality layer tells which product bands were exported from, and so which are top-of-atmosphere."""
     info, numbers = cube.info, [designation(name) for name in cube.info.band_names or ()]
     # Sentinel-2's Level 2A has no B10.
     if QA60 in legends and "b10" in numbers and not info.quantity:

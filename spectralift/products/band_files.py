@@ -191,7 +191,7 @@ def openers(files: Files, layers: Layers) -> Openers:
 
 def _finest(files: Files, group: list[str]) -> Cube:
     """Sentinel-2 ships a band at up to three resolutions, and names the file or its folder by them."""
-    metres = {file: int([0, *re.findall(r"[_R-]([0-9]{1,3})m[./]", file, re.I)][-1]) for file in group}
+    metres = {file: int([0, *re.findall(r"(?:^|[_R/-])([0-9]{1,3})m[./]", file, re.I)][-1]) for file in group}
     if len(set(metres.values())) < len(group):
         raise _twice(files, group)
     return files.open(min(group, key=metres.__getitem__))

@@ -230,12 +230,6 @@ def folder_members(folder: Path, start: str = "") -> Iterator[tuple[str, Member]
                 yield from folder_members(Path(entry), f"{start}{entry.name}/")
 
 
-def pack(folder: Path, target: Path) -> None:
-    with tarfile.open(target, "w", dereference=True) as archive:
-        for name, _ in at_most(folder_members(folder), "folder"):
-            archive.add(folder / name, f"{folder.resolve().name}/{name}")
-
-
 def _zip_members(file: zipfile.ZipFile, source: Source) -> Iterator[tuple[str, Member]]:
     source.limits.check_unpacked(sum(each.file_size for each in file.infolist()), source.path.stat().st_size)
     for member in at_most(file.infolist(), "zip"):

@@ -17,6 +17,10 @@ _DOVE = ("blue", "green", "red", "nir")
 _SUPERDOVE = ("coastal_blue", "blue", "green_i", "green", "yellow", "red", "rededge", "nir")
 
 
+def is_named(filename: str) -> bool:
+    return bool(_NAME.search(PurePosixPath(filename).stem))
+
+
 def applied(cube: Cube, filename: str, files: Files) -> Cube:
     """Reflectance is stored × 10000, and radiance × 100."""
     if cube.info.quantity or cube.shape[2] > len(_SUPERDOVE):

@@ -6,7 +6,7 @@ import tempfile
 import numpy as np
 import pytest
 
-from spectralift import InvalidInput, read
+from spectralift import Cube, InvalidInput, read, write
 from spectralift.cubes import rasters
 from spectralift.cubes.scratch import claiming
 from spectralift.errors import LimitExceeded
@@ -84,10 +84,29 @@ def test_a_cameras_folder_gives_its_reflectance_and_never_a_preview_or_a_referen
 
 
 def test_whole_cubes_stay_in_a_batch_whatever_they_are_called(tmp_path):
-    cubes = dict.fromkeys(["clouds.tif", "face_mask.tif", "pan.tif", "st_paul.tif"], image(tmp_path, CUBE))
+    cubes = dict.fromkeys(["clouds.tif", "face_mask.tif", "pan.tif", "st_paul.tif", "with_SCL.tif"], image(tmp_path, CUBE))
     others = {"pan_mask.tif": image(tmp_path, CUBE[..., 0]), "out/pan.tif": cubes["pan.tif"]}
     others["field.zip"] = packed(tmp_path / "a.zip", {"field.shp": b"shapes"}).read_bytes()
     assert [file.name for file in paths.cube_files(packed(tmp_path / "a", cubes | others))] == list(cubes)
+
+
+def test_photos_are_no_previews_of_their_own_results_and_an_overview_is_no_scene(tmp_path):
+    photo = image(tmp_path, np.uint8(CUBE[..., :3]), ".png")
+    write(Cube.from_array(CUBE, provenance={"method": "auto"}), result := tmp_path / "result.tif")
+    for names in ("a", "ab"):
+        members = {f"{n}.png": photo for n in names} | {f"out/{n}.tif": result.read_bytes() for n in names}
+        assert [file.name for file in paths.cube_files(packed(tmp_path / names, members))] == [
+            f"{n}.png" for n in names
+        ]
+    delivery = packed(tmp_path / "c", {"layout.png": photo, "data/cube.tif": image(tmp_path, CUBE)})
+    assert all(np.array_equal(cube, CUBE) for cube in every_way(delivery, tmp_path))
+
+
+def test_a_folder_of_files_that_are_not_read_says_what_to_save_them_as(tmp_path):
+    folder = packed(tmp_path / "a", {"a.heic": b"\0\0\0\x18ftypheic" + bytes(99)})
+    for find in (read, paths.cube_files):
+        with pytest.raises(InvalidInput, match="HEIC photo"):
+            find(folder)
 
 
 def test_bands_in_folders_of_their_own_are_one_cube_and_dates_are_a_batch(tmp_path):
