@@ -24,7 +24,7 @@ from spectralift.formats.registry import (
     ZARR_MARKS,
     advice,
 )
-from spectralift.layers.legends import CLOUD_MASK, DATA_MASK, named
+from spectralift.layers.legends import named
 from spectralift.layers.names import is_band, words
 from spectralift.products import planet
 from spectralift.products.band_files import are_bands
@@ -249,9 +249,7 @@ def quality_layers(name: str, files: Files, alone: bool = False) -> list[str]:
 def beside(path: Path) -> list[Path]:
     """The files in a file's folder that are named after it, as quality layers or as its metadata."""
     ends = (
-        word.start()
-        for word in re.finditer(r"[\W_][^\W_]+", path.stem)
-        if word[0][1:].lower() in _VARIANTS
+        word.start() for word in re.finditer(r"[\W_][^\W_]+", path.stem) if word[0][1:].lower() in _VARIANTS
     )
     start = path.stem[: next(ends, None)]
     with suppress(PermissionError):

@@ -84,7 +84,9 @@ def test_a_cameras_folder_gives_its_reflectance_and_never_a_preview_or_a_referen
 
 
 def test_whole_cubes_stay_in_a_batch_whatever_they_are_called(tmp_path):
-    cubes = dict.fromkeys(["clouds.tif", "face_mask.tif", "pan.tif", "st_paul.tif", "with_SCL.tif"], image(tmp_path, CUBE))
+    cubes = dict.fromkeys(
+        ["clouds.tif", "face_mask.tif", "pan.tif", "st_paul.tif", "with_SCL.tif"], image(tmp_path, CUBE)
+    )
     others = {"pan_mask.tif": image(tmp_path, CUBE[..., 0]), "out/pan.tif": cubes["pan.tif"]}
     others["field.zip"] = packed(tmp_path / "a.zip", {"field.shp": b"shapes"}).read_bytes()
     assert [file.name for file in paths.cube_files(packed(tmp_path / "a", cubes | others))] == list(cubes)
