@@ -3,11 +3,13 @@
 import json
 from pathlib import Path
 
+import httpx
 import numpy as np
 import pytest
 
 import spectralift
 from spectralift import Cube, Pair, read
+from tests.formats.test_raw import LIGHT, dng
 
 QUICK = "--atoms 16 --patches 50 --network-steps 0"
 CORNERS = [70, 10, 70, 70, 110, 70, 110, 10]
@@ -96,3 +98,13 @@ def test_a_job_scores_against_a_reference_with_other_pixels_and_bands(client):
     metrics = client.wait(job, timeout=120).result.metrics
     assert (metrics.pixels, metrics.peak, len(metrics.decisions)) == (30 * 40, 2, 3)
     assert metrics.rmse < 0.02
+
+
+def test_a_raw_upload_is_reconstructed_and_each_download_says_that_it_is_an_estimate(client, demo):
+    job = client.submit(dng(Path("shot.dng"), LIGHT), "nikon-d5100", calibration={"white": [1, 1, 1]})
+    result = client.wait(job, timeout=120).result.cube
+    for format in ("npy", "tif", "zarr"):
+        reply = httpx.get(f"{demo.url}/v1/cubes/{result}/data", params={"format": format}, trust_env=False)
+        Path("download").write_bytes(reply.raise_for_status().content)
+        info = read("download").info
+        assert (info.shape[:2], "estimate" in info.provenance) == (LIGHT.shape[:2], True)
