@@ -51,9 +51,10 @@ def materials(pixels: Doubles) -> float:
 def ranked_scales(sample: Sample, info: CubeInfo, expected: Expectation) -> list[tuple[float, Reading]]:
     """The possible scales with their scores, the likeliest first."""
     readings = scales(sample, info, expected)
-    # Where nothing else tells scales apart, the one that gives the pair's own brightness leads.
+    # Where nothing else tells a camera's scales apart, the one that gives the pair's own brightness leads.
     off = np.abs(np.log([sample.bright / reading.units / expected.bright for reading in readings]))
-    ranked = zip((scores(readings, sample.pixels, expected) - off).tolist(), readings, strict=True)
+    found = scores(readings, sample.pixels, expected) - (0 if expected.land else off)
+    ranked = zip(found.tolist(), readings, strict=True)
     return sorted(ranked, key=lambda entry: -entry[0])
 
 

@@ -88,7 +88,7 @@ class Expectation:
         if self.land:
             pixels = pixels / (self.white or 1)
             # Only what is bright in the blue too, as snow and cloud that face the sun, goes well past 1.
-            most = 1.1 + np.maximum(pixels[:, self.places.argmin()] - 0.4, 0)
+            most = 1.1 + np.clip(pixels[:, self.places.argmin()] - 0.4, 0, 1)
             found -= np.minimum(2 * np.square(np.minimum(pixels.min(1) / _BELOW_ZERO + 1, 0)), 30)
         return found - 25 * np.log(np.maximum(pixels.max(1) / most, 1))
 

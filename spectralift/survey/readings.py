@@ -80,7 +80,7 @@ def scales(sample: Sample, info: CubeInfo, expected: Expectation) -> list[Readin
 
 def _full_scales(top: float, dtype: np.dtype, expected: Expectation) -> dict[float, float]:
     """The units that the table's scales would give to values that reach `top`, with their costs."""
-    table, room = (_REFLECTANCE_SCALES, 2.2) if expected.infrared else (_CAMERA_SCALES, 1.02)
+    table = _REFLECTANCE_SCALES if expected.infrared else _CAMERA_SCALES
     if dtype == np.uint8:
         table = {1: 0, 255: 0}
     elif dtype.kind != "f":
@@ -88,6 +88,8 @@ def _full_scales(top: float, dtype: np.dtype, expected: Expectation) -> dict[flo
         table = {white: cost for white, cost in table.items() if white not in (100, 255)}
     bright, costs = expected.bright, dict[float, float]()
     for (white, cost), own in product(table.items(), _own_scales(expected)):
+        # Sunlit snow reaches twice white in a satellite's counts. Twice 100 is dark water in them.
+        room = 1.02 if not expected.infrared else 1.3 if white in (100, 255) else 2.2
         fits = expected.faintest / own < top / white <= max(room, 2.2 * bright / own)
         if fits and (white == 1) == (top <= FRACTIONS):
             # A camera's values that are no longer integers have been through some program.

@@ -147,6 +147,13 @@ def test_darkness_is_no_evidence_of_another_scale(light):
     assert surveyed(light * example_scene(60, 80).values()[..., ::4], camera()).units == 1
 
 
+@pytest.mark.parametrize("store", [np.uint16, np.float32, lambda values: 0.99 * values])
+def test_deep_blue_water_in_counts_is_not_taken_for_snow_in_a_smaller_scale(store):
+    assert (
+        surveyed(store(np.rint(patch(np.array([200, 130, 15, 1, 1, 1, 1, 1, 1, 1, 12, 15]))))).units == 10000
+    )
+
+
 def test_sunlit_snow_past_a_reflectance_of_1_keeps_the_usual_scale():
     slopes = LOW.copy()
     slopes[:24] = 1.8 * spectra(snow(36, np.random.default_rng(0))).reshape(6, 6, -1).repeat(4, 0).repeat(
