@@ -99,7 +99,8 @@ def _check(
     density = expected.density
     if not density or not (suspects := list(mistakes(plain, sample, info, record, expected))):
         return None
-    lead, suspect = max(zip(leads(suspects, expected), suspects, strict=True), key=lambda entry: entry[0])
+    found = leads(suspects, expected)
+    suspect, lead = suspects[found.argmax()], np.max(found - [each.doubt for each in suspects])
     if expected.land:
         shown = lead > 0
     else:
@@ -109,9 +110,9 @@ def _check(
         unschooled = replace(expected, density=None, gains=np.ones_like(expected.gains))
         schooled = bool(record.prior) or record.held_out == "cubes"
         shown = lead > OVERWHELMING and usual and (schooled or leads([suspect], unschooled)[0] > 0)
-    if shown and not suspect.hint:
+    if shown:
         raise implausible(str(suspect.mistake))
-    return suspect.mistake if lead > -_TIE else None
+    return suspect.mistake if found.max() > -_TIE else None
 
 
 def _times(units: float) -> str:

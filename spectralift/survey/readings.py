@@ -42,8 +42,8 @@ class Reading(NamedTuple):
     """What is wrong with the input if this reading is right, and the options that settle it."""
     stretch: Doubles | float = 0.0
     """The logarithm of its Jacobian, apart from that of the units."""
-    hint: bool = False
-    """Whether the mistake can only be warned of."""
+    doubt: float = 0.0
+    """How much more than its cost it takes to stop a job, and not only to warn."""
 
 
 def is_stated(info: CubeInfo, term: str) -> bool:
@@ -137,7 +137,9 @@ def mistakes(
         )
         gamma = mended(light * full, cause, OVERWHELMING * (1 + expected.land / 2), np.log(slopes).sum(1))
         # A camera's bright and pale scene looks the same, and values with a stated scale are physical ones.
-        yield gamma._replace(hint=not expected.land or is_stated(info, "scale") or is_stated(info, "offset"))
+        physical = not expected.land or is_stated(info, "scale") or is_stated(info, "offset")
+        # Mixtures of a few pale materials look encoded too, and reflectance seldom is.
+        yield gamma._replace(doubt=np.inf if physical else 4 * OVERWHELMING)
     if not expected.land:
         return
     if not info.quantity and record.low.wavelengths:
@@ -147,7 +149,9 @@ def mistakes(
         )
         path, passed = _clear_air(record.low)
         for thickness in (0.7, 1.0):
-            yield mended((pixels - thickness * path * white) / passed, cause, stretch=-np.log(passed).sum())
+            yield mended(
+                (pixels - thickness * path * white) / passed, cause, 1.5 * OVERWHELMING, -np.log(passed).sum()
+            )
     if negative and not (info.sensor and info.quantity):
         cause = (
             "Many values are far below zero, as when Sentinel-2's offset of 0.1 is taken off twice. "
@@ -171,7 +175,9 @@ def _offsets(sample: Sample, info: CubeInfo, record: PairRecord, white: float) -
             "offset=-0.1 if it is, and with offset=0 if it is not."
         )
         # Counts come with the offset as often as without, and pale ground looks the same either way.
-        cost = -OVERWHELMING if counts and sample.whole and sample.floor >= 1000 else OVERWHELMING
+        ambiguous = counts and sample.whole and sample.floor >= 1000
+        # Elsewhere the shapes must show it. Most scenes have something that is nearly black in some band.
+        cost = OVERWHELMING * (-1 if ambiguous else 1 if sample.floor < 0.13 * full else 1.8)
         yield Reading(full / white, (sample.pixels / full - 0.1) * white, cost, cause)
     if family.startswith("landsat") and least > 6000:
         cause = (

@@ -73,7 +73,6 @@ def camera():
         (LOW + 0.1, "offset=-0.1"),
         (counts(LOW + 0.1), "offset=-0.1"),
         (LOW - 0.1, "taken off twice"),
-        (srgb_codes(LOW), "gamma"),
         (LOW * np.r_[0.75, 0.8, 0.85, [0.92] * 6, 0.35, 0.95, 0.92] + RAYLEIGH, "top-of-atmosphere"),
     ],
 )
@@ -89,10 +88,9 @@ def test_a_mistake_is_refused_with_its_cause_unless_the_check_is_off(low, cause)
     [
         (SENTINEL, lambda low: counts(low + 0.1)),
         (SENTINEL, lambda low: low + 0.1),
-        (SENTINEL, srgb_codes),
         ("landsat-8", lambda low: counts(low + 0.2, 1 / 2.75e-5)),
     ],
-    ids=["Sentinel-2's counts", "their offset alone", "gamma", "Landsat's counts"],
+    ids=["Sentinel-2's counts", "their offset alone", "Landsat's counts"],
 )
 def test_either_answer_that_a_refusal_offers_settles_it(sensor, store):
     low = seen(FIELDS, sensor)
@@ -103,6 +101,23 @@ def test_either_answer_that_a_refusal_offers_settles_it(sensor, store):
     np.testing.assert_allclose(mended, reconstruct(low, sensor), atol=2e-3)
     # The values may still show another mistake, once the user has denied this one.
     assert denial[0] not in str(outcome(store(low), sensor, **dict([*mending, denial])))
+
+
+def test_gamma_is_named_until_the_encoding_is_stated():
+    def said(**known):
+        return surveyed(srgb_codes(LOW), offset=0, **known).warning
+
+    assert "encoding=srgb" in said()
+    assert said(encoding="srgb") is None
+    assert said(encoding="linear") is None
+
+
+def test_mixtures_of_a_few_materials_are_taken_as_they_are():
+    random = np.random.default_rng(0)
+    groups = [spectra(land_library()[name][::9]) for name in ("built", "vegetation", "bare")]
+    for _ in range(100):
+        rows = random.dirichlet(np.ones(3), 50) @ np.array([random.choice(group) for group in groups])
+        assert surveyed(rows[:, None].repeat(4, 1).repeat(4, 0)).units == 1
 
 
 def test_pale_counts_are_ambiguous_until_their_offset_is_stated():
