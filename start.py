@@ -5,6 +5,7 @@ python3 start.py stop   stop that service; its data stays
 python3 start.py test   run the tests (takes pytest's options)
 """
 
+import os
 import subprocess
 import sys
 import venv
@@ -49,7 +50,11 @@ def main() -> int:
         return subprocess.call([*demo, "--stop", *options])
     if command == ["test"]:
         install("[test]")
-        return subprocess.call([str(PYTHON), "-m", "pytest", *options], cwd=ROOT)
+        # The tests start Python hundreds of times, and each start would compile the source anew.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        # Many tests wait on servers, so one more process than cores keeps those busy.
+        side_by_side = ["--numprocesses", str(min((os.cpu_count() or 1) + 1, 6)), "--dist", "loadfile"]
+        return subprocess.call([str(PYTHON), "-m", "pytest", *side_by_side, *options], cwd=ROOT)
     install()
     return subprocess.call([*demo, *sys.argv[1:]])
 

@@ -140,6 +140,3 @@ class Predictor:
             )
 
         over_tiles(self._frame, finish, values, held, wanted, out, errors)
-
-
-corrector = Predictor

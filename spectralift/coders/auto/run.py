@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from spectralift.coders.auto.corrector import CorrectorFrame, corrector
+from spectralift.coders.auto.corrector import CorrectorFrame, Predictor
 from spectralift.coders.auto.denoiser import DenoiserFrame, denoiser
 from spectralift.coders.auto.mixture import LocalMaps
 from spectralift.coders.basis import basis, split_rows
@@ -91,13 +91,13 @@ class Auto(Estimator):
             if pair.corrector:
                 identity = padded(np.eye(len(matrix)))
                 corrected = np.empty((*wanted.shape, identity.shape[1]), np.float32)
-                corrector(pair, statistics, split_rows(pair, identity)).fill(
+                Predictor(pair, statistics, split_rows(pair, identity)).fill(
                     values, held, wanted, corrected, errors
                 )
             maps.fill(values[wanted.slices(held)], corrected, matrix, out, amounts, self.unit)
         else:
             outputs = split_rows(pair, matrix)
-            corrector(pair, statistics, outputs).fill(values, held, wanted, out, errors)
+            Predictor(pair, statistics, outputs).fill(values, held, wanted, out, errors)
             add_dark(out, given[wanted], survey.dark, outputs.dark)
         if amounts is None:
             return
