@@ -58,7 +58,7 @@ class Statistics(Model):
         for region in self.regions:
             for band, values in enumerate(zip(region.mean, region.std, region.min, region.max, strict=True)):
                 name = self.band_names[band] if self.band_names else band
-                wavelength = self.wavelengths and self.wavelengths[band]
+                wavelength = self.wavelengths[band] if self.wavelengths else None
                 numbers = (value and float(f"{value:.7g}") for value in values)
                 lines.append(
                     csv_line([region.name, name, wavelength, region.pixels, *numbers, region.masked])
@@ -132,7 +132,7 @@ def _strips(cube: Cube) -> Iterator[tuple[slice, Floats, NDArray[np.bool_]]]:
     usable = usable_bands(cube)
     for rows in cube.strips(_STRIP_BYTES):
         values = cube.values(rows).reshape(-1, cube.shape[2])
-        yield rows, values, (np.isfinite(values) | ~usable).all(axis=1) & usable.any()
+        yield rows, values, np.asarray((np.isfinite(values) | ~usable).all(axis=1) & usable.any())
 
 
 def _all_pixels(cube: Cube, name: str) -> Iterator[tuple[str, _Sums]]:

@@ -25,6 +25,7 @@ from spectralift.rounding import round_up
 WIDEST_MARGIN = CorrectorFrame.margin + DenoiserFrame.margin + 64
 """What any plan may need, in pixels. The last term is for sharpening bands of ten times the pixel size."""
 _DENOISER_GRID = 2
+"""Its DCT blocks start in every second row."""
 _SAMPLED_RUNS, _RUN = 22, 96
 """Of more rows or columns than their product, so many runs of this length are measured."""
 _FEWEST_ROWS, _PIXELS_A_RUN, _PIXELS_AT_ONCE = 64, 1 << 18, 8192

@@ -22,7 +22,8 @@ def derive(source: Cube | ArrayLike, **wanted: Any) -> Cube:
     """
     cube, asked = as_cube(source), Derive.parse(wanted)
     data, info = cube.data, cube.info
-    if asked.colour in ("lab", "srgb") and np.dtype(info.dtype).kind != "f" and info.scale == 1:
+    counts = np.dtype(info.dtype).kind != "f" and info.scale == 1 and "scale" not in info.stated
+    if asked.colour in ("lab", "srgb") and counts:
         raise InvalidInput(
             "This colour needs reflectance from 0 to 1, and the cube holds whole numbers. Give its `scale`.",
             "invalid_parameter",
@@ -37,7 +38,7 @@ def derive(source: Cube | ArrayLike, **wanted: Any) -> Cube:
         linear = sums.values(rows, columns)
         return derivation.finish(linear.reshape(-1, linear.shape[2])).reshape(*linear.shape[:2], -1)
 
-    kept = {"provenance": info.provenance, "cloud_share": info.cloud_share}
+    kept: dict[str, Any] = {"provenance": info.provenance, "cloud_share": info.cloud_share}
     derived = info.with_bands(derivation.count, **kept, **derivation.fields, decisions=derivation.decisions)
     return Cube(Lazy(derived.shape, np.float32, fetch), derived)
 
