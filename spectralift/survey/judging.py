@@ -45,7 +45,10 @@ def scores(readings: Sequence[Reading], pixels: Doubles, expected: Expectation) 
 def materials(pixels: Doubles) -> float:
     """How many materials (pixels, bands) show. A thousand pixels of one roof are one witness."""
     shapes = pixels / np.linalg.norm(pixels, axis=1, keepdims=True)
-    return float(np.sum(1 / np.exp((shapes @ shapes.T - 1) / _ALIKE**2).sum(1)))
+    distinct = np.sum(1 / np.exp((shapes @ shapes.T - 1) / _ALIKE**2).sum(1))
+    # Mixtures of three materials look like many, but span only three dimensions.
+    rank = np.linalg.matrix_rank(shapes, rtol=0.002)
+    return float(distinct if rank > 3 or rank == shapes.shape[1] else min(distinct, rank))
 
 
 def ranked_scales(sample: Sample, info: CubeInfo, expected: Expectation) -> list[tuple[float, Reading]]:
