@@ -36,7 +36,7 @@ class ParserPool:
         self._shares: defaultdict[str | None, asyncio.Semaphore] = defaultdict(
             lambda: asyncio.Semaphore(share)
         )
-        self._starting = False
+        self._starting, self._failed_starts = False, 0
         self._grow()
 
     async def call(self, task: Task[R], owner: str | None = None) -> R:
@@ -78,7 +78,10 @@ class ParserPool:
         await asyncio.gather(*self._lives, return_exceptions=True)
 
     async def _take(self) -> Process:
+        failed_before = self._failed_starts
         for _ in range(_PATIENCE_SECONDS):
+            if self._failed_starts >= failed_before + 3:
+                raise Unavailable("No parser process starts. The service's log says why.", "parser_killed")
             if self._idle.empty():
                 self._grow()
             with suppress(TimeoutError):
@@ -112,6 +115,8 @@ class ParserPool:
                 assert process.stdout
                 if await process.stdout.readline():
                     self._idle.put_nowait(process)
+                else:
+                    self._failed_starts += 1
             finally:
                 self._starting = False
             log.warning("a parser process ended with status %s", await process.wait())

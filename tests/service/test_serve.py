@@ -114,6 +114,11 @@ def test_it_runs_from_an_installed_wheel_fetches_a_queue_server_and_copes_with_a
         np.testing.assert_array_equal(server.download(server.upload(THE_CUBE), bands="0,1,2,3"), THE_CUBE)
         assert server.ids("jobs") == []
         assert any(child.exe().startswith(str(tmp_path / "cache")) for child in server.process.children())
+        (site / "spectralift_service" / "parsers.py").write_text("raise ImportError")
+        for parser in children(*server.parts("spectralift_service")):
+            parser.kill()
+        until(lambda: "a parser process ended" in server.log.read_text())
+        refused(server.http.post("/v1/cubes", content=npy(THE_CUBE)), 503, "No parser process starts")
 
 
 @pytest.fixture(scope="module")
