@@ -12,7 +12,7 @@ from spectralift.kernels.sizes import COMPONENTS
 from spectralift.kernels.threads import in_chunks
 from spectralift.learning.examples.examples import Examples
 from spectralift.rounding import ceil_div
-from spectralift.survey.cells import cut_cells, evenly, typical
+from spectralift.survey.cells import brightness, cut_cells, evenly, is_lit, typical
 from spectralift.survey.noise import Statistics, measure
 
 _MOST_BANDS = 448
@@ -31,7 +31,8 @@ def survey(tiles: Floats, examples: Examples) -> dict[int, Statistics]:
         # Whole rows of cells, so that each tile has its say in a sample of about 2,000 cells.
         step = len(own) * examples.chosen[0].size // 32768 + 1
         cells = np.concatenate([cut_cells(tiles[index])[index % step :: step] for index in own])
-        found = measure(typical(cells))
+        cells = typical(cells)
+        found = measure(cells[is_lit(brightness(cells))])
         # What sets a table's rows apart is no noise.
         return found.with_noise(np.zeros(cells.shape[2])) if sources[number] in examples.tables else found
 

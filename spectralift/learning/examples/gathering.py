@@ -24,7 +24,7 @@ from spectralift.sensors.sensor import Sensor, sensor_response
 from spectralift.survey.cells import evenly
 from spectralift.survey.examples import example_units
 
-_JUDGED_PIXELS, _FITTED_PIXELS = 2000, 20_000
+_JUDGED_PIXELS, _FITTED_PIXELS = 2000, 8000
 
 
 @dataclass(frozen=True)
