@@ -174,9 +174,8 @@ def berlin(folder: Path) -> None:
     """There are no true spectra at 3.6 m, so each fine band is left out in turn, and read off the result."""
     fine, coarse = (spectralift.read(folder / name) for name in ("HyMap_4band_3p6m.bsq", "EnMAP_sim_30m.bsq"))
     report = spectralift.Reconstruction(fine, coarse=coarse).report()
-    print(
-        f"\nBerlin: {report.fusion}\n\n| Band left out | RMSE | Expected | The cube alone |\n|---|---|---|---|"
-    )
+    print(f"\nBerlin: {report.fusion}\n")
+    print("| Band left out | RMSE | Expected | The cube alone |\n|---|---|---|---|")
     to_cells = ~rasterio.Affine(*coarse.info.transform) @ rasterio.Affine(*fine.info.transform)
     places = np.array(to_cells @ tuple(np.indices(fine.shape[:2])[::-1] + 0.5))[::-1] - 0.5
     for band, centre in enumerate(fine.info.wavelengths):

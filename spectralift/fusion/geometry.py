@@ -24,6 +24,8 @@ Indices = NDArray[np.int64]
 _PHASES, _LOBES = 32, 3
 _CORRELATION = 2.0
 """In cells: the distance over which what the fine bands do not explain stays alike."""
+_DAMPING = 0.12
+"""Undoing a blur in full would raise the noise."""
 
 
 class Taps(NamedTuple):
@@ -142,8 +144,7 @@ class Axis:
             return ((np.exp(-apart) + 1000) * near.weights).sum(-1)
 
         gram = np.einsum("at,atb->ab", near.weights, covariance(centres))
-        # Undoing a blur in full would raise the noise.
-        gram += (1e-6 + 0.05 * min(self.blur / self.size, 0.5) ** 2) * np.eye(len(gram))
+        gram += (1e-6 + _DAMPING * min(self.blur / self.size, 0.5) ** 2) * np.eye(len(gram))
         cells = self.cell_at(np.array(pixels))
         phases, which = np.unique((np.array(pixels) - cells * self.size).round(6), return_inverse=True)
         weights = np.linalg.solve(gram, covariance(phases - self.origin).T).T

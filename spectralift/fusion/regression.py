@@ -32,8 +32,10 @@ _LEVELS = 0.1
 """The weight of the neighbours' mean in the fit. Detail counts more, since haze does not reach it."""
 _COMPONENT_PENALTY = 0.1
 """Against 1 for the other features."""
-_DERIVATIVES_GAIN = 2.5
-"""Over the root of the number of cells: the share of the misfit that the derivatives must remove."""
+_DERIVATIVES_GAIN = 0.9
+"""Times a cell's side, over the root of the cells' number: the share of the misfit that they must remove."""
+_FINER = 1.4
+"""Times the error within cells that the guides' own detail there would suggest."""
 _FEWEST_CELLS, _MOST_CELLS = 4, 12_000
 
 Belief = Callable[[Floats, Floats, Floats], Floats]
@@ -86,7 +88,7 @@ class Regression(Model):
         belief: Belief | None = None,
     ) -> Self | None:
         """None if too few cells are trusted."""
-        count = guides.count
+        count, side = guides.count, patches[0].footprints.side
         order = [*range(GUIDES), count - 1, *range(GUIDES, count - 1)]
         cells, trusted = cells_of(guides, patches, np.eye(count)[:, order], masked)
         trusted = belief(cells[..., :GUIDES], cells[..., count:], trusted) if belief else trusted
@@ -115,20 +117,21 @@ class Regression(Model):
         gram = contrasts.T @ contrasts
         (plain, usual), (rich, better) = (_ridge(gram, each[order], float(trust.sum())) for each in freedom)
         # Cells see little of the derivatives, so a chance fit to them would cost much more within cells.
-        slopes = np.where(better < usual * (1 - _DERIVATIVES_GAIN / np.sqrt(trust.sum())), rich, plain)
+        slopes = np.where(better < usual * (1 - _DERIVATIVES_GAIN * side / np.sqrt(trust.sum())), rich, plain)
         slopes[VALID] = centre[count:] - centre[:count] @ slopes
         to_residual = np.vstack([-slopes, np.eye(slopes.shape[1])]).astype(np.float32)
         residual, detail = (
             side @ to_residual * np.sqrt(trust / trust.sum())[:, None] for side in (values, values - mean)
         )
+        broad = mean - local_mean(means, trusted).reshape(trusted.size, -1).take(kept, 0)
+        rougher = _roughness(values - mean, broad, to_residual, sum(noise)) ** (1 + np.log2(side))
         return cls(
             guides=guides,
             weights=slopes[np.argsort(order)].tolist(),
             masked=masked,
             noise=noise or [0] * slopes.shape[1],
             energy=energy,
-            # What the guides leave unexplained is rougher than they are, and the more so in a larger cell.
-            finer=patches[0].footprints.side * _within_cells(guides, patches[0], cells, means, trusted),
+            finer=_FINER * rougher * _within_cells(guides, patches[0], cells, means, trusted),
             detail=_covariance(detail),
             level=np.square(residual - detail, dtype=np.float64).sum(0).tolist(),
             residual=_covariance(residual),
@@ -229,6 +232,23 @@ def _within_cells(guides: Guides, patch: Patch, seen: Floats, mean: Floats, trus
     kept = np.pad(trust > 0.9, 1)[(row + 1).clip(0, len(trust) + 1), (column + 1).clip(0, trust.shape[1] + 1)]
     within, between = (np.square(bounded(rows)) for rows in (pixels[kept], (seen - mean)[trust > 0.9]))
     return float(within.mean() / between.mean()) if kept.any() and between.any() else 1.0
+
+
+def _roughness(narrow: Floats, broad: Floats, to_residual: Floats, noise: float) -> float:
+    """How much faster than the guides the residual gains detail towards finer scales, from 1 to 2.
+
+    The cells' `narrow` and `broad` details show it, and it is taken to go on so within the cells.
+    """
+    mean = np.outer(*[np.pad(NEIGHBOURS, CONTEXT)] * 2)
+    twice = np.outer(*[np.convolve(NEIGHBOURS, NEIGHBOURS)] * 2)
+    ratios = []
+    for rows, taps in ((narrow, np.pad([[1]], 2 * CONTEXT) - mean), (broad, mean - twice)):
+        guides, residual = (
+            np.square(bounded(each)).sum(1).mean() for each in (rows[:, :GUIDES], rows @ to_residual)
+        )
+        signal = float(max(residual - 0.85 * noise * np.square(taps).sum(), 0.15 * residual))
+        ratios.append(signal / (float(guides) + 1e-30) + 1e-60)
+    return float(np.clip(ratios[0] / ratios[1], 1, 2))
 
 
 def _ridge(gram: Doubles, freedom: Doubles, samples: float) -> tuple[Doubles, Doubles]:

@@ -24,7 +24,7 @@ from spectralift.pairs.part import Doubles
 
 _SIDE, _TRIES, _SEARCHED = 96, 256, 3
 _FEWEST_WINDOWS, _MOST_WINDOWS, _PIXELS_A_WINDOW = 4, 16, 1 << 18
-_TILE, _ROWS_READ = (360, 512), 1024
+_TILE, _ROWS_READ = (512, 512), 1024
 _MASKED = 0.02
 """A cell with more than this share under a mask may hold some of the cloud."""
 _SLIGHT_BLUR, _SLIGHT_SHIFT = 0.41, 0.2
