@@ -66,6 +66,11 @@ class Fusion(Model):
         return _on_all_bands(self.spectra.rows, self.spectra, self.depth, np.nan).astype(np.float32)
 
     @property
+    def lacking(self) -> list[int]:
+        """The cube's bands that are bad or wholly no-data."""
+        return sorted(set(range(self.depth)) - set(self.spectra.known))
+
+    @property
     def margin(self) -> int:
         """About how many pixels around a window are read for it."""
         own = (_CONTEXT + 4) * self.report.ratio + 3 * self.geometry.blur

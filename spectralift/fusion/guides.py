@@ -21,6 +21,8 @@ from spectralift.pairs.part import Doubles
 
 Matrix = tuple[tuple[float, ...], ...]
 _PIXELS = 4096
+_SURE_OF_NOISE = 8
+"""With fewer bands, even the weakest component may be signal, and is needed in full."""
 _EVENING = 0.35
 """A component is divided by this power of its variance. A half would give noise the weight of the scene."""
 
@@ -31,6 +33,8 @@ class Guides(Model):
     """(bands + 1, components): from a pixel's bands and a constant to its components."""
     hinges: Matrix
     """(components + 1, hinges): the planes at which the hinges bend."""
+    noise: tuple[float, ...]
+    """About the most that each band's noise can be, as a standard deviation."""
     flat_is_fill: bool = False
     """Whether a pixel with one value in all bands is fill, as a pixel of zeros always is."""
     softening: float = 0.0
@@ -48,11 +52,12 @@ class Guides(Model):
         here, there = (side[valid][:, bands].astype(np.float64) for side in (here, there))
         centre = np.median(here, 0)
         spread = np.quantile(np.abs(here - centre), 0.9, axis=0)
-        spread = (
-            np.maximum(spread, 1e-3 * spread.max()) if spread.any() else np.abs(here - there).max(0) + 1e-30
-        )
+        spread = np.where(spread > 0, spread, np.abs(here - there).max(0) + 1e-30)
         steps = bounded((here - there) / spread)
         sizes, axes = np.linalg.eigh(steps.T @ steps)
+        # What the other bands do not explain of a band's steps is noise, or its own signal if that is more.
+        unique = 1 / (np.square(axes) @ (1 / (sizes.clip(0) + 1e-9 * sizes[-1]))) / (2 * len(steps))
+        noise = np.sqrt(np.minimum(unique * spread**2, np.median(unique * spread**2)))
         axes = (axes * (sizes / sizes[-1] + 1e-3) ** -_EVENING)[:, ::-1][:, :LANES] / spread[:, None]
         components = bounded((here - centre) @ axes)
         scale = np.sqrt(np.square(components).mean()) or 1.0
@@ -63,7 +68,7 @@ class Guides(Model):
         normals /= np.linalg.norm(normals, axis=0)
         hinges[: len(normals)] = normals
         hinges[-1] = -(components[random.integers(len(components), size=LANES)] / scale * normals.T).sum(1)
-        return cls(bands=bands, whitening=whitening.tolist(), hinges=hinges.tolist())
+        return cls(bands=bands, whitening=whitening.tolist(), hinges=hinges.tolist(), noise=noise.tolist())
 
     @property
     def components(self) -> int:
@@ -78,6 +83,20 @@ class Guides(Model):
     def derivatives(self) -> range:
         """The features that are the guides' slopes down, their slopes across, and their Laplacians."""
         return range(self.count - 1 - 3 * GUIDES, self.count - 1)
+
+    def noise_covariance(self) -> Doubles:
+        """Of the features of one pixel, with each hinge taken as its two straight arms."""
+        whitened = np.array(self.noise)[:, None] * self.whitening[:-1]
+        own, count, hinges = whitened.T @ whitened, self.components, np.array(self.hinges[:-1])
+        covariance = np.zeros((self.count, self.count))
+        if len(self.bands) >= _SURE_OF_NOISE:
+            covariance[:count, :count] = own
+            bent = range(count, count + LANES)
+            covariance[bent, bent] = 0.5 * np.diag(hinges.T @ own @ hinges)
+        covariance[np.ix_(self.derivatives, self.derivatives)] = np.kron(
+            np.diag([0.5, 0.5, 20]), own[:GUIDES, :GUIDES]
+        )
+        return covariance
 
     def times(self, weights: Doubles, values: Floats, held: Window, window: Window) -> Floats:
         """A window's features times (features, n) weights, and zeros at no-data. `values` holds `held`."""

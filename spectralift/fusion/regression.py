@@ -36,6 +36,7 @@ _DERIVATIVES_GAIN = 0.9
 """Times a cell's side, over the root of the cells' number: the share of the misfit that they must remove."""
 _FINER = 1.4
 """Times the error within cells that the guides' own detail there would suggest."""
+_NOISE_WEIGHT = 0.06
 _FEWEST_CELLS, _MOST_CELLS = 4, 12_000
 
 Belief = Callable[[Floats, Floats, Floats], Floats]
@@ -115,6 +116,9 @@ class Regression(Model):
         freedom[1, guides.derivatives[-GUIDES:]] = not guides.softening
         contrasts = contrasts.astype(np.float64)
         gram = contrasts.T @ contrasts
+        # A cell averages the guides' noise away, but a pixel gets all of it.
+        passed = guides.noise_covariance()[np.ix_(order, order)]
+        gram[:count, :count] += _NOISE_WEIGHT * weight.sum() / side**2 * passed
         (plain, usual), (rich, better) = (_ridge(gram, each[order], float(trust.sum())) for each in freedom)
         # Cells see little of the derivatives, so a chance fit to them would cost much more within cells.
         slopes = np.where(better < usual * (1 - _DERIVATIVES_GAIN * side / np.sqrt(trust.sum())), rich, plain)

@@ -10,6 +10,7 @@ from spectralift.cubes.windows import Window
 from spectralift.errors import InvalidInput
 from spectralift.fusion.fusion import Fusion, find_fusion
 from spectralift.fusion.warm import warm_fusion
+from spectralift.kernels import resampling, sharpening
 from tests.fusion.scenes import CENTRES, WAVELENGTHS, cells, delivered, few_bands, fields, noisy, rms
 from tests.prior.scenes import SENTINEL, land_scene, seen
 
@@ -145,10 +146,9 @@ def test_a_cube_that_covers_part_of_the_image_gives_all_of_it():
 def test_gaps_in_the_image_and_bands_that_either_lacks_stay_gaps():
     fine, coarse = FINE.copy(), COARSE.copy()
     fine[20:31, 40:60, 3], fine[60:, :9], fine[..., 5], coarse[..., 7] = np.nan, 0, np.nan, np.nan
-    fine[..., 5] = np.nan
     expected = SCENE.copy()
     expected[20:31, 40:60], expected[60:, :9], expected[..., 7] = np.nan, 0, np.nan
-    result = spectralift.reconstruct(fine, coarse=Cube.from_array(coarse, bad_bands=[]))
+    result = spectralift.reconstruct(fine, coarse=coarse)
     np.testing.assert_array_equal(np.isnan(result), np.isnan(expected))
     assert rms(np.nan_to_num(result - expected)) < GOOD
 
@@ -202,23 +202,14 @@ def test_what_cannot_be_fused_is_refused_with_the_cause(fine, coarse, cause):
         spectralift.reconstruct(fine, coarse=coarse)
 
 
-def test_warming_runs_every_kernel():
-    from spectralift.kernels import resampling, sharpening
-
+def test_after_warming_no_job_compiles_a_kernel():
+    """A worker's child would compile it anew for each job."""
     warm_fusion()
-    assert resampling.interpolate.signatures
-    # A second signature would be compiled in a worker's child, for each job.
-    kernels = [
-        each
-        for module in (resampling, sharpening)
-        for each in vars(module).values()
-        if hasattr(each, "_cache")
-    ]
-    assert all(
-        len(kernel.signatures) <= 1
-        for kernel in kernels
-        if kernel.__name__[0] != "_" and not kernel.targetoptions.get("forceinline")
-    )
+    fused(delivered(FINE), COARSE)
+    fused(placed(FINE), seen_from(*GRIDS["upside down"]))
+    kernels = [resampling.resample, resampling.interpolate]
+    kernels += [getattr(sharpening, name) for name in ("predict", "compare", "split", "fit_slopes", "finish")]
+    assert [len(kernel.signatures) for kernel in kernels] == [1] * 7
 
 
 def test_a_real_pair_gives_a_band_that_the_image_lacks(real_data):

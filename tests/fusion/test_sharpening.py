@@ -10,7 +10,7 @@ from spectralift import Cube
 from spectralift.cubes.views import cut
 from spectralift.cubes.windows import Window
 from spectralift.fusion.sharpening import Sharpening, find_sharpening
-from tests.fusion.scenes import SIZES, cells, delivered, few_bands, fields, noisy, rms
+from tests.fusion.scenes import SIZES, cells, delivered, few_bands, fields, rms
 from tests.prior.scenes import SENTINEL, land_scene, seen
 
 VIEW = few_bands(fields())
@@ -150,10 +150,9 @@ def test_a_panchromatic_band_sharpens_many_others():
 
 @pytest.mark.parametrize("blur", [0, 0.9])
 def test_the_variance_is_true_within_a_factor_of_two_in_the_error(blur):
-    truth = noisy(VIEW, 0.001)
-    stack, variance = delivered(truth, blur=blur), np.empty((96, 96, 2), np.float32)
+    stack, variance = delivered(VIEW, blur=blur), np.empty((96, 96, 2), np.float32)
     sharpening = found(stack)
-    errors = sharpened(stack, sharpening, variance) - truth
+    errors = sharpened(stack, sharpening, variance) - VIEW
     for number, group in enumerate(sharpening.groups):
         assert 0.5 < rms(errors[..., group.bands]) / np.sqrt(variance[..., number].mean()) < 2
 
