@@ -7,9 +7,11 @@ scenes, shifts, blurs and seeds: choose settings there. `--speed` times both job
 """
 
 import argparse
-import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from timeit import timeit
 from typing import NamedTuple
 
 import numpy as np
@@ -227,22 +229,26 @@ def speed(data: Path, sensor: Sensor) -> None:
         as_delivered(view, Case()),
         noisy(large(Case(size=3).cells(scene.values()), 340), 0.002, 0),
     )
-    jobs = {
-        "Twelve fine bands": lambda: spectralift.reconstruct(view, SENSOR),
-        "At 10, 20 and 60 m": lambda: spectralift.reconstruct(stack, SENSOR),
-        "Hypersharpening": lambda: hypersharpened(view, coarse),
-        "A coarse cube": lambda: fuse(view, coarse),
-    }
-    times = dict.fromkeys(jobs, np.inf)
-    for _ in range(3):
-        for name, job in jobs.items():
-            start = time.perf_counter()
-            job()
-            times[name] = min(times[name], time.perf_counter() - start)
-    fine, delivered, peer, ours = times.values()
-    print(", ".join(f"{name}: {seconds:.3f} s" for name, seconds in times.items()))
-    print(f"Three pixel sizes take {delivered / fine:.2f}× as long as one.")
-    print(f"A coarse cube is {peer / ours:.1f}× as fast as hypersharpening.")
+    with TemporaryDirectory() as folder:
+
+        def to_file(name: str) -> None:
+            job = spectralift.Reconstruction(spectralift.read(f"{folder}/{name}.tif"), SENSOR)
+            spectralift.write(job.cube, f"{folder}/out.tif", overwrite=True)
+            job.report()
+
+        for name, values in (("view", view), ("stack", stack)):
+            spectralift.write(values, f"{folder}/{name}.tif")
+        rows = {
+            "Three pixel sizes, and one": [
+                partial(spectralift.reconstruct, v, SENSOR) for v in (stack, view)
+            ],
+            "The same from file to file": [partial(to_file, name) for name in ("stack", "view")],
+            "A coarse cube, and hypersharpening": [partial(f, view, coarse) for f in (fuse, hypersharpened)],
+        }
+        print("| Seconds, best of three | Ours | Yardstick | Ratio |\n|---|---|---|---|")
+        for label, jobs in rows.items():
+            ours, other = np.min([[timeit(job, number=1) for job in jobs] for _ in range(3)], 0)
+            print(f"| {label} | {ours:.3f} | {other:.3f} | {ours / other:.2f} |", flush=True)
 
 
 def main() -> None:

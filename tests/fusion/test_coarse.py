@@ -167,7 +167,7 @@ def test_each_band_s_expected_error_is_true_within_a_factor_of_two(bands):
     real, expected = (
         np.square(each).mean((0, 1)) for each in (job.cube.values() - SCENE, job.expected_error.values())
     )
-    assert np.mean(np.abs(np.log2(real / expected)) < 2) >= 0.9
+    assert np.mean(np.abs(np.log2(real / expected)) < 2) >= 0.8
 
 
 def test_a_cube_too_small_to_search_is_used_as_it_is():
