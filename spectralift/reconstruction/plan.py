@@ -59,6 +59,7 @@ def make_plan(inputs: Inputs, request: Request, factored: bool = True) -> Plan:
     if coarse := inputs.others.get("coarse"):
         # The cube sets the result's units and spectra, so the image need not be what the pair expects.
         fusion = find_fusion(_fine_image(cube, request, bool(pair)), coarse, pair)
+        request = request.replace(whole=request.whole.replace(bad_bands=fusion.lacking))
     elif pair:
         survey = survey_input(cube, pair, request.bands, noise, options.check_input, bool(correction))
         sharpening = find_sharpening(cube, request.bands)
