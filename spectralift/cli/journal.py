@@ -11,15 +11,19 @@ from platformdirs import user_cache_path
 from pydantic_core import to_json
 
 from spectralift.files import envi_files
+from spectralift.files.finding import beside
+from spectralift.files.reading import sidecars_of
 
 
 def stamp(path: Path, moving: bool = False) -> str:
-    """What changes when a file, an ENVI pair or a product's folder is changed, replaced or renamed.
+    """What changes when a folder, or a file or what is read with it, is changed, replaced or renamed.
 
     A rename leaves a file's size and time of writing, but not its `ctime`. That is left out for a file which
     is `moving`, so that it is known again in another folder.
     """
     parts = [part for part in envi_files(path) if part]
+    if path.is_file() and not moving:
+        parts += [*sidecars_of(path).values(), *beside(path)]
     files = sorted(file for part in parts for file in (part.rglob("*") if part.is_dir() else [part]))
     found = [(file.name, file.stat()) for file in files if file.is_file()]
     return digest(

@@ -49,10 +49,15 @@ def test_a_line_a_file_then_the_failures_and_a_second_run_does_only_those(run):
     assert times().items() > before.items()
 
 
-@pytest.mark.parametrize("change", ["settings", "input", "pair", "result"])
+@pytest.mark.parametrize("change", ["settings", "input", "mask", "pair", "result"])
 def test_a_result_that_this_command_would_not_make_is_neither_skipped_nor_replaced(run, change):
     run(LINE)
-    if file := {"input": "in/2.npy", "pair": "pair.npz", "result": "out/2.npy"}.get(change):
+    if file := {
+        "input": "in/2.npy",
+        "mask": "in/2.npy.aux.xml",
+        "pair": "pair.npz",
+        "result": "out/2.npy",
+    }.get(change):
         Path(file).touch()
     line, before = LINE + " --noise 0.1" * (change == "settings"), times()
     assert "--resume" in run(line, status=1).err
