@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
@@ -41,9 +42,11 @@ def reconstruct_xarray(source: Labelled, pair: Pair | str, method: str = "auto",
         raise InvalidInput(
             f"`{name}` is for one image: pass that to `spectralift.Reconstruction`.", "invalid_parameter"
         )
-    unread = np.broadcast_to(np.zeros((), pixels.dtype), pixels.shape[-3:])
-    axes = {name: source[name].variable for name in stack.plane if name in source.coords}
-    first = stack.cube(unread, (0,) * len(stack.dates), axes)
+    # A corner of zeros is read in place of the first date, which gives its labels and loads nothing.
+    corner = np.zeros((pixels.shape[-3], *np.minimum(pixels.shape[-2:], 4)), pixels.dtype)
+    axes = {name: source[name].variable[:4] for name in stack.plane if name in source.coords}
+    first = stack.cube(corner, (0,) * len(stack.dates), axes)
+    first = replace(first, info=first.info.replace(shape=(*pixels.shape[-2:], first.shape[2])))
     request = check_request(first.info, pair.record, method, params, options)
     edges = itertools.accumulate((info.shape[2] for info in request.outputs.values()), initial=0)
     bands = {

@@ -7,10 +7,12 @@ import numpy as np
 import xarray
 
 from spectralift.cubes.cube import Cube
+from spectralift.cubes.options import ReadOptions
 from spectralift.cubes.rasters import Array
 from spectralift.errors import InvalidInput
 from spectralift.formats import cf
 from spectralift.formats.notes import Notes, Variable
+from spectralift.layers.quality import with_own_layers
 
 Labelled = xarray.DataArray | xarray.Dataset
 
@@ -45,7 +47,7 @@ class Stack:
             axes = (self.band, *self.plane)[-values.ndim :]
             variables[name] = xarray.Variable(axes, values, layer.attrs, layer.encoding)
         whole: Any = labels.assign(variables)
-        return Cube.from_array(whole[None] if None in variables else whole)
+        return with_own_layers(Cube.from_array(whole[None] if None in variables else whole), ReadOptions())
 
 
 def taken_apart(source: Labelled) -> tuple[Stack, Any]:

@@ -14,6 +14,7 @@ from spectralift.cubes.cube import Cube, CubeInfo, Floats
 from spectralift.cubes.factored import Factored
 from spectralift.cubes.rasters import Array
 from spectralift.errors import InvalidInput
+from spectralift.kernels.dct_denoising import STRIDE
 from spectralift.kernels.threads import in_chunks, one_blas_thread
 from spectralift.pairs.pair import Pair
 from spectralift.reconstruction.in_process import plan_job
@@ -24,8 +25,6 @@ from spectralift.rounding import round_up
 
 WIDEST_MARGIN = CorrectorFrame.margin + DenoiserFrame.margin + 64
 """What any plan may need, in pixels. The last term is for sharpening bands of ten times the pixel size."""
-_DENOISER_GRID = 2
-"""Its DCT blocks start in every second row."""
 _SAMPLED_RUNS, _RUN = 22, 96
 """Of more rows or columns than their product, so many runs of this length are measured."""
 _FEWEST_ROWS, _PIXELS_A_RUN, _PIXELS_AT_ONCE = 64, 1 << 18, 8192
@@ -70,8 +69,8 @@ class Work:
         return max(bands.stop for bands in self.outputs.values())
 
     def around(self, tile: Sequence[range], margin: int = WIDEST_MARGIN) -> list[range]:
-        """A tile's rows and columns with a margin, out to whole blocks."""
-        grid = math.lcm(self.grid, _DENOISER_GRID)
+        """A tile with a margin, out to where the method's and the denoiser's blocks start."""
+        grid = math.lcm(self.grid, STRIDE)
         return [
             range(max(0, span.start - margin) // grid * grid, min(extent, round_up(span.stop + margin, grid)))
             for span, extent in zip(tile, self.size, strict=True)
@@ -101,7 +100,8 @@ class Work:
         """A tile as (1 for each of the date's axes, depth, rows, columns), from the chunks `around` it."""
         shape = self.depth, *map(len, tile)
         out = np.empty(shape, np.float32) if out is None else out
-        read = self.around(tile, measured.margin if measured else 0)
+        # The readers would take a single row or column for no picture.
+        read = self.around(tile, max(1, measured.margin if measured else 0))
         cube = self.stack.cube(pixels := _joined(chunks, *read), date)
         corner = [span.start for span in read]
         if measured is None:

@@ -10,7 +10,7 @@ import rioxarray  # noqa: F401  (for `.rio`)
 import xarray
 from scipy.ndimage import gaussian_filter
 
-from spectralift import Cube, InvalidInput, Reconstruction, reconstruct, reconstruct_xarray
+from spectralift import Cube, InvalidInput, Reconstruction, read, reconstruct, reconstruct_xarray
 from spectralift.archives import arrays, tiles
 from spectralift.prior.pairs import built_in_pair
 
@@ -112,15 +112,17 @@ def test_options_give_what_they_give_in_the_library(series, given):
 
 
 def test_a_dataset_of_counts_is_scaled_and_masked_by_its_own_labels(series):
-    """As odc-stac makes it. Each chunk's classes are all the same."""
+    """As odc-stac and stackstac make them. Each chunk's classes are all the same."""
     dataset = (series[:1] * 10_000).round().clip(1).astype("u2").to_dataset("band")
     for name in dataset:
         dataset[name].attrs = {"nodata": 0, "scale_factor": 1e-4}
     classes = np.array([[[4, 8, 9], [0, 1, 5]]], "u1").repeat(35, 1).repeat(50, 2)
     dataset["SCL"] = ("time", "y", "x"), classes
-    for method in ("linear", "auto"):
-        found = reconstruct_xarray(dataset.chunk(y=35, x=50), PAIR, method)[0].compute()
-        assert_close(found, reconstruct(dataset.isel(time=0), PAIR, method))
+    dataset = dataset.isel(x=slice(101))
+    stacked = dataset.to_dataarray("band").assign_attrs(dataset.B2.attrs)
+    for source in (dataset, stacked):
+        found = reconstruct_xarray(source.chunk(y=35, x=50), PAIR)[0].compute()
+        assert_close(found, reconstruct(read(source.isel(time=0)), PAIR))
     assert found[:, :35, 50:].isnull().all()
     assert 0.05 < found[:, :35, :50].mean(skipna=False) < 1
 
