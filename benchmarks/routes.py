@@ -11,8 +11,10 @@ from time import perf_counter
 from typing import Any
 
 from benchmarks.cave import scenes, tiled
+from spectralift.cubes.cube import Floats
 from spectralift.formats.registry import FORMATS
 from tests.servers import Server, npy, serve
+from tests.service.scenes import import_pair
 
 SHAPES = ((61, 67), (1201, 997))
 TABLE_FORMATS = ("csv", "sli")
@@ -33,8 +35,9 @@ def seconds(server: Server, method: str, path: str, **request: Any) -> float:
     return perf_counter() - start
 
 
-def one_round(server: Server, file: bytes) -> dict[str, float]:
+def one_round(server: Server, high: Floats) -> dict[str, float]:
     """Each route's time on a new cube, so that no kept export answers."""
+    file, low = npy(high), npy(high[..., ::4])
     query = {"wavelengths": ",".join(map(str, range(400, 701, 10)))}
     times = {
         "Upload npy as the body": seconds(server, "POST", "/v1/cubes", params=query, content=BytesIO(file)),
@@ -44,7 +47,14 @@ def one_round(server: Server, file: bytes) -> dict[str, float]:
     }
     cubes = server.ids("cubes")
     times |= {name: seconds(server, "GET", f"/v1/cubes/{cubes[0]}{path}") for name, path in READS.items()}
-    for cube in cubes:
+    form = {"files": {"file": low}, "data": {"dictionary": "pair"}}
+    times["Reconstruct in one call"] = seconds(
+        server, "POST", "/v1/reconstructions?wait=60&result=npy", **form
+    )
+    start = perf_counter()
+    job = server.finish(server.http.post("/v1/reconstructions", **form))["id"]
+    times["Reconstruct in three"] = perf_counter() - start + seconds(server, "GET", f"/v1/jobs/{job}/result")
+    for cube in server.ids("cubes"):
         server.http.delete(f"/v1/cubes/{cube}").raise_for_status()
     return times
 
@@ -53,8 +63,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     cubes = scenes(parser.parse_args().data / "cave" / "test")
-    with TemporaryDirectory() as folder, serve(Path(folder, "data"), WORKERS=0) as server:
-        columns = [[one_round(server, npy(tiled(cubes, *shape))) for _ in range(3)] for shape in SHAPES]
+    with TemporaryDirectory() as folder, serve(Path(folder, "data")) as server:
+        import_pair(server, name="pair")
+        columns = [[one_round(server, tiled(cubes, *shape)) for _ in range(3)] for shape in SHAPES]
     print(f"| Best of three, in ms | {' | '.join(f'{rows}×{width}×31' for rows, width in SHAPES)} |")
     print("|---|---|---|")
     for name in columns[0][0]:

@@ -76,7 +76,7 @@ class Upload:
     def json(self) -> Any:
         """The body, if it is a JSON object. `curl -d` gives that the same Content-Type as a file."""
         with self.files["file"].open("rb") as file:
-            if len(self.files) > 1 or not file.peek().lstrip().startswith(b"{"):
+            if self.filenames or not file.peek().lstrip().startswith(b"{"):
                 return None
             return parse_json(file.read(MOST_TEXT))
 

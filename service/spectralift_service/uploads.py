@@ -16,6 +16,7 @@ from spectralift.geo.areas import window_of
 from spectralift.settings import Settings
 from spectralift.store.cubes import StoredCube
 from spectralift.store.stores import Stores
+from spectralift.survey.bands import with_empty_bands_flagged
 from spectralift_service.tasks import Task
 
 
@@ -62,7 +63,7 @@ class StoreUpload(Task[StoredCube]):
 
     def _store(self, stores: Stores, cube: Cube) -> StoredCube:
         with _processor_time(self._seconds + math.prod(cube.shape) / 500_000):
-            return stores.cubes.add(self.owner, self.id, cube, self.filename)
+            return stores.cubes.add(self.owner, self.id, with_empty_bands_flagged(cube), self.filename)
 
     @property
     def _seconds(self) -> float:

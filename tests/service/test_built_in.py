@@ -30,6 +30,15 @@ def test_a_sensor_s_name_is_built_once_and_gives_the_library_s_result(client):
     np.testing.assert_allclose(client.reconstruct(stored, "landsat-9"), np.asarray(local.cube), atol=1e-4)
 
 
+def test_a_band_with_no_values_is_set_aside_as_in_the_library(client):
+    values = seen(land_scene(), "landsat-9").copy()
+    values[..., 0] = np.nan
+    low = Cube.from_array(values, band_names=[f"B{n}" for n in range(1, 8)])
+    expected = spectralift.reconstruct(low, "landsat-9")
+    assert np.isfinite(expected).any()
+    np.testing.assert_allclose(client.reconstruct(low, "landsat-9"), expected, atol=1e-4)
+
+
 def test_an_earlier_releases_built_in_pair_gets_a_new_version_and_stays(client, service):
     photo = client.upload(np.full((2, 2, 3), 0.3), encoding="linear")
     first = client.dictionary(client.submit(photo, "nikon-d5100").request["dictionary"])

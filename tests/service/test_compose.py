@@ -92,6 +92,16 @@ def test_only_the_api_is_published_on_loopback_and_workers_can_be_scaled(files):
     assert "container_name" not in found["worker"]
 
 
+@pytest.fixture(scope="module")
+def with_s3(tmp_path_factory):
+    """A deployment of which only SeaweedFS runs. It takes its first write some 15 s later."""
+    with ExitStack() as stack:
+        deployment = Deployment(FILES, tmp_path_factory.mktemp("s3"), stack)
+        deployment.s3 = deployment.start_s3()
+        yield deployment
+
+
+@pytest.mark.usefixtures("with_s3")  # which warms up meanwhile
 def test_the_plain_deployment_trains_and_reconstructs(tmp_path):
     with ExitStack() as stack:
         deployment = Deployment(FILES[:1], tmp_path, stack)
@@ -107,18 +117,14 @@ def test_the_plain_deployment_trains_and_reconstructs(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def on_s3(tmp_path_factory):
+def on_s3(with_s3):
     """Two APIs and two workers that share only Valkey and SeaweedFS."""
-    with ExitStack() as stack:
-        deployment = Deployment(FILES, tmp_path_factory.mktemp("s3"), stack)
-        deployment.s3 = deployment.start_s3()
-        deployment.start_queue()
-        for replica in range(2):
-            deployment.start("worker", replica=replica)
-        deployment.apis = deployment.start_apis(2, ALLOWED_URLS="s3://scenes/open")
-        api = deployment.apis[0]
-        until(lambda: api.status() == 200 and api.metric("spectralift_workers") == 2, START_SECONDS, 0.1)
-        yield deployment
+    with_s3.start_queue()
+    for replica in range(2):
+        with_s3.start("worker", replica=replica)
+    api, _ = with_s3.apis = with_s3.start_apis(2, ALLOWED_URLS="s3://scenes/open")
+    until(lambda: api.status() == 200 and api.metric("spectralift_workers") == 2, START_SECONDS, 0.1)
+    return with_s3
 
 
 def test_workers_with_no_shared_disk_split_a_large_job_over_s3(on_s3):

@@ -205,11 +205,11 @@ def test_a_bands_first_array_is_told_of_layout_and_leaves_no_cube(service):
 
 def test_a_fault_that_only_the_pixels_show_fails_the_job_with_its_reason(service):
     low = seen()
-    low[..., 3] = np.nan
+    low[:20, :, 3] = low[20:, :, 4] = np.nan
     job = service.finish(
         service.submit("reconstructions", cube=service.upload(low), dictionary="camera"), "failed"
     )
-    assert "band" in job["error"]["detail"]
+    assert "no-data" in job["error"]["detail"]
     refused(service.http.get(f"/v1/jobs/{job['id']}/result"), 409, job["error"]["detail"], code="job_failed")
 
 

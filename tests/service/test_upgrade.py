@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spectralift import reconstruct
+from spectralift import Client, Cube, reconstruct
 from tests.servers import serve, until
 from tests.service.scenes import WAVELENGTHS, download_pair, import_pair, leftovers, seen
 
@@ -34,9 +34,11 @@ def test_a_folder_of_format_version_1_opens_and_its_unfinished_jobs_ask_to_be_su
         until(lambda: not leftovers(server), 20)
     np.testing.assert_allclose(clean[0][6:], seen(10, 12, seed=9)[6:] ** 2, atol=1e-4)
     assert np.argwhere(np.isnan(clean[1]).any(axis=2)).tolist() == [[1, 2], [4, 5]]
-    # What the networks take as input is part of the format too.
-    for low, result in (clean, noisy):
-        np.testing.assert_allclose(reconstruct(low, pair), result, atol=1e-4)
+    # What the network takes as input is part of the format too.
+    assert pair.record.clean.weight > 0
+    np.testing.assert_allclose(reconstruct(clean[0], pair), clean[1], atol=1e-4)
+    # The stored result is that of a denoiser with a network, which is no longer used.
+    assert np.abs(reconstruct(noisy[0], pair) - noisy[1]).mean() < 0.005
 
 
 def test_a_job_whose_work_an_earlier_release_wrote_differently_asks_to_be_submitted_again(service, pair):
@@ -60,3 +62,20 @@ def test_a_store_of_format_version_2_opens(tmp_path):
         low, pair = server.download(upload), download_pair(server, "camera@1")
     for method, spectra in zip(("auto", "linear"), expected.values(), strict=False):
         np.testing.assert_allclose(reconstruct(low, pair, method), spectra, atol=1e-4)
+
+
+def test_a_store_of_format_version_3_opens(tmp_path):
+    """Never write this folder anew. It has a pair, two pixel sizes, and a result with errors by band."""
+    sample = Path(__file__).with_name("format-3")
+    shutil.copytree(sample / "store", tmp_path / "data" / "store")
+    expected = np.load(sample / "results.npz")
+    with serve(tmp_path / "data", WORKERS=0) as server, Client(server.url) as client:
+        (upload,) = client.cubes(origin="uploaded")
+        assert upload.pixel_sizes == (1, 1, 1, 1, 1, 1, 2, 2)
+        for name, values in expected.items():
+            (cube,) = client.cubes(name)
+            assert server.status(f"/v1/cubes/{cube.id}/basis") == 200
+            np.testing.assert_allclose(client.download(cube), values, atol=1e-4 * values.max())
+        low = Cube.from_array(client.download(upload), pixel_sizes=upload.pixel_sizes)
+        result = reconstruct(low, client.export_dictionary("camera@1"))
+    np.testing.assert_allclose(result, expected["result"], atol=1e-3)
