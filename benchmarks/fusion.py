@@ -233,7 +233,7 @@ def speed(data: Path, sensor: Sensor) -> None:
 
         def to_file(name: str) -> None:
             job = spectralift.Reconstruction(spectralift.read(f"{folder}/{name}.tif"), SENSOR)
-            spectralift.write(job.cube, f"{folder}/out.tif", overwrite=True)
+            spectralift.write(job.cube, f"{folder}/out.tif")
             job.report()
 
         for name, values in (("view", view), ("stack", stack)):

@@ -17,7 +17,7 @@ from spectralift.fusion.gains import band_gains
 from spectralift.fusion.geometry import Footprints, Geometry
 from spectralift.fusion.guides import Guides, Matrix
 from spectralift.fusion.patches import Patch, cells_of
-from spectralift.fusion.regression import CONTEXT, Regression, Step, on_threads, sharpen
+from spectralift.fusion.regression import CONTEXT, Regression, Step, on_threads, shared_out, sharpen
 from spectralift.fusion.samples import fullest, part_of, read, side_by_side, spread_over
 from spectralift.fusion.sharpening import Sharpening, find_sharpening
 from spectralift.fusion.shifts import FARTHEST, find_geometry
@@ -140,7 +140,7 @@ class Fusion(Model):
         width = int(np.sqrt(pixels / 2)) if isinstance(grid, TurnedFootprints) else pixels // height
         side = max(_TILE, round(12 * ratio))
         for part in window.tiles(height, width):
-            pieces = part.tiles(side, side)
+            pieces = shared_out(part, side)
             over = [grid.over(piece, _CONTEXT) for piece in pieces]
             held, cells = (
                 Window.around([part, *(each.context for each in over)]),

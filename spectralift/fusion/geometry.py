@@ -21,7 +21,7 @@ from spectralift.models import Model
 from spectralift.pairs.part import Doubles
 
 Indices = NDArray[np.int64]
-_PHASES, _LOBES = 32, 3
+_PHASES, _LOBES, _FAINT = 32, 3, 2e-3
 _CORRELATION = 2.0
 """In cells: the distance over which what the fine bands do not explain stays alike."""
 _DAMPING = 0.12
@@ -129,9 +129,13 @@ class Axis:
         steps = np.arange(-math.ceil(distances[-1]), math.ceil(self.size - distances[0]) + 1)
         places = np.floor(starts).astype(np.int64) + steps
         before, after = (np.interp(starts + end - places, distances, shares) for end in (0, self.size))
-        used = np.flatnonzero((after != before).any(0))
+        # Far tails would cost time and margin. They are cut alike for every phase, so windows agree.
+        faint = distances[np.flatnonzero(np.abs(shares) > _FAINT)[0] - 1]
+        reach = starts - places
+        weights = np.where((reach + self.size > faint) & (reach < 1 - faint), after - before, 0)
+        used = np.flatnonzero(weights.any(0))
         kept = slice(used[0], used[-1] + 1)
-        return Taps(places[:, kept], (after - before)[:, kept] / self.size)
+        return Taps(places[:, kept], weights[:, kept] / weights.sum(1, keepdims=True))
 
     def _up(self, pixels: range) -> Taps:
         near = self._down(range(-self.reach, self.reach + 1))

@@ -23,6 +23,8 @@ Matrix = tuple[tuple[float, ...], ...]
 _PIXELS = 4096
 _SURE_OF_NOISE = 8
 """With fewer bands, even the weakest component may be signal, and is needed in full."""
+_DERIVATIVES_SHARE = 0.1
+"""Of their noise. A fit takes derivatives only on clear evidence, so this need only keep them in bounds."""
 _EVENING = 0.35
 """A component is divided by this power of its variance. A half would give noise the weight of the scene."""
 
@@ -85,7 +87,7 @@ class Guides(Model):
         return range(self.count - 1 - 3 * GUIDES, self.count - 1)
 
     def noise_covariance(self) -> Doubles:
-        """Of the features of one pixel, with each hinge taken as its two straight arms."""
+        """Of a pixel's features, as far as a fit should heed it."""
         whitened = np.array(self.noise)[:, None] * self.whitening[:-1]
         own, count, hinges = whitened.T @ whitened, self.components, np.array(self.hinges[:-1])
         covariance = np.zeros((self.count, self.count))
@@ -94,7 +96,7 @@ class Guides(Model):
             bent = range(count, count + LANES)
             covariance[bent, bent] = 0.5 * np.diag(hinges.T @ own @ hinges)
         covariance[np.ix_(self.derivatives, self.derivatives)] = np.kron(
-            np.diag([0.5, 0.5, 20]), own[:GUIDES, :GUIDES]
+            np.diag([0.5, 0.5, 20]) * _DERIVATIVES_SHARE, own[:GUIDES, :GUIDES]
         )
         return covariance
 

@@ -19,10 +19,10 @@ from spectralift.fusion.guides import Guides, Matrix
 from spectralift.fusion.patches import NEIGHBOURS, Patch, cells_of, covered, local_mean
 from spectralift.kernels.sharpening import FIRST, GUIDES, REACH, VALID, compare, finish, fit_slopes, split
 from spectralift.kernels.simd import LANES, read_only
-from spectralift.kernels.threads import in_chunks
+from spectralift.kernels.threads import in_chunks, thread_count
 from spectralift.models import Model
 from spectralift.pairs.part import Doubles
-from spectralift.rounding import round_up
+from spectralift.rounding import ceil_div, round_up
 
 CONTEXT = len(NEIGHBOURS) // 2
 """In cells: how far beyond those that are interpolated the regression looks."""
@@ -37,6 +37,7 @@ _DERIVATIVES_GAIN = 0.9
 _FINER = 1.4
 """Times the error within cells that the guides' own detail there would suggest."""
 _NOISE_WEIGHT = 0.06
+"""Of the guides' noise in a fit. It is small, since their estimate of it includes signal."""
 _FEWEST_CELLS, _MOST_CELLS = 4, 12_000
 
 Belief = Callable[[Floats, Floats, Floats], Floats]
@@ -220,6 +221,13 @@ def sharpen(
     valid = np.empty(wanted.shape, bool)
     finish(pixels, *wanted.corner(held), slopes, doubt.cells, channels, out, *wanted.corner(shown), valid)
     return valid, [doubt for _, doubt in made]
+
+
+def shared_out(window: Window, side: int) -> list[Window]:
+    """Tiles of at most this side. They are as large as leaves each thread one, since margins cost time."""
+    down = ceil_div(len(window.rows), side)
+    across = ceil_div(round_up(down * ceil_div(len(window.columns), side), thread_count()), down)
+    return window.tiles(side, max(ceil_div(len(window.columns), across), side // 4))
 
 
 def on_threads(task: Callable[[Window], None], tiles: Sequence[Window]) -> None:

@@ -13,7 +13,7 @@ from spectralift.fusion.coarse import LARGEST_RATIO
 from spectralift.fusion.geometry import Footprints, Geometry, Indices, Taps, filtered
 from spectralift.fusion.guides import Guides
 from spectralift.fusion.patches import Patch
-from spectralift.fusion.regression import CONTEXT, Regression, Step, on_threads, sharpen
+from spectralift.fusion.regression import CONTEXT, Regression, Step, on_threads, shared_out, sharpen
 from spectralift.fusion.repeats import FINE, Lattice, lattices
 from spectralift.fusion.samples import fullest, spread_over
 from spectralift.fusion.shifts import find_geometry
@@ -21,10 +21,13 @@ from spectralift.kernels.simd import read_only
 from spectralift.kernels.threads import one_blas_thread
 from spectralift.models import Model
 from spectralift.pairs.part import Doubles
+from spectralift.rounding import ceil_div
 
-_SIDE, _TRIES, _SEARCHED = 96, 256, 3
+_SIDE, _TRIES = 96, 256
+_SEARCHED, _SETTLED = 4000, 0.015
+"""In cells: enough to find a shift and a blur, and a step too small to be worth the time of another."""
 _FEWEST_WINDOWS, _MOST_WINDOWS, _PIXELS_A_WINDOW = 4, 16, 1 << 18
-_TILE, _ROWS_READ = (512, 512), 1024
+_TILE, _ROWS_READ = 512, 1024
 _MASKED = 0.02
 """A cell with more than this share under a mask may hold some of the cloud."""
 _SLIGHT_BLUR, _SLIGHT_SHIFT = 0.41, 0.2
@@ -94,7 +97,7 @@ class Sharpening(Model):
         for part in window.tiles(_ROWS_READ, len(columns)):
             held = Window.around([part, *(_context(grid.over(part, CONTEXT)) for grid in grids)])
             values = read_only(cube.values(*held.slices(), bands))
-            on_threads(partial(fill, values, held), part.tiles(*_TILE))
+            on_threads(partial(fill, values, held), shared_out(part, _TILE))
         return out
 
 
@@ -147,7 +150,10 @@ def _fit_group(
         return made
 
     stated = Geometry(size=(lattice[0], lattice[0]), corner=lattice[1:])
-    found = find_geometry(guides, patches(stated, _SEARCHED), before.geometry.shift if before else (0, 0))
+    searched = patches(
+        stated, min(ceil_div(_SEARCHED * lattice[0] ** 2, sample[0][0][..., 0].size), _FEWEST_WINDOWS)
+    )
+    found = find_geometry(guides, searched, before.geometry.shift if before else (0, 0), _SETTLED)
     slight = found.blur < _SLIGHT_BLUR
     shift = found.shift if max(map(abs, found.shift)) >= _SLIGHT_SHIFT else (0, 0)
     geometry = stated.replace(shift=shift, blur=0 if slight else found.blur)

@@ -26,7 +26,7 @@ FARTHEST = 1 / 4
 """The largest shift that is looked for, as a share of a patch's side."""
 ALIKE = 0.75
 """Where the two sides' details correlate this well, they show the same."""
-_COMPONENTS, _FEWEST_CELLS, _STEPS, _MOST_ROWS = 8, 25, 12, 4000
+_COMPONENTS, _FEWEST_CELLS, _STEPS, _MOST_ROWS = 8, 25, 12, 2500
 _AROUND = gaussian(1.6, 3)
 _SIGNIFICANT = 40
 """The χ² below which a shift or a blur counts as chance. It is high, as neighbouring cells err alike."""
@@ -42,8 +42,13 @@ class Found(NamedTuple):
     """None if there is too little to tell."""
 
 
-def find_geometry(guides: Guides, patches: Sequence[Patch], expected: tuple[float, float] = (0, 0)) -> Found:
-    """The shift and the blur of the patches' cells, in fine pixels. Without evidence, `expected` and none."""
+def find_geometry(
+    guides: Guides, patches: Sequence[Patch], expected: tuple[float, float] = (0, 0), settled: float = 0.002
+) -> Found:
+    """The shift and the blur of the patches' cells, in fine pixels. Without evidence, `expected` and none.
+
+    The search ends with a step of less than `settled`, in cells.
+    """
     weights = np.eye(guides.count)[:, [*range(GUIDES), -1, *guides.derivatives]]
 
     def details(estimate: Doubles) -> tuple[Floats, Floats, Floats]:
@@ -77,7 +82,7 @@ def find_geometry(guides: Guides, patches: Sequence[Patch], expected: tuple[floa
             step[:2] = np.linalg.lstsq(precision[:2, :2], pull[:2] - precision[:2, 2] * step[2])[0]
         step = step.clip(*np.outer([-1, 1], [side / 2, side / 2, side**2 / 4]))
         estimate = np.minimum(estimate + step, [np.inf, np.inf, (2 * side) ** 2])
-        if np.abs(step / [side, side, side**2]).max() < 0.004:
+        if np.abs(step / [side, side, side**2]).max() < settled:
             break
     if np.average(alike > ALIKE, weights=trust) < min(_CHANCE_SHARE + _CHANCE_CELLS / trust.sum(), 0.85):
         return Found(expected, 0, False)

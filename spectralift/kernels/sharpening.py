@@ -13,6 +13,7 @@ from spectralift.kernels.dense import PLAIN, multiply, scratch
 from spectralift.kernels.simd import (
     LANES,
     any_lane,
+    lane_of,
     load,
     load_first,
     maximum,
@@ -171,6 +172,22 @@ def split(residuals: Any, means: Any, filters: Any) -> None:
         put(residuals, at + VALID, np.sqrt(trust))
 
 
+@inline
+def _eliminated(rows: Any, gram: Any, pivot: int, penalty: np.float32) -> Any:
+    """One step of Gauss and Jordan's on four rows, which then move up so that the next pivot is the first."""
+    top = rows[0] * (np.float32(1) / (lane_of(gram[0], pivot) + penalty))
+    second, third = rows[1] - top * lane_of(gram[1], pivot), rows[2] - top * lane_of(gram[2], pivot)
+    return second, third, rows[3] - top * lane_of(gram[3], pivot), top
+
+
+@inline
+def _solved(gram: Any, rows: Any, penalty: np.float32) -> Any:
+    """(G + penalty × I)⁻¹ rows, where the matrix G is in the first four lanes of `gram`."""
+    for pivot in range(GUIDES):
+        gram, rows = _eliminated(gram, gram, pivot, penalty), _eliminated(rows, gram, pivot, penalty)
+    return rows
+
+
 @kernel
 def fit_slopes(
     details: Any, skip: int, window: Any, ridge: float, floor: float, gains: Any, slopes: Any, energy: Any
@@ -183,15 +200,14 @@ def fit_slopes(
     height, width, lanes = energy.shape
     pitch, side = details.shape[1] * lanes, 2 * REACH + 1
     for row in range(height):
-        start, stop, step = row * width * GUIDES * lanes, (row + 1) * width * GUIDES * lanes, GUIDES * lanes
         for column in range(width):
-            corner = (row + skip - REACH) * pitch + (column + skip - REACH) * lanes
-            to = start + column * step
+            cell, middle = row * width + column, (row + skip) * pitch + (column + skip) * lanes
+            gram, penalty = (splat(0.0), splat(0.0), splat(0.0), splat(0.0)), np.float32(0)
             for lane in range(0, lanes, LANES):
                 first = second = third = fourth = squares = splat(0.0)
                 for down in range(side):
                     for across in range(side):
-                        at = corner + down * pitch + across * lanes
+                        at = middle + (down - REACH) * pitch + (across - REACH) * lanes
                         detail = load(details, at + lane)
                         weighted = detail * spread(window, down * side + across)
                         first += weighted * spread(details, at)
@@ -199,33 +215,17 @@ def fit_slopes(
                         third += weighted * spread(details, at + 2)
                         fourth += weighted * spread(details, at + 3)
                         squares += weighted * detail
-                store(slopes, to + lane, first)
-                store(slopes, to + lanes + lane, second)
-                store(slopes, to + 2 * lanes + lane, third)
-                store(slopes, to + 3 * lanes + lane, fourth)
-                store(energy, (row * width + column) * lanes + lane, squares)
-        # Gauss–Jordan, whose matrix is in the first lanes. A whole row of cells takes each step in turn, so
-        # that no step waits for the one before.
-        for pivot in range(GUIDES):
-            for column in range(width):
-                to, at = start + column * step, (row * width + column) * lanes
-                level = take(energy, at) + take(energy, at + 1) + take(energy, at + 2) + take(energy, at + 3)
-                scale = 1 / (take(slopes, to + pivot * lanes + pivot) + np.float32(ridge * (level + floor)))
-                for other in range(GUIDES):
-                    share = take(slopes, to + other * lanes + pivot) * scale
-                    for lane in range(0, lanes if other != pivot else 0, LANES):
-                        here = to + other * lanes + lane
-                        store(
-                            slopes, here, load(slopes, here) - load(slopes, to + pivot * lanes + lane) * share
-                        )
-                for here in range(to + pivot * lanes, to + (pivot + 1) * lanes, LANES):
-                    store(slopes, here, load(slopes, here) * scale)
-        for to in range(start, stop, step):
-            root = take(details, (row + skip) * pitch + ((to - start) // step + skip) * lanes + VALID)
-            for lane in range(0, lanes, LANES):
-                factor = load(gains, lane) * (root * root)
-                for here in range(to + lane, to + step, lanes):
-                    store(slopes, here, load(slopes, here) * factor)
+                store(energy, cell * lanes + lane, squares)
+                sums = first, second, third, fourth
+                if lane == 0:
+                    gram, level = sums, np.float32(floor)
+                    for guide in range(GUIDES):
+                        level += lane_of(squares, guide)
+                    penalty = np.float32(ridge) * level
+                factor = load(gains, lane) * take(details, middle + VALID) ** 2
+                solved = _solved(gram, sums, penalty)
+                for guide in range(GUIDES):
+                    store(slopes, (cell * GUIDES + guide) * lanes + lane, solved[guide] * factor)
 
 
 @kernel
