@@ -225,7 +225,7 @@ class Pair:
         )
         response = None if self.linear.response is None else self.linear.response[:, list(kept)]
         record = self.record.replace(low=self.record.low.only(kept), clean=Choice(), noisy=Choice())
-        # The residuals were those of all the bands. The mixture has covariances for any of them.
+        # The residuals go, since they were those of all the bands. The mixture's covariances serve instead.
         return replace(bare, record=record, mixture=mixture, linear=mixture.linear_map(response))
 
     @classmethod

@@ -20,17 +20,22 @@ Eigen = tuple[Doubles, Doubles]
 
 REPEATS = 3
 STEP_LENGTHS = (1.0, 0.5, 0.25, 0.125)
+_LOOSE, _MOST_GAIN = 0.035, 3
+"""Where the residual has more than this share of the codes' energy, η grows with it, up to so many times.
+A loose fit pulls harder on the atoms, and loses less to the penalty."""
 
 
 def prepare(patches: Floats, low_bands: int, noise: float, params: Core1Params) -> Learner:
-    settings = params.coherence_weight, params.subset_size, isinstance(params, Core2Params)
+    settings = params.subset_size, isinstance(params, Core2Params)
 
     def learner(signals: Floats) -> Learner:
         mapping = low_to_high(signals, low_bands)
 
         def update(atoms: Floats, codes: csr_array, residual: Floats) -> None:
             gram, cross = moments(codes, signals)
-            update_subsets(atoms, gram, cross, mapping, *settings)
+            unexplained = np.vdot(residual, residual) / (np.trace(gram) or 1)
+            weight = params.coherence_weight * float(np.clip(unexplained / _LOOSE, 1, _MOST_GAIN))
+            update_subsets(atoms, gram, cross, mapping, weight, *settings)
 
         return pursuit_learner(signals, params.sparsity_for(low_bands), update)
 
