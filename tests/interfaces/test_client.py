@@ -4,6 +4,7 @@ import threading
 import tracemalloc
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -190,15 +191,17 @@ def test_a_timeout_leaves_a_job_and_an_interrupt_cancels_it(idle, here):
         client.wait(job)
 
 
-def test_a_full_queue_is_waited_out_and_lists_run_over_pages(tmp_path, here):
+def test_a_full_queue_is_waited_out_and_lists_run_over_pages(tmp_path, here, monkeypatch):
     with serve(tmp_path / "data", WORKERS=0, MAX_QUEUED_JOBS=1) as server, Client(server.url) as client:
         cube, pair = client.upload("scene.tif"), client.import_dictionary("my-camera.npz")
         first = client.submit(cube, pair)
         with pytest.raises(ServiceError) as full:
             Client(server.url, retries=0).submit(cube, pair)
         assert full.value.status == 429
-        threading.Timer(0.3, Client(server.url).cancel, [first]).start()
-        assert client.submit(cube, pair).state == "queued"
+        pauses = []
+        clock = SimpleNamespace(sleep=lambda seconds: (pauses.append(seconds), client.cancel(first)))
+        monkeypatch.setattr("spectralift.client.transport.time", clock)
+        assert (client.submit(cube, pair).state, pauses) == ("queued", [5])
         ids = [cube.id, *(client.upload(CUBE).id for _ in range(101))]
         assert [record.id for record in client.cubes()] == ids[::-1]
 

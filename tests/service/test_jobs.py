@@ -91,6 +91,18 @@ def test_a_window_equals_that_part_of_the_whole_and_is_scored_alone(service, pai
     assert (result["metrics"]["rmse"], result["metrics"]["pixels"]) == (pytest.approx(rmse, rel=1e-3), 750)
 
 
+def test_a_coarse_cube_needs_no_dictionary_and_a_result_can_be_derived(service):
+    coarse = scene(48, 48).reshape(12, 4, 12, 4, 31).mean((1, 3))
+    asked = {"coarse": spectralift.Cube.from_array(coarse, wavelengths=WAVELENGTHS)}
+    with spectralift.Client(service.url) as client:
+        for more in ({}, {"derive": {"colour": "xyz"}}):
+            expected = spectralift.reconstruct(seen(48, 48), **asked, **more)
+            found = client.reconstruct(seen(48, 48), **asked, **more)
+            np.testing.assert_allclose(found, expected, atol=1e-3 * expected.max())
+    body = {"cube": service.upload(seen())}
+    assert refused(service.http.post("/v1/reconstructions", json=body), 422)["field"] == "dictionary"
+
+
 def test_a_perfect_or_zero_reference_gives_valid_json(service):
     body = {"cube": service.upload(seen()), "dictionary": "camera", "method": "linear"}
     result = service.finish(service.submit("reconstructions", **body))["result"]["cube"]
