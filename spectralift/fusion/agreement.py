@@ -36,7 +36,7 @@ class Agreement(Model):
         alike = likeness(seen - local_mean(seen, trust), measured - local_mean(measured, trust), trust)
         kept = trust > 0
         guides, values, trust = seen[kept].astype(np.float64), measured[kept].astype(np.float64), trust[kept]
-        weight = trust * (alike[kept] > min(ALIKE, np.quantile(alike[kept], 0.9) - 1e-6))
+        weight = trust * (alike[kept] > min(ALIKE, float(np.quantile(alike[kept], 0.9)) - 1e-6))
         # A cloud lies so far from the rest that the fit would pass through it. The guides show it up first.
         for _ in range(2):
             strange = np.linalg.norm(values - _times(guides, _regression(guides, values, weight, 0)), axis=1)
@@ -55,7 +55,7 @@ class Agreement(Model):
     def __call__(self, seen: Floats, measured: Floats, trust: Floats) -> Floats:
         """The trust that is left. A cell's depends on those next to it."""
         with np.errstate(invalid="ignore", over="ignore"):
-            differences = seen - _times(measured, np.float32(self.weights))
+            differences = seen - _times(measured, np.array(self.weights, np.float32))
             distances = np.where(trust > 0, np.nan_to_num(_distances(seen, differences, self.tolerance)), 0)
         # Within changed ground some cells agree by chance.
         worst = np.pad(distances, 1)

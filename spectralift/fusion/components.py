@@ -1,5 +1,7 @@
 """A few principal components stand in for the many bands when one side is predicted from the other."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,10 +24,15 @@ def principal_axes(pixels: NDArray[np.floating], most: int) -> NDArray[np.float6
     return span @ axes[kept].T / sizes[kept]
 
 
-def bounded(rows: NDArray[np.floating], times: float = 3.0) -> NDArray[np.floating]:
-    """The rows, none longer than `times` what nine in ten stay under, so that strays have little say."""
+def held_back(rows: NDArray[Any], times: float) -> NDArray[Any]:
+    """The factor for each row that leaves none longer than `times` what nine in ten stay under."""
     lengths = np.sqrt(np.einsum("pb,pb->p", rows, rows, dtype=np.float64))
     if not lengths.any():
-        return rows
+        return np.ones(len(rows), rows.dtype)
     most = times * np.quantile(lengths[lengths > 0], 0.9)
-    return rows * (most / np.maximum(lengths, most)).astype(rows.dtype)[:, None]
+    return (most / np.maximum(lengths, most)).astype(rows.dtype)
+
+
+def bounded(rows: NDArray[Any], times: float = 3.0) -> NDArray[Any]:
+    """The rows held back, so that strays have little say."""
+    return rows * held_back(rows, times)[:, None]

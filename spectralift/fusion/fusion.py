@@ -126,7 +126,9 @@ class Fusion(Model):
                     with np.errstate(invalid="ignore", over="ignore"):
                         strange = pixels @ familiar[:-1] + familiar[-1]
                         unmeasured *= _UNSEEN * np.vecdot(strange, strange).clip(1, 1e6)
-                amounts[place] = np.stack([within, unmeasured, np.ones_like(within)], 2) * np.float32(sizes)
+                amounts[place] = np.stack([within, unmeasured, np.ones_like(within)], 2) * np.array(
+                    sizes, np.float32
+                )
             if not valid.all():
                 # Fill stays zero.
                 gaps = np.where(pixels[~valid].any(1, keepdims=True), np.float32(np.nan), 0)
@@ -255,7 +257,7 @@ def _shared_sample(
             return measured, cells
         finite = np.isfinite(values := read(fine, footprints.pixels))
         present[:] |= finite.any((0, 1))
-        valid = (finite[..., present].all(2) & np.nan_to_num(values).any(2))[..., None]
+        valid = np.array(finite[..., present].all(2) & np.nan_to_num(values).any(2), np.float32)[..., None]
         seen = footprints.down(valid, footprints.pixels)[..., 0] * footprints.inside()
         return np.where(seen[..., None] > 0.25, measured, np.float32(np.nan)), cells
 

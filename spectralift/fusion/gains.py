@@ -16,6 +16,8 @@ def band_gains(
     seen: Doubles, measured: Doubles, basis: Doubles, fine: CubeInfo, coarse: CubeInfo, pair: Pair | None
 ) -> list[float | None]:
     """The slope of each of (cells, fine bands) on the cells' spectra, `measured @ basis`, in that band."""
+    if not len(seen):
+        return [None] * seen.shape[1]
     seen, measured, usable = seen - seen.mean(0), measured - measured.mean(0), np.isfinite(basis[0])
     basis, gains = np.nan_to_num(basis), []
     response = _response(fine, coarse, usable, pair)

@@ -141,7 +141,7 @@ class Axis:
         near = self._down(range(-self.reach, self.reach + 1))
         centres = near.places - self.origin
 
-        def covariance(places: Doubles) -> Doubles:
+        def covariance(places: NDArray[Any]) -> NDArray[Any]:
             """Of places, counted from the start of the middle cell, with each near cell."""
             apart = np.abs(places[..., None, None] - centres) / (_CORRELATION * self.size)
             # The constant stands for an unknown mean.

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from spectralift.cubes.cube import Floats
 from spectralift.cubes.windows import Window
-from spectralift.fusion.components import bounded
+from spectralift.fusion.components import bounded, held_back
 from spectralift.fusion.geometry import Indices, empty, gaussian, smoothed
 from spectralift.fusion.guides import Guides, Matrix
 from spectralift.fusion.patches import NEIGHBOURS, Patch, cells_of, covered, local_mean
@@ -38,7 +38,7 @@ _FINER = 1.4
 """Times the error within cells that the guides' own detail there would suggest."""
 _NOISE_WEIGHT = 0.06
 """Of the guides' noise in a fit. It is small, since their estimate of it includes signal."""
-_FEWEST_CELLS, _MOST_CELLS = 4, 12_000
+_FEWEST_CELLS, _MOST_CELLS = 9, 12_000
 
 Belief = Callable[[Floats, Floats, Floats], Floats]
 """From what cells see of the guides, what they measured and the trust in them, to the trust that is left."""
@@ -94,6 +94,13 @@ class Regression(Model):
         order = [*range(GUIDES), count - 1, *range(GUIDES, count - 1)]
         cells, trusted = cells_of(guides, patches, np.eye(count)[:, order], masked)
         trusted = belief(cells[..., :GUIDES], cells[..., count:], trusted) if belief else trusted
+        if not trusted.any():
+            return None
+        # A stray value would spoil its neighbours' details too.
+        measured = cells[..., count:][trusted > 0]
+        trusted[trusted > 0] *= (
+            held_back(measured - np.median(measured[:: len(measured) // 500 + 1], 0), 10) == 1
+        )
         means = local_mean(cells, trusted)
         strength = np.square(cells[..., :GUIDES] - means[..., :GUIDES]) @ np.ones((GUIDES, 1), np.float32)
         kept = np.flatnonzero(trusted)
@@ -108,6 +115,7 @@ class Regression(Model):
         energy = float(np.average(np.square(bounded(np.sqrt(strength)[:, None]))[:, 0], weights=trust))
         # Errors grow with the contrast, so cells on strong edges would otherwise decide everything.
         weight = trust / (strength / energy + 0.3)
+        weight *= np.square(held_back(values[:, count:] - mean[:, count:], 6))
         centre = weight @ values / weight.sum()
         contrasts = (values - (1 - _LEVELS) * mean - _LEVELS * centre) * np.sqrt(weight)[:, None]
         freedom = np.ones((2, count))
@@ -146,7 +154,7 @@ class Regression(Model):
         """(4, n): Wiener's gain and the noise's variance for the neighbours' mean, then for the detail."""
         squares, own = np.square(NEIGHBOURS).sum() ** 2, NEIGHBOURS.max() ** 2
         noise = np.outer([squares, 1 - 2 * own + squares], self.noise)
-        gains = 1 - noise / np.maximum([self.level, np.diag(self.detail)], noise + 1e-60)
+        gains = 1 - noise / np.maximum(np.array([self.level, np.diag(self.detail)]), noise + 1e-60)
         return np.array([gains[0], noise[0], gains[1], noise[1]])
 
     def correct(
@@ -165,7 +173,7 @@ class Regression(Model):
             trust = step.belief(seen, step.patch.measured, trust)
         compare(details, read_only(step.patch.measured), np.array(step.channels), first, trust)
         # Other measurements' lanes stay as they are. The first also leaves the guides only their detail.
-        filters = np.tile(np.float32([[0], [np.inf], [0], [np.inf]]), lanes)
+        filters = np.tile(np.array([[0], [np.inf], [0], [np.inf]], np.float32), lanes)
         filters[::2, :GUIDES], filters[:, own] = first == FIRST, self.filters()
         corrections = smoothed(details, NEIGHBOURS)
         split(details, corrections, filters)

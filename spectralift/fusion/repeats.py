@@ -13,6 +13,8 @@ Lattice = tuple[int, int, int]
 FINE: Lattice = (1, 0, 0)
 _SIDE, _TRIES, _WINDOWS = 64, 32, 4
 _LARGEST = 20
+_LEAST_ALIGNED = 0.9
+"""The share of a band's changes that lie on its lattice. Others are strays, or were painted in."""
 _LEAST_CHANGING = 0.5
 """The share of a band's pixels that differ from the next. Drawn shapes with edges on a lattice have fewer."""
 
@@ -60,8 +62,11 @@ def _all_fine(corner: np.ndarray) -> bool:
 def _period(changed: np.ndarray, compared: np.ndarray) -> tuple[int, int]:
     """The step between the places at which a band changes, and the first of them. 0 if it is unclear."""
     places = np.flatnonzero(changed)
-    step = int(np.gcd.reduce(np.diff(places))) if len(places) > 1 else 0
-    if not 1 < step <= _LARGEST:
-        return int(step == 1), 0
-    first = int(places[0] % step)
-    return (step, first) if changed.sum() >= _LEAST_CHANGING * compared[first::step].sum() else (0, 0)
+    counts, fine = changed[places], int((np.diff(places) == 1).any())
+    for step in range(_LARGEST, 1, -1):
+        on_lattice = np.bincount(places % step, counts, step)
+        first = int(on_lattice.argmax())
+        if on_lattice[first] >= _LEAST_ALIGNED * counts.sum() and np.count_nonzero(changed[first::step]) > 1:
+            dense = on_lattice[first] >= _LEAST_CHANGING * compared[first::step].sum()
+            return (step, first) if dense else (fine, 0)
+    return fine, 0

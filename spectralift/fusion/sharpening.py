@@ -122,7 +122,7 @@ def find_sharpening(cube: Cube, bands: Sequence[int]) -> Sharpening | None:
     if guides is None:
         return None
     guides = guides.replace(flat_is_fill=len(bands) > 4)
-    groups, decisions = [], []
+    groups, decisions = list[Group](), []
     for lattice in coarser:
         places = [place for place, own in enumerate(found) if own == lattice]
         if group := _fit_group(guides, sample, lattice, places, groups[-1] if groups else None):
@@ -160,7 +160,7 @@ def _fit_group(
     # Cells hardly see the finest detail, of which such a band has less again: the variance counts twice.
     guides = before.regression.guides if before else guides.replace(softening=found.blur**2 * slight)
     regression = Regression.fit(guides, patches(geometry, len(sample)), _MASKED)
-    return regression and Group(bands=places, geometry=geometry, regression=regression)
+    return Group(bands=places, geometry=geometry, regression=regression) if regression else None
 
 
 def _moved(geometry: Geometry, by: ArrayLike) -> Geometry:

@@ -127,7 +127,7 @@ def _whole_shift(seen: Floats, measured: Floats, trust: Floats, reach: np.ndarra
     return np.array([down[row], across[column]], np.float64) * (scores.max() > 1.5 * scores[0, 0])
 
 
-def _normal_equations(seen: Floats, measured: Floats, weights: Floats) -> tuple[Doubles, Doubles]:
+def _normal_equations(seen: np.ndarray, measured: np.ndarray, weights: Floats) -> tuple[Doubles, Doubles]:
     """Of one Gauss–Newton step in the shift and the blur's variance.
 
     The misfit is the determinant of the residual's covariance, so whatever the two sides share exactly counts

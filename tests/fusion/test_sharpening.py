@@ -136,6 +136,13 @@ def test_fill_stays_as_it_is_and_does_not_bleed(fill):
     assert rms((result - VIEW)[:, 21:27]) < 0.7 * rms((STACK - VIEW)[:, 21:27])
 
 
+@pytest.mark.parametrize("band", [2, 10, 9], ids=["fine", "20 m", "60 m"])
+def test_a_stray_value_spoils_only_its_surroundings(band):
+    stack = STACK.copy()
+    stack[14, 14, band] = -9999
+    assert rms((sharpened(stack) - VIEW)[42:]) < 1.1 * rms((sharpened(STACK) - VIEW)[42:])
+
+
 def test_the_units_of_a_band_make_no_difference():
     units = np.logspace(-3, 4, 12, dtype=np.float32)
     np.testing.assert_allclose(sharpened(STACK * units) / units, sharpened(STACK), atol=1e-3)
