@@ -50,7 +50,7 @@ class DescribeLayer(Task[tuple[tuple[float, ...], tuple[int, ...], tuple[float, 
 
     def run(self, stores: Stores) -> tuple[tuple[float, ...], tuple[int, ...], tuple[float, ...]]:
         _, place, limits = _opened(stores, self.layer)
-        return *place.extent, limits
+        return place.extent.bounds, place.extent.zooms, limits
 
 
 class DrawTile(Task[str]):

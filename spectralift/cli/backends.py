@@ -174,7 +174,8 @@ class Remote:
         on_progress = request["on_progress"]
         request["reference"] = reference
         others = {name: self._upload(v, on_progress) for name, v in request.items() if isinstance(v, Input)}
-        job = self.client.submit(self._upload(source, on_progress), pair, **request | others)
+        request.update(others)
+        job = self.client.submit(self._upload(source, on_progress), pair, **request)
         return Started(partial(self._finish, job, outputs), partial(self.client.cancel, job))
 
     def _finish(self, job: JobRecord, outputs: Outputs, on_progress: OnProgress) -> ReconstructionResult:

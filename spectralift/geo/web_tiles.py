@@ -125,5 +125,5 @@ class WebMap:
         if finite.any():
             heights = np.full(finite.sum(), self._height)
             found[:, near] = self._pixels.rowcol(*places[:, finite], heights, op=np.positive)
-        found = found.reshape(2, len(steps), len(steps))
-        return found if coarse else _BETWEEN @ found @ _BETWEEN.T
+        knots = found.reshape(2, len(steps), len(steps))
+        return knots if coarse else _BETWEEN @ knots @ _BETWEEN.T

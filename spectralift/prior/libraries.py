@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
 from spectralift.cubes.cube import Floats
 from spectralift.sensors.curves import colour_science
@@ -42,6 +42,6 @@ def colour_library() -> Floats:
     return on_visible_bands([*cie.to_sds(), *aces.to_sds()], COLOURS)
 
 
-def on_visible_bands(distributions: Iterable[Any], bands: ArrayLike = VISIBLE) -> Floats:
+def on_visible_bands(distributions: Iterable[Any], bands: NDArray[np.float64] = VISIBLE) -> Floats:
     """colour-science's spectral distributions as (spectra, bands)."""
     return np.array([np.interp(bands, s.wavelengths, s.values) for s in distributions], np.float32)

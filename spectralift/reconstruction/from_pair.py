@@ -115,7 +115,9 @@ class FromPair(Belief):
                 len(auto.error_shapes),
             )
             gains = [shape.variances.sum() / known / self.unit**2 for shape in self._sharpening_errors]
-            amounts[..., first : first + len(gains)] = variance[window.slices(held)] * np.float32(gains)
+            amounts[..., first : first + len(gains)] = variance[window.slices(held)] * np.array(
+                gains, np.float32
+            )
         return Estimate(out, amounts, found)
 
     def _fill(

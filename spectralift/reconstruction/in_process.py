@@ -67,7 +67,7 @@ def plan_job(
     others = {name: as_cube(other) for name in OTHER_CUBES if (other := getattr(options, name)) is not None}
     inputs = Inputs(with_empty_bands_flagged(as_cube(cube)), pair, others)
     infos = {name: other.info for name, other in others.items()}
-    request = check_request(inputs.cube.info, pair and pair.record, method, params, options, **infos)
+    request = check_request(inputs.cube.info, pair.record if pair else None, method, params, options, **infos)
     return Job(inputs, make_plan(inputs, request, factored))
 
 

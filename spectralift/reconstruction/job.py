@@ -45,7 +45,7 @@ class Job:
     @cached_property
     def derivation(self) -> Derivation | None:
         request = self.plan.request
-        return request.options.derive and prepare(request.options.derive, request.whole)
+        return prepare(request.options.derive, request.whole) if request.options.derive else None
 
     @cached_property
     def sums(self) -> Floats | None:

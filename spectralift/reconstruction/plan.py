@@ -83,7 +83,7 @@ def make_plan(inputs: Inputs, request: Request, factored: bool = True) -> Plan:
     return Plan(
         **dict(found),
         used=belief.used,
-        strips=_strips(belief, request, basis),
+        strips=_strips(belief, request, basis, in_place=not factored),
         basis=None if basis is None else basis.tolist(),
         nonnegative=belief.nonnegative,
         decisions=(*decisions, *found.sentences),
@@ -125,10 +125,14 @@ def _orthonormal_basis(belief: Belief, request: Request) -> Floats | None:
     return (span @ np.linalg.eigh(examples.T @ examples)[1][:, ::-1]).T.astype(np.float32)
 
 
-def _strips(belief: Belief, request: Request, basis: Floats | None) -> tuple[tuple[int, int], ...]:
-    """Strips of about equal height, which meet on the method's grid."""
+def _strips(
+    belief: Belief, request: Request, basis: Floats | None, in_place: bool
+) -> tuple[tuple[int, int], ...]:
+    """Strips of about equal height, which meet on the method's grid. `in_place`, they take no memory."""
     (rows, columns), grid = request.window, request.parsed.grid
     depth = request.outputs["cube"].shape[2] if basis is None else len(basis)
+    if in_place and belief.margin and belief.basis is not None:
+        depth = len(belief.basis)
     if request.options.expected_error and request.method != "auto":
         depth = 2 * request.whole.shape[2]
     row_bytes = 4 * len(columns) * max(depth, belief.cube.shape[2])
@@ -136,7 +140,7 @@ def _strips(belief: Belief, request: Request, basis: Floats | None) -> tuple[tup
     most = max(1, STRIP_BYTES // row_bytes, min(fewest, _MOST_BYTES // row_bytes))
     if basis is not None and (tile := tile_height(len(columns), 4 * len(basis))) * row_bytes <= _MOST_BYTES:
         # A GeoTIFF's row of tiles is then made from one strip, with no copy.
-        height = tile * max(1, most // tile)
+        height = tile * max(most // tile, min(ceil_div(fewest, tile), _MOST_BYTES // (tile * row_bytes)))
     else:
         height = grid * ceil_div(rows.stop - first, ceil_div(len(rows), most) * grid)
     return tuple(

@@ -62,14 +62,14 @@ def make_report(job: Job, result: Cube) -> Report:
     if job.derivation:
         sums, names = job.onto(spectra), request.outputs["cube"].band_names
         values, errors = job.derivation.finish(plausible(job, sums)), derived_errors(job, sums, amounts)
-        names = names or [f"Band {number}" for number in range(1, values.shape[1] + 1)]
+        names = names or tuple(f"Band {number}" for number in range(1, values.shape[1] + 1))
         derived = list(map(judge, names, values.T, errors.T))
         if unseen := [each.name for each in derived if each.verdict == "unseen"]:
             words.append(f"The sensor cannot see {', '.join(unseen)} in this scene.")
     if report.unfamiliar >= 0.25:
         share = f"{report.unfamiliar:.0%}"
         words.append(f"It may be larger: {share} of the pixels are unlike anything that the pair knows.")
-    summary = " ".join(filter(None, [*words, survey and survey.warning]))
+    summary = " ".join(filter(None, [*words, survey.warning if survey else None]))
     return report.replace(expected_rmse=error, summary=summary, derived=derived)
 
 

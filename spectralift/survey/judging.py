@@ -109,7 +109,7 @@ def _check(
     else:
         # Only the land prior knows all that may come. Another pair must know the mended pixels, and one
         # that has seen a single scene can only tell a mistake that any spectrum would show.
-        usual = np.median(density.oddness(suspect.pixels - expected.dark)) < _USUAL
+        usual = float(np.median(density.oddness(suspect.pixels - expected.dark))) < _USUAL
         unschooled = replace(expected, density=None, gains=np.ones_like(expected.gains))
         schooled = bool(record.prior) or record.held_out == "cubes"
         shown = lead > OVERWHELMING and usual and (schooled or leads([suspect], unschooled)[0] > 0)

@@ -60,7 +60,7 @@ class Auto(Estimator):
     @cached_property
     def _local_maps(self) -> LocalMaps | None:
         pair = self.pair
-        return pair.mixture and LocalMaps(pair.mixture, bool(pair.corrector), self.survey.units)
+        return LocalMaps(pair.mixture, bool(pair.corrector), self.survey.units) if pair.mixture else None
 
     def fill(
         self,
