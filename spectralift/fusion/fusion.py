@@ -13,6 +13,7 @@ from spectralift.errors import InvalidInput
 from spectralift.fusion.agreement import Agreement
 from spectralift.fusion.coarse import FusionReport, grids_for, shared_cells
 from spectralift.fusion.components import bounded
+from spectralift.fusion.fitting import fit_regression
 from spectralift.fusion.gains import band_gains
 from spectralift.fusion.geometry import Footprints, Geometry
 from spectralift.fusion.guides import Guides, Matrix
@@ -193,7 +194,7 @@ def find_fusion(fine: Cube, coarse: Cube, pair: Pair | None = None) -> Fusion:
     cells, offered = cells_of(guides, sample, np.eye(guides.count)[:, [*range(GUIDES), -1]], _MASKED)
     seen, measured = cells[..., :GUIDES], cells[..., FIRST:]
     agreement = Agreement.fit(seen, measured, offered, spectra.noise) if found.same_ground else None
-    regression = Regression.fit(guides, sample, _MASKED, spectra.noise, agreement)
+    regression = fit_regression(guides, sample, _MASKED, spectra.noise, agreement)
     if regression is None:
         raise _too_little()
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from spectralift.cubes.cube import Cube, Floats
 from spectralift.cubes.windows import Window
 from spectralift.fusion.coarse import LARGEST_RATIO
+from spectralift.fusion.fitting import fit_regression
 from spectralift.fusion.geometry import Footprints, Geometry, Indices, Taps, filtered
 from spectralift.fusion.guides import Guides
 from spectralift.fusion.patches import Patch
@@ -159,7 +160,7 @@ def _fit_group(
     geometry = stated.replace(shift=shift, blur=0 if slight else found.blur)
     # Cells hardly see the finest detail, of which such a band has less again: the variance counts twice.
     guides = before.regression.guides if before else guides.replace(softening=found.blur**2 * slight)
-    regression = Regression.fit(guides, patches(geometry, len(sample)), _MASKED)
+    regression = fit_regression(guides, patches(geometry, len(sample)), _MASKED)
     return Group(bands=places, geometry=geometry, regression=regression) if regression else None
 
 
