@@ -87,12 +87,17 @@ def simulated(scene: Cube, sensor: Sensor, case: Case | None, seeds: range) -> f
     return float(np.mean(errors))
 
 
-def halved(folder: Path) -> float:
-    """A real scene's six 20 m bands, from all its bands at half their resolution."""
+def real_bands(folder: Path) -> list[Floats]:
     bands = []
     for name in BANDS:
         with rasterio.open(folder / f"{name}.tif") as file:
             bands.append(file.read(1)[..., None] / np.float32(1e4))
+    return bands
+
+
+def halved(folder: Path) -> float:
+    """A real scene's six 20 m bands, from all its bands at half their resolution."""
+    bands = real_bands(folder)
     stack = np.concatenate([repeated(Case(size=2).cells(b), s) for b, s in zip(bands, SIZES, strict=True)], 2)
     seen = spectralift.reconstruct(stack, SENSOR) @ built_in_pair(SENSOR).linear.response
     return rmse(seen[..., SIZES == 2], np.concatenate([bands[b] for b in np.flatnonzero(SIZES == 2)], 2))
@@ -229,6 +234,8 @@ def speed(data: Path, sensor: Sensor) -> None:
         as_delivered(view, Case()),
         noisy(large(Case(size=3).cells(scene.values()), 340), 0.002, 0),
     )
+    bands = zip(real_bands(data / "sentinel2/mekong"), SIZES, strict=True)
+    real = large(np.concatenate([repeated(band, size) for band, size in bands], 2), 1020)
     with TemporaryDirectory() as folder:
 
         def to_file(name: str) -> None:
@@ -242,7 +249,11 @@ def speed(data: Path, sensor: Sensor) -> None:
             "Three pixel sizes, and one": [
                 partial(spectralift.reconstruct, v, SENSOR) for v in (stack, view)
             ],
-            "The same from file to file": [partial(to_file, name) for name in ("stack", "view")],
+            "A real scene, sharpened and not": [
+                partial(spectralift.reconstruct, Cube.from_array(real, pixel_sizes=sizes), SENSOR)
+                for sizes in (SIZES, [1] * 12)
+            ],
+            "The first from file to file": [partial(to_file, name) for name in ("stack", "view")],
             "A coarse cube, and hypersharpening": [partial(f, view, coarse) for f in (fuse, hypersharpened)],
         }
         print("| Seconds, best of three | Ours | Yardstick | Ratio |\n|---|---|---|---|")
