@@ -80,11 +80,13 @@ def fit_pair(
 ) -> Pair:
     """Run every stage on examples that have been gathered."""
     params = params.replace(sparsity=params.sparsity_for(found.low.bands))
-    if len(found.low.constant) == found.low.bands and not np.nan_to_num(examples.low).any():
+    # Pixels that are zero in every band teach nothing, and would flatter a score.
+    lit = examples.chosen & examples.low.any(3)
+    if not lit.any():
         raise InvalidInput(
             "The training cubes are zero in every band that the sensor sees.", "no_valid_pixels"
         )
-    folds = assign_folds(examples, random)
+    folds = assign_folds(examples.only(lit), random)
     noise = find_noise(examples, params.noise)
 
     def learn(
@@ -139,7 +141,7 @@ def fit_pair(
     blind_prior = prior and choose_prior(sample, found, clean.response, asked, alone)[0]
 
     def without(fold: int, random: np.random.Generator) -> Pair:
-        seen = examples.chosen & (folds.of != fold)
+        seen = lit & (folds.of != fold)
         many, few = signal.only(seen).pixels(_TRIAL_PIXELS, random)
         corrector = pair.corrector and replace(pair.corrector, networks=pair.corrector.networks[fold::FOLDS])
         trial = replace(
@@ -151,7 +153,7 @@ def fit_pair(
         choice = pair.record.clean.replace(networks=pair.record.clean.networks // FOLDS)
         return with_prior(trial.with_record(clean=choice), blind_prior, many)
 
-    whole = validated(with_prior(pair, prior, sample), without, clean, folds, config, random)
+    whole = validated(with_prior(pair, prior, sample), without, clean.only(lit), folds, config, random)
     return _on_all_bands(whole, found.high, found.low)
 
 

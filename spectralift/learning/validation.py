@@ -140,9 +140,9 @@ def _scenes(held: Examples) -> Iterator[tuple[Floats, Floats, bool]]:
         high, low = (np.full((*shape, side.shape[3]), np.nan, np.float32) for side in (held.high, held.low))
         for number, (tile, top, left) in enumerate(squares):
             square = np.s_[tile, top : top + height, left : left + width]
-            place = number, *map(slice, pictures[square].shape)
-            high[place] = np.where(pictures[square][..., None], held.high[square], np.nan)
-            low[place] = held.low[square]
+            down, across = pictures[square].shape
+            high[number, :down, :across] = np.where(pictures[square][..., None], held.high[square], np.nan)
+            low[number, :down, :across] = held.low[square]
         yield np.concatenate(high), np.concatenate(low), False
 
 

@@ -195,10 +195,11 @@ def test_bands_of_noise_are_bridged_in_field_spectra_but_lines_and_steps_stay():
     sound = spectra(grid, 0)[0, :6] * (1 + 0.3 * (grid > 1000)) + 2.0 * (grid % 300 == 0) * (grid < 1300)
     vapour, field = (grid > 1820) & (grid < 1920), sound.copy()
     field[:2, vapour] += np.random.default_rng(0).standard_cauchy((2, vapour.sum()))
+    field[2, vapour] = np.nan
     examples, _, said = gather([Cube.from_array(field, "table", wavelengths=grid)], sensor="landsat-8")
     kept = examples.high[examples.chosen]
     np.testing.assert_allclose(kept, sound, atol=0.03)
-    np.testing.assert_array_equal(kept[2:], sound[2:].astype(np.float32))
+    np.testing.assert_array_equal(kept[3:], sound[3:].astype(np.float32))
     assert "the bands at 182" in said
 
 

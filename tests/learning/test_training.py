@@ -67,6 +67,11 @@ def test_too_few_samples_get_no_score(count, repeats):
     assert f"too few or too alike: {count} distinct sample" in pair.record.decisions[-1]
 
 
+def test_cubes_of_zeros_have_no_part_in_the_score():
+    record = quick([CUBES[0], *np.zeros((3, 64, 64, 21))], sensor=EVERY_FIFTH, network_steps=0).record
+    assert (record.held_out, record.validation[0].pixels) == ("regions", 64 * 64)
+
+
 def test_field_spectra_and_a_library_give_one_pair_with_a_true_score_in_any_order(real_data):
     files = [read(path) for path in sorted((real_data / "spectra").iterdir()) if path.suffix != ".hdr"]
     pair, other = (quick(order, sensor="sentinel-2a") for order in (files, files[1:] + files[:1]))

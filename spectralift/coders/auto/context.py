@@ -105,5 +105,5 @@ class Workspace:
         return Tile(stack, valid, wanted.slices(outer), gaps)
 
 
-def floats(array: Doubles) -> Floats:
+def floats(array: Doubles | Floats) -> Floats:
     return np.ascontiguousarray(array, np.float32)

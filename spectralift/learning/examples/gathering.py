@@ -156,8 +156,8 @@ def _in_one_unit(
     pixels, samples = sides[0].reshape(-1, sides[0].shape[3]), []
     for number in range(len(infos)):
         own = np.flatnonzero(source == number)
-        tile, place = np.nonzero(valid[own].reshape(len(own), valid[0].size))
-        samples.append(pixels[(own[tile] * valid[0].size + place)[evenly(len(tile), _JUDGED_PIXELS)]])
+        tiles, places = np.nonzero(valid[own].reshape(len(own), valid[0].size))
+        samples.append(pixels[(own[tiles] * valid[0].size + places)[evenly(len(tiles), _JUDGED_PIXELS)]])
     factors, white = example_units(samples, infos)
     # Scaling both sides alike changes nothing about how one follows from the other.
     for side, tile in product(sides, np.flatnonzero(factors[source] != 1)):

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from spectralift.cubes.cube import Cube, Floats
@@ -20,6 +21,7 @@ _LOUD, _ROUGH = 0.15, 0.015
 """Shares of a spectrum's level. Noise that is loud somewhere is set aside as far as it stays rough."""
 _REACH = 60
 """But no further than the bands divided by this."""
+_MOST_LOST = 0.4
 _USUAL = 10
 """Loud noise is also so many times the usual roughness. What all bands have is the denoiser's matter."""
 
@@ -28,7 +30,12 @@ def without_noisy_bands(cube: Cube, sample: Floats, name: str) -> tuple[Cube, li
     """The cube without the noise that its sample, (spectra, bands), shows; and what was decided."""
     if cube.shape[2] < _STRETCH:
         return cube, []
-    noisy = _noisy(sample, cube.info.table)
+    measured = np.isfinite(sample).any(0)
+
+    def lost_in(rows: Floats) -> Flags:
+        return _noisy(rows, True) | _inner_gaps(rows, measured)
+
+    noisy = lost_in(sample) if cube.info.table else _noisy(sample, False)
     if not noisy.any():
         return cube, []
     bands = np.flatnonzero(noisy.any(0))
@@ -43,7 +50,7 @@ def without_noisy_bands(cube: Cube, sample: Floats, name: str) -> tuple[Cube, li
     # Each row of a table was measured through its own air.
     def fetch(rows: slice, columns: slice) -> Floats:
         spectra = cube.values(rows)[:, 0].copy()
-        for spectrum, lost in zip(spectra, _noisy(spectra, True), strict=True):
+        for spectrum, lost in zip(spectra, lost_in(spectra), strict=True):
             if lost.any():
                 sound = np.flatnonzero(~lost & np.isfinite(spectrum))
                 spectrum[lost] = np.interp(np.flatnonzero(lost), sound, spectrum[sound])
@@ -51,14 +58,25 @@ def without_noisy_bands(cube: Cube, sample: Floats, name: str) -> tuple[Cube, li
 
     info = cube.info.replace(dtype="float32", scale=1.0, offset=0.0, nodata=None)
     bridged = Cube(Lazy(cube.shape, np.float32, fetch), info, filename=cube.filename)
-    return bridged, [f"{said} in some spectra, and were interpolated there."]
+    return bridged, [f"{said} or nothing in some spectra, and were interpolated there."]
+
+
+def _inner_gaps(spectra: Floats, measured: ArrayLike) -> Flags:
+    """Where someone has cut a row's noise out already. The row would otherwise be lost as no-data."""
+    known = np.isfinite(spectra)
+    inside = np.logical_or.accumulate(known, 1) & np.logical_or.accumulate(known[:, ::-1], 1)[:, ::-1]
+    gaps = inside & ~known & np.asarray(measured, bool)
+    return gaps & (gaps.mean(1, keepdims=True) < _MOST_LOST)
 
 
 def _noisy(spectra: Floats, each: bool) -> Flags:
     """(spectra, bands) if `each` is judged alone, and otherwise (1, bands) for all together."""
-    present = np.isfinite(spectra).any(0)
-    whole = np.isfinite(spectra[:, present]).all(1)
-    noisy, values = np.zeros(spectra.shape if each else (1, len(present)), bool), spectra[whole][:, present]
+    present = np.flatnonzero(np.isfinite(spectra).any(0))
+    whole = np.flatnonzero(np.isfinite(spectra[:, present]).all(1))
+    noisy, values = (
+        np.zeros((len(spectra) if each else 1, spectra.shape[1]), bool),
+        spectra[whole][:, present],
+    )
     if not len(values) or values.shape[1] < _STRETCH:
         return noisy
     values = values.astype(np.float64)
@@ -78,5 +96,7 @@ def _noisy(spectra: Floats, each: bool) -> Flags:
     seeds = np.minimum(share(off > loud), share(off < -loud)) > 0.1
     rough = ndimage.grey_closing(rough, (1, 7)) if each else share(rough) > 0.3
     found = ndimage.binary_dilation(seeds & rough, np.ones((1, 3), bool), len(present) // _REACH + 1, rough)
-    noisy[np.ix_(whole if each else [0], present)] = found & (found.mean(1, keepdims=True) < 0.4)
+    noisy[np.ix_(whole if each else np.arange(1), present)] = found & (
+        found.mean(1, keepdims=True) < _MOST_LOST
+    )
     return noisy

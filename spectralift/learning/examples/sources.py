@@ -24,8 +24,10 @@ def glimpse(cube: Cube) -> Floats:
     rows, columns, bands = cube.shape
     if cube.info.table:
         return cube.values(slice(None, None, rows * bands // _GLIMPSED_VALUES + 1))[:, 0]
-    middle = (slice(max(0, size - SIDE) // 2, min(size, (size + SIDE) // 2)) for size in (rows, columns))
-    pixels = cube.values(*middle).reshape(-1, bands)
+    down, across = (
+        slice(max(0, size - SIDE) // 2, min(size, (size + SIDE) // 2)) for size in (rows, columns)
+    )
+    pixels = cube.values(down, across).reshape(-1, bands)
     return pixels[:: len(pixels) // 256 | 1].copy()
 
 
