@@ -168,6 +168,8 @@ def find_shift(high: Cube, low: Cube) -> tuple[float, float]:
     if guides is None:
         return 0.0, 0.0
     many = np.concatenate([values[np.isfinite(values[..., 0]), count:] for values in sample])
+    if not many.any():
+        return 0.0, 0.0
     axes, same = principal_axes(bounded(many), 12).astype(np.float32), Geometry(size=(1, 1), corner=(0, 0))
     patches = []
     for fine, values in zip(few, sample, strict=True):
