@@ -1,16 +1,18 @@
 // Calls to the service. A failure becomes a Problem.
 
 import { askForKey, authorization } from "./key.js";
-import { forPeople } from "./words.js";
+import { forPeople, optionPath } from "./messages.js";
 
 const UNREACHABLE = "The service does not answer. Check that it is running, then try again.";
+/** An option in a message: `scale`, layout=chw, or the subject of a message such as "sparsity is 9, but…". */
+const OPTION = /(?<=`)[a-z_]+(?=`)|\b[a-z_]+(?==)|^[a-z_]+(?= (is|has) )/g;
 
 /** A refusal or a failed job. `field` names the option that mends it, and `choices` are values for that option. */
 export class Problem extends Error {
   constructor({ detail, code, field, choices, status } = {}) {
     super(detail ? forPeople(detail, code) : `The service answered with status ${status}.`);
     /** The options that the message speaks of. */
-    this.options = [field, ...(detail?.match(/(?<=`)[a-z_]+(?=`)|\b[a-z_]+(?==)/g) ?? [])].filter(Boolean);
+    this.options = [optionPath(field), ...(detail?.match(OPTION) ?? [])].filter(Boolean);
     Object.assign(this, { code, choices, status, field: this.options[0] });
   }
 

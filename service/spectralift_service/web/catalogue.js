@@ -73,5 +73,9 @@ export const cubes = new Catalogue("cubes");
 export const pairs = new Catalogue("dictionaries");
 export const jobs = new Catalogue("jobs");
 
+/** Some records, with one more before them if they lack it. */
+export const including = (records, record) =>
+  !record || records.some(({ id }) => id === record.id) ? records : [record, ...records];
+
 /** The query for the cubes that the user brought, as against results. */
 export const UPLOADS = { origin: "uploaded" };

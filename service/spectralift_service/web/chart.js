@@ -12,8 +12,11 @@ const GAP = 6; // No line is drawn across more than this many usual steps: nothi
 
 const classOf = ({ kind, look }) => `${kind} ${look || ""}`.trim();
 
-/** A chart that redraws itself to its size, so that its text keeps its own. Under the pointer it shows the values. */
-export function chart(series, { xLabel, yLabel, fromZero = false }) {
+/**
+ * A chart that redraws itself to its size, so that its text keeps its own. Under the pointer it shows the values.
+ * `xNames` stand in place of an x that counts from 0.
+ */
+export function chart(series, { xLabel, xNames, yLabel, fromZero = false }) {
   const svg = make("svg", { role: "img", "aria-label": `${yLabel} by ${xLabel}` });
   const named = series.length > 1 ? series.filter(({ label }) => label) : [];
   const legend =
@@ -48,7 +51,9 @@ export function chart(series, { xLabel, yLabel, fromZero = false }) {
           make("line", { class: "grid", x1: LEFT, x2: width - RIGHT, y1: y(tick), y2: y(tick) }),
           text({ x: LEFT - 7, y: y(tick) + 4, "text-anchor": "end" }, figure(tick, 6)),
         ]),
-        x.ticks.filter(Number.isInteger).map((tick) => text({ x: x(tick), y: height - BOTTOM + 17 }, tick)),
+        x.ticks
+          .filter(Number.isInteger)
+          .map((tick) => text({ x: x(tick), y: height - BOTTOM + 17 }, xNames?.[tick]?.slice(0, 12) ?? tick)),
         text({ x: (LEFT + width) / 2, y: height - 4 }, xLabel),
         text({ transform: `translate(8 ${(height - BOTTOM + TOP) / 2}) rotate(-90)` }, yLabel),
         series.map((one) => path(one, x, y)),
@@ -66,7 +71,7 @@ export function chart(series, { xLabel, yLabel, fromZero = false }) {
         fill(
           cursor,
           make("line", { x1: x(at), x2: x(at), y1: TOP, y2: height - BOTTOM }),
-          text({ ...side, y: TOP + 10 }, `${figure(at, 5)}: ${values.join(", ") || "no data"}`),
+          text({ ...side, y: TOP + 10 }, `${xNames?.[at] ?? figure(at, 5)}: ${values.join(", ") || "no data"}`),
         );
       };
     },

@@ -33,11 +33,9 @@ export function fillFrom(node, facts, children) {
   drawnFrom.set(node, text);
 }
 
-/** `remedy` is a button that leads to what mends the problem. */
-export function showProblem(message, remedy) {
+export function showProblem(message) {
   $("#problem").hidden = !message;
   $("#problem p").textContent = message ?? "";
-  fill($("#problem > span"), remedy);
 }
 
 /** Wrap an action so that its failure is shown to the user. */
@@ -47,7 +45,7 @@ export const reporting =
     try {
       await action(...args);
     } catch (error) {
-      if (error.name !== "AbortError") showProblem(error.message, error.remedy);
+      if (error.name !== "AbortError") showProblem(error.message);
     }
   };
 

@@ -32,7 +32,7 @@ let region = null;
 const choices = () =>
   cubes.flatMap(([label, cube]) => [
     { value: cube.id, label, cube },
-    ...(region ? [{ value: `${cube.id} region`, label: `${label} in the region`, cube, window: region }] : []),
+    ...(region ? [{ value: `${cube.id} region`, label: `Region: ${label.toLowerCase()}`, cube, window: region }] : []),
   ]);
 
 export function setUp({ methods }) {
@@ -67,11 +67,16 @@ export function offerDownloads(labelled) {
 
 /** Offer an area of those cubes too, or with null, none. */
 export function offerRegion(area) {
+  const select = form.elements.cube;
+  const [id] = select.value.split(" ");
+  const changed = String(area) !== String(region);
   region = area;
   offer(
-    form.elements.cube,
+    select,
     choices().map(({ value, label }) => [value, label]),
   );
+  // Someone who has just drawn a region means it.
+  if (changed && cubes.some(([, cube]) => cube.id === id)) select.value = region ? `${id} region` : id;
 }
 
 /** The user's choice stays if it is still on offer. */

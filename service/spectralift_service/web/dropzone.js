@@ -9,28 +9,41 @@ export class DropZone {
   #progress = make("div", { class: "sending", hidden: true });
   #refused = make("div", { class: "steps" });
 
-  /** `onFiles` gets the files that are chosen, or dropped anywhere while the container's view is shown. */
-  constructor(container, onFiles, onStop) {
+  /**
+   * `onFiles` gets the files that are chosen, or dropped anywhere while the container's view is shown.
+   * A `small` zone is one line, and takes only what is dropped on it.
+   */
+  constructor(container, onFiles, onStop, small) {
     const repeatable = { repeatable: true };
     const picker = (words, attributes) => {
       const input = make("input", { type: "file", class: "unseen", ...attributes });
       onAction(input, "change", () => onFiles(chosenFiles(input)), repeatable);
       return make("label", {}, words, input);
     };
-    const pickers = [picker("Choose files", { multiple: true }), " or ", picker("a folder", { webkitdirectory: true })];
-    const kinds = hint("Photos, satellite products, tables, GeoTIFF, ENVI, NetCDF, HDF5, MAT, npy");
-    const title = make("b", {}, "Drop files or a folder here");
-    const zone = make("div", { class: "drop" }, title, make("span", {}, pickers), kinds);
+    const files = picker(small ? "choose its file" : "Choose files", { multiple: true });
+    const folder = picker(small ? "its folder" : "a folder", { webkitdirectory: true });
+    const zone = small
+      ? make("div", { class: "drop small" }, make("span", {}, "Drop it here, or ", files, " or ", folder))
+      : make(
+          "div",
+          { class: "drop" },
+          make("b", {}, "Drop files or a folder here"),
+          make("span", {}, files, " or ", folder),
+          hint("Photos, camera raw, satellite products, cubes, tables and instruments' spectra"),
+        );
     fill(this.#progress, this.#status, rowButton("Stop", "uploading", onStop), this.#bar);
     container.classList.add("steps");
     container.append(zone, this.#progress, this.#refused);
 
     this.view = container.closest("section");
-    const { body } = document;
-    const onDrop = async ({ dataTransfer }) => this.inUse && onFiles(await droppedFiles(dataTransfer));
-    body.addEventListener("dragover", () => zone.classList.add("over"));
-    for (const type of ["dragleave", "drop"]) body.addEventListener(type, () => zone.classList.remove("over"), true);
-    onAction(body, "drop", onDrop, repeatable);
+    const target = small ? zone : document.body;
+    const onDrop = async (event) => {
+      event.stopPropagation();
+      if (this.inUse) await onFiles(await droppedFiles(event.dataTransfer));
+    };
+    target.addEventListener("dragover", () => zone.classList.add("over"));
+    for (const type of ["dragleave", "drop"]) addEventListener(type, () => zone.classList.remove("over"), true);
+    onAction(target, "drop", onDrop, repeatable);
   }
 
   /** Whether the zone's view is shown, with no dialog over it. */

@@ -7,18 +7,15 @@ import { counted, cubeLabels, cubeName, cubeText } from "./words.js";
 
 export const listed = ({ cubes: high, images }) => [...high, ...images];
 
-/** While a training or a pair is on view, the list is that of the last training, and no part of the next. */
-export const isSpent = () => Boolean(state.value.job || state.value.pair);
-
 /** Load the listed cubes' records. Those that have been deleted leave the list. */
 export async function loadListed(options) {
   await cubes.all(listed(state.value), options);
-  const { cubes: high, images, twins, job, pair } = state.value;
+  const { cubes: high, images, twins, job, pair, spent } = state.value;
   const here = (id) => cubes.peek(id) !== null;
   const gone = listed(state.value).filter((id) => !here(id)).length;
   if (!gone) return state.update();
-  if (!isSpent()) showProblem(`${counted(gone, "cube is", "cubes are")} no longer stored, and left the list.`);
-  change(high.filter(here), images.filter(here), twins, { job, pair });
+  if (!spent) showProblem(`${counted(gone, "cube is", "cubes are")} no longer stored, and left the list.`);
+  change(high.filter(here), images.filter(here), twins, { job, pair, spent });
 }
 
 /** Add cubes to the list, in place of any whose ids are in `replaced`. Their order does not affect their roles. */
@@ -55,8 +52,8 @@ export function removeCubes(ids) {
 function change(high, images, twins, more) {
   const still = Object.entries(twins).filter(([cube, image]) => high.includes(cube) && images.includes(image));
   state.edit(
-    { cubes: high, images, twins: Object.fromEntries(still), job: "", pair: "", ...more },
-    { step: isSpent() },
+    { cubes: high, images, twins: Object.fromEntries(still), job: "", pair: "", spent: false, ...more },
+    { step: Boolean(state.value.spent || state.value.job || state.value.pair) },
   );
 }
 

@@ -1,6 +1,6 @@
 // Fields made from the JSON schemas of the service's parameter models. What is typed in them is kept by the caller.
 
-import { button, fill, fillSelect, hint, make } from "./dom.js";
+import { fill, fillSelect, hint, make } from "./dom.js";
 import { optionName } from "./words.js";
 
 let fieldsMade = 0;
@@ -80,24 +80,11 @@ export function setValue(input, value) {
   if (input[property] !== value) input[property] = value;
 }
 
-/** The control in view that mends a problem, if the form has one. */
-function controlFor(form, { field }) {
-  const shown = [...form.elements].filter((input) => !input.closest("[hidden]"));
-  const named = (name) => shown.find((input) => (input.dataset.field ?? input.name) === name);
-  return field?.split(".").reverse().map(named).find(Boolean);
-}
-
-export const pointer = (form, problem) =>
-  controlFor(form, problem) && button("Show the setting", () => pointAt(form, problem));
-
-/** Open, mark and focus that control. */
-export function pointAt(form, problem) {
-  const input = controlFor(form, problem);
-  if (!input) return;
-  for (let details = input; (details = details.parentElement.closest("details"));) details.open = true;
-  input.ariaInvalid = "true";
-  form.addEventListener("input", () => (input.ariaInvalid = null), { once: true });
-  input.focus();
+/** Show only those parts of a form whose `data-kinds` list a kind. */
+export function showKind(form, kind) {
+  for (const part of form.querySelectorAll("[data-kinds]")) {
+    part.hidden = part.disabled = !part.dataset.kinds.split(" ").includes(kind);
+  }
 }
 
 function row(input, { description }) {

@@ -7,7 +7,7 @@ import { chosenFiles } from "./files.js";
 import { setValue } from "./forms.js";
 import { downloadPair, importPair } from "./pairfiles.js";
 import { isActive } from "./progress.js";
-import { libraryState as state, trainState } from "./views.js";
+import { libraryState as state } from "./views.js";
 import { capital, cubeName, cubeText, figure, jobName, pairName, pairText, when } from "./words.js";
 
 export { state };
@@ -15,6 +15,18 @@ export { state };
 const form = $("#library-form");
 const link = (href, words) => make("a", { href, title: words, class: "name" }, words);
 let awaited = null;
+
+/** What tells a result from the others of its input. The pair's own entry ends in brackets, with its checksum. */
+function sourceText({ job, provenance, wavelengths, band_names }) {
+  const { pair, coarse, method } = provenance ?? {};
+  const sources = [
+    pair !== "none" && pair?.replace(/ \([^(]*$/, ""),
+    coarse,
+    method,
+    !wavelengths && band_names?.join(" "),
+  ].filter(Boolean);
+  return [`Job …${job.slice(-4)}`, sources.join(", ")].filter(Boolean).join(": ");
+}
 
 const LISTS = {
   dictionaries: {
@@ -26,9 +38,9 @@ const LISTS = {
     ],
     headings: ["Name", "Bands", "Sensor", "Method", "Made"],
     cells: (pair) => [
-      link(trainState.address({ pair: pair.id, job: "", edited: false }), pairName(pair)),
+      link(`#train/pair/${pair.id}`, pairName(pair)),
       pairText(pair),
-      pair.sensor,
+      [pair.sensor, pair.light && ` under ${pair.light}`],
       pair.method,
       when(pair.created),
       [rowButton("Download", pairName(pair), () => downloadPair(pair)), deleter(pairs, pair, pairName(pair))],
@@ -41,12 +53,13 @@ const LISTS = {
       ["origin=uploaded", "Uploads"],
       ["origin=made", "Results"],
     ],
-    headings: ["Name", "Size", "Type", "Made"],
+    headings: ["Name", "Size", "Type", "Made by", "Made"],
     cells: (cube) => [
       link(`#reconstruct/cube/${cube.id}`, cubeName(cube)),
       cubeText(cube),
       cube.dtype,
-      when(cube.created),
+      cube.job && link(`#reconstruct/job/${cube.job}`, sourceText(cube)),
+      when(cube.created, "medium"),
       deleter(cubes, cube, cubeName(cube)),
     ],
   },
@@ -64,7 +77,7 @@ const LISTS = {
       `${capital(job.kind)} (${job.request.method})`,
       make("span", { class: job.state, title: job.error?.detail }, capital(job.state)),
       job.timings.running_seconds === null ? "" : `${figure(job.timings.running_seconds, 2)} s`,
-      when(job.timings.submitted),
+      when(job.timings.submitted, "medium"),
       isActive(job)
         ? rowButton("Cancel", jobName(job), () => post(`jobs/${job.id}/cancel`).then(refresh))
         : deleter(jobs, job, jobName(job), "What it made stays."),

@@ -3,9 +3,9 @@
 import { get } from "./api.js";
 import { chart, sparkline } from "./chart.js";
 import { button, facts, hint, make, sentences, table } from "./dom.js";
+import { withLabels } from "./messages.js";
 import { downloadPair } from "./pairfiles.js";
-import { reconstructState } from "./views.js";
-import { bandsText, capital, counted, figure, forPeople, pairName, when } from "./words.js";
+import { bandsText, capital, counted, figure, pairName, when } from "./words.js";
 
 const ATOMS_SHOWN = 24;
 
@@ -32,7 +32,7 @@ export async function pairCards(pair) {
         hint("PSNR in dB (higher is better) and mean spectral angle (lower is better), on data held out of training."),
       ),
     pair.decisions.length > 0 &&
-      card("What the training decided", make("div", { class: "long" }, sentences(pair.decisions.map(forPeople)))),
+      card("What the training decided", make("div", { class: "long" }, sentences(pair.decisions.map(withLabels)))),
     curves.length > 0 && card("Training curves", make("div", { class: "curves" }, curves)),
     card(
       "Atoms",
@@ -44,7 +44,6 @@ export async function pairCards(pair) {
 
 function summary(pair) {
   const { low, high, coherence, cubes, names } = pair;
-  const use = reconstructState.address({ pair: pair.id, suggested: false, job: "", edited: false });
   const examples = cubes.map((id) => names[id] ?? "a cube with no name").join(", ");
   return make(
     "div",
@@ -57,7 +56,7 @@ function summary(pair) {
         "div",
         { class: "row" },
         button("Download", () => downloadPair(pair)),
-        make("a", { class: "button primary", href: use }, "Use this pair"),
+        make("a", { class: "button primary", href: `#reconstruct/pair/${pair.id}` }, "Use this pair"),
       ),
     ),
     make(
@@ -67,6 +66,7 @@ function summary(pair) {
         Takes: bandsText(low.bands, low.wavelengths) + (low.band_names ? ` (${low.band_names.join(", ")})` : ""),
         Gives: bandsText(high.bands, high.wavelengths),
         Sensor: pair.sensor,
+        Light: pair.light,
         "Trained on": examples && make("div", { class: "long" }, `${counted(cubes.length, "cube")}: ${examples}`),
         Prior: pair.prior && `Built-in ${pair.prior} spectra serve pixels that are unlike any example`,
         "Dropped bands": low.dropped.map(({ index, name, reason }) => `${name ?? index}: ${reason}`).join("; "),

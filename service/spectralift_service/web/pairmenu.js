@@ -44,7 +44,7 @@ const fits = (pair) => fitting.pairs.some((other) => same(pair, other));
 
 /** Choose the pair that fits the input best, if there is none. With `replace`, also for one that does not fit. */
 export const suggestPair = reporting(async ({ replace }) => {
-  const { cube, pair, suggested } = state.value;
+  const { cube, pair } = state.value;
   if (!cube) return;
   const found = (await get(`cubes/${encodeURIComponent(cube)}/dictionaries`)).items.map(({ dictionary }) => dictionary);
   if (!builtIn.has(found[0])) await pairs.one(found[0]);
@@ -52,12 +52,14 @@ export const suggestPair = reporting(async ({ replace }) => {
   fitting = { cube, pairs: found };
   // Of the built-in pairs only the likely ones are listed. Another may well be borrowed, unless the sensor is known.
   const misfit = !fits(pair) && (!builtIn.has(inMenu(pair)) || cubes.peek(cube)?.sensor);
-  const open = !state.value.job && pair === state.value.pair && (!pair || (replace && (suggested || misfit)));
+  const untouched = !state.value.job && pair === state.value.pair;
+  // Beside a coarse cube, no pair is a choice too.
+  const open = untouched && (pair ? replace && misfit : replace || !state.value.coarse);
   if (open && found.length) state.edit({ pair: found[0], suggested: true });
   else state.update();
 });
 
-export function drawPairMenu({ cube, pair, suggested }) {
+export function drawPairMenu({ cube, pair, suggested, coarse }) {
   const record = pairs.peek(pair);
   const known = Boolean(cube) && fitting.cube === cube;
   const [best] = known ? fitting.pairs : [];
@@ -70,7 +72,7 @@ export function drawPairMenu({ cube, pair, suggested }) {
   fillSelect(
     form.elements.pair,
     [
-      ["", "Choose a pair"],
+      ["", coarse ? "None: the coarse cube is enough" : "Choose a pair"],
       ["Your pairs", own.sort((a, b) => b.id.localeCompare(a.id)).map((one) => [one.id, pairName(one)])],
       [
         "Built in: no training needed",
@@ -79,12 +81,14 @@ export function drawPairMenu({ cube, pair, suggested }) {
     ],
     inMenu(pair),
   );
+  form.elements.pair.required = !coarse;
+  const advice = pair ? "Check that this one is for its sensor." : "Choose its sensor's, or train one.";
   fill(
     $("#pair-facts"),
     suggested && best && same(pair, best) && "Suggested for this file. ",
     record && `${pairText(record)}. `,
     builtIn.has(inMenu(pair)) && "Built in, from measured spectra. ",
-    known && !best && !pair && "No pair is known to fit this file. Choose its sensor's, or train one.",
+    known && !best && !coarse && `No pair is known to fit this file. ${advice}`,
   );
   fill($("#use-suggested"), best && `Use ${nameOfPair(best)}, which fits this file`).hidden = !best || fits(pair);
 }

@@ -140,7 +140,7 @@ export class Pane {
     const grey = shown?.limits.length === 2;
     const bands = this.cube.shape[2];
     const name = shown && (shown.band === null ? counted(bands, "band") : bandName(this.cube, shown.band));
-    fill(this.#note, this.heat ? "brighter is less certain" : name);
+    fill(this.#note, this.heat && !this.cube.band_names && bands === 1 ? "brighter is less certain" : name);
     fill(
       this.#scale,
       grey && [figure(shown.limits[0]), make("i", { role: "img", "aria-label": "to" }), figure(shown.limits[1])],

@@ -1,7 +1,9 @@
 // The dialog "How to read the file". Its options belong to the one file that it names.
 
+import { complain, withdrawComplaint } from "./complaints.js";
 import { $, fill, make, onAction } from "./dom.js";
-import { Fields, pointAt } from "./forms.js";
+import { isHeader } from "./files.js";
+import { Fields } from "./forms.js";
 import { counted } from "./words.js";
 
 const dialog = $("#reading");
@@ -21,9 +23,9 @@ export function askHowToRead(schema, { file, header, mask, typed, problem }, oth
   };
   const fields = new Fields({ properties: { ...first, ...schema.properties, ...first } }, (next) => (typed = next));
   form.reset();
+  withdrawComplaint(form);
   fields.show(typed);
   fill($("#reading-title"), `How to read ${file.name}`);
-  fill($("#reading-problem"), problem?.message);
   fill($("#reading-fields"), fields.node);
   fill($("#reading-others"), `Read the ${counted(others, "similar file")} that came with it in the same way`);
   form.elements.forAll.closest("label").hidden = !others;
@@ -32,7 +34,7 @@ export function askHowToRead(schema, { file, header, mask, typed, problem }, oth
   }
   dialog.returnValue = "";
   dialog.showModal();
-  if (problem) pointAt(form, problem);
+  if (problem) complain(form, problem);
   return new Promise((resolve) => {
     dialog.onclose = () =>
       resolve(
@@ -49,3 +51,22 @@ export function askHowToRead(schema, { file, header, mask, typed, problem }, oth
 }
 
 onAction(form, "submit", () => dialog.close("read"));
+
+// A dropped file goes to the field that it lands on. Elsewhere, it is a header if it is named as one, or else a mask.
+onAction(dialog, "drop", (event) => {
+  event.stopPropagation();
+  const {
+    target,
+    dataTransfer: { files },
+  } = event;
+  const header = [...files].find(isHeader);
+  const asked = form.querySelector("[type=file][aria-invalid]");
+  const landedOn = target.closest("label")?.querySelector("[type=file]");
+  const input = header ? form.elements.header : (landedOn ?? asked ?? form.elements.mask);
+  if (!files.length) return;
+  const chosen = new DataTransfer();
+  chosen.items.add(header ?? files[0]);
+  input.files = chosen.files;
+  if (input === asked) form.requestSubmit();
+  else input.focus();
+});

@@ -1,11 +1,14 @@
 // The Reconstruct view.
 
-import { post } from "./api.js";
-import { drawCalibration, stillToMark, UNMARKED } from "./calibration.js";
-import { cubes, MOST_SENSOR_BANDS, pairs, UPLOADS } from "./catalogue.js";
+import { post, Problem } from "./api.js";
+import { drawCalibration, stillToMark, withoutCalibration } from "./calibration.js";
+import { cubes, including, MOST_SENSOR_BANDS, pairs, UPLOADS } from "./catalogue.js";
+import { COMPANIONS, drawCompanions, isCoarseOf, setUpCompanions } from "./companions.js";
+import { pointer } from "./complaints.js";
+import { drawDerive, setUpDerive } from "./derive.js";
 import { $, button, fill, fillSelect, onAction, showProblem } from "./dom.js";
 import { findCubes } from "./finder.js";
-import { methodForm, pointer, setValue } from "./forms.js";
+import { methodForm, setValue } from "./forms.js";
 import { loadCube, loadResult } from "./outcome.js";
 import { withoutPairs } from "./pairfiles.js";
 import { choosePair, drawPairMenu, loadPairs, nameOfPair, setUpPairMenu, suggestPair } from "./pairmenu.js";
@@ -22,30 +25,37 @@ const fields = form.elements;
 const stage = new Stage({ notice: $("#reconstruct-notice"), content: $("#viewer"), welcome: $("#welcome") });
 /** The newest uploads, which the menus offer. Find reaches all the others. */
 let recent = [];
-let method, uploader, submit;
+/** The cubes of the latest drop. */
+let dropped = [];
+let method, uploader, companionUploaders, submit;
 
 export function setUp({ methods, sensors }) {
   setUpPairMenu(sensors);
+  setUpDerive(sensors, methods.indices);
+  companionUploaders = setUpCompanions(methods.read);
   method = methodForm($("#reconstruct-method"), methods.reconstruction, state);
   uploader = new Uploader($("#input-upload"), methods.read, {
     latestOnly: true,
     sift: (files) => withoutPairs(files, ({ id }) => choosePair(id)),
-    // Until the new file is in, there is no input: the last one must not be reconstructed in its place.
-    onStart: () => chooseCube(""),
-    onCube(cube) {
+    onStart(anew) {
+      if (anew) dropped = [];
+      // Until the new file is in, there is no input: the last one must not be reconstructed in its place.
+      chooseCube("");
+    },
+    onCube(cube, replaced) {
       recent = including(recent, cube);
-      return chooseCube(cube.id);
+      dropped = [cube, ...dropped.filter(({ id }) => id !== replaced)];
+      const image = dropped.find((other) => isCoarseOf(cube, other)) ?? cube;
+      return chooseCube(image.id, dropped.find((other) => isCoarseOf(other, image))?.id);
     },
     onEnd: () => state.update(),
   });
   submit = submitter({ form, state, stage, refresh, path: "reconstructions", request, remedy });
   state.onChange(draw);
-  state.bind(form, ["reference", "expected_error", "match", "check_input"]);
+  state.bind(form, ["expected_error", "match", "check_input"]);
   state.bind(form, ["cube"], ({ cube }) => chooseCube(cube));
   const actions = {
     "#find-cube": async () => (await findCubes("Find a cube")).forEach(({ id }) => chooseCube(id)),
-    "#find-reference": async () =>
-      (await findCubes("Find the reference")).forEach(({ id }) => state.edit({ reference: id })),
     "#read-again": () => uploader.readAgain(state.value.cube),
     "#try-example": tryExample,
     "#simulate": simulate,
@@ -55,17 +65,14 @@ export function setUp({ methods, sensors }) {
 
 /** Load what the form offers and names. Whatever has been deleted leaves the state. */
 export async function refresh() {
-  const { cube, reference } = state.value;
-  [{ items: recent }] = await Promise.all([
-    cubes.list(UPLOADS),
-    cubes.all([cube, reference], { fresh: true }),
-    loadPairs(),
-  ]);
-  const gone = Object.entries({ cube: cubes, reference: cubes, pair: pairs })
+  const cubeFields = ["cube", ...COMPANIONS];
+  const named = cubeFields.map((field) => state.value[field]);
+  [{ items: recent }] = await Promise.all([cubes.list(UPLOADS), cubes.all(named, { fresh: true }), loadPairs()]);
+  const gone = [...cubeFields.map((field) => [field, cubes]), ["pair", pairs]]
     .filter(([field, catalogue]) => state.value[field] && catalogue.peek(state.value[field]) === null)
     .map(([field]) => field);
   if (gone.length && !state.value.job) {
-    showProblem(`The chosen ${gone.join(" and ")} is no longer here. It may have been deleted.`);
+    showProblem(`The chosen ${gone.join(" and ").replace("_", " ")} is no longer here. It may have been deleted.`);
   }
   if (gone.length) state.edit(Object.fromEntries(gone.map((field) => [field, ""])));
   else state.update();
@@ -74,15 +81,16 @@ export async function refresh() {
 }
 
 function request(value) {
-  if (stillToMark(value)) throw new Error(stillToMark(value));
+  if (stillToMark(value)) throw new Problem({ detail: stillToMark(value), field: "calibration" });
   return reconstructionRequest(value, method.params(value));
 }
 
-/** All that was said about one input goes with it. */
-function chooseCube(cube) {
-  const { job, reference, calibrate, match, check_input, more } = state.defaults;
+/** All that was said about one input goes with it, and so does a pair that was suggested for it. */
+function chooseCube(cube, coarse = "") {
+  const { job, reference, match, check_input, more } = state.defaults;
+  const pair = state.value.suggested ? "" : state.value.pair;
   state.edit(
-    { cube, job, reference, calibrate, match, check_input, more, ...UNMARKED },
+    { cube, coarse, pair, job, reference, match, check_input, more, ...withoutCalibration(state.value) },
     { step: Boolean(state.value.cube) },
   );
   return suggestPair({ replace: true });
@@ -101,23 +109,16 @@ async function simulate() {
   const seen = cubes.keep(await post(`cubes/${cube}/simulate`, { dictionary: pair }));
   recent = including(recent, seen);
   state.edit(
-    { cube: seen.id, reference: cube, pair, suggested: false, job: "", calibrate: "", ...UNMARKED },
+    { cube: seen.id, reference: cube, pair, suggested: false, job: "", ...withoutCalibration(state.value) },
     { step: true },
   );
   form.querySelector(".primary").focus();
 }
 
-const including = (records, record) =>
-  !record || records.some(({ id }) => id === record.id) ? records : [record, ...records];
-
 function draw(value) {
   const cube = cubes.peek(value.cube);
   const pair = nameOfPair(value.pair);
-  const couldScore = ({ id, shape, crs }) =>
-    id !== cube.id &&
-    shape[2] > cube.shape[2] &&
-    ((crs && cube.crs) || (shape[0] === cube.shape[0] && shape[1] === cube.shape[1]));
-  const references = including(cube ? recent.filter(couldScore) : [], cubes.peek(value.reference));
+  const sources = [pair, cubes.peek(value.coarse) && cubeName(cubes.peek(value.coarse))].filter(Boolean);
 
   fillSelect(fields.cube, [["", "Choose a cube"], ...cubeLabels(including(recent, cube))], value.cube);
   fill($("#input-facts"), cube && cubeText(cube));
@@ -128,13 +129,15 @@ function draw(value) {
   fill($("#simulate"), `Use what ${simulated} would see of it`).hidden = !simulated;
 
   drawCalibration(value);
+  drawCompanions(value, recent);
+  drawDerive(value);
   method.show(value);
-  fillSelect(fields.reference, [["", "None"], ...cubeLabels(references)], value.reference);
   for (const name of ["expected_error", "match", "check_input"]) setValue(fields[name], value[name]);
   const plan = value.job
     ? value.edited && "The form has changed since the job on view."
-    : cube && pair && `${cubeName(cube)} with ${pair}`;
-  drawFooter(form, value, uploader.busy, plan);
+    : cube && sources.length > 0 && `${cubeName(cube)} with ${sources.join(" and ")}`;
+  const uploading = [uploader, ...companionUploaders].some(({ busy }) => busy);
+  drawFooter(form, value, uploading, plan);
   showSubject();
 }
 

@@ -3,26 +3,34 @@
 import { post } from "./api.js";
 import { $, fill, fillSelect, onAction } from "./dom.js";
 import { chosenFiles } from "./files.js";
-import { setValue } from "./forms.js";
+import { setValue, showKind } from "./forms.js";
 import { trainState as state } from "./views.js";
-import { bandsText, counted } from "./words.js";
+import { bandsText, counted, sensorEntries } from "./words.js";
 
 const TYPED = ["kind", "sensor", "centres", "fwhm", "bands", "illuminant"];
 const LARGEST_TABLE = 2 << 20;
 const form = $("#train-form");
+/** The most characters of a table's name that a pair's record takes. */
+const LONGEST_NAME = 120;
 let builtIn = [];
+let spectraSuffixes = [];
 
-export const mayBeResponse = (file) => /\.(csv|tsv|txt)$/i.test(file.name) && file.size <= LARGEST_TABLE;
+export const mayBeSpectra = ({ name }) => spectraSuffixes.some((suffix) => name.toLowerCase().endsWith(suffix));
 
-/** `asSpectra` takes a file that was wrongly taken as a response table. */
-export function setUpSensor(sensors, asSpectra) {
-  builtIn = sensors.map(({ name, description }) => [name, `${name}: ${description}`]);
+export const mayBeResponse = (file) => mayBeSpectra(file) && file.size <= LARGEST_TABLE;
+
+/** `suffixes` are those of the service's tables. `asSpectra` takes a file that was wrongly taken as a response table. */
+export function setUpSensor(sensors, suffixes, asSpectra) {
+  builtIn = sensorEntries(sensors);
+  spectraSuffixes = suffixes;
   state.bind(form, TYPED);
   onAction(form.elements.csv, "change", ({ target }) => useResponse(chosenFiles(target)[0]));
   onAction($("#table-field"), "drop", (event) => {
     event.stopPropagation();
     return useResponse(event.dataTransfer.files[0]);
   });
+  onAction($("#lamp-file"), "change", async ({ target }) => state.edit({ lamp: await read(chosenFiles(target)[0]) }));
+  onAction($("#remove-lamp"), "click", () => state.edit({ lamp: {} }));
   onAction($("#table-as-spectra"), "click", () => {
     const { name, text } = state.value.table;
     state.edit({ table: {}, kind: "name" });
@@ -30,10 +38,14 @@ export function setUpSensor(sensors, asSpectra) {
   });
 }
 
+async function read(file) {
+  if (file.size > LARGEST_TABLE) throw new Error("The file is too large for a table of a sensor or a light.");
+  return { name: file.name.slice(-LONGEST_NAME), text: await file.text() };
+}
+
 async function describe(file) {
-  if (file.size > LARGEST_TABLE) throw new Error("It is too large for a response table.");
-  const text = await file.text();
-  return { name: file.name, text, ...(await post("sensors/describe", { csv: text })) };
+  const table = await read(file);
+  return { ...table, ...(await post("sensors/describe", { csv: table.text })) };
 }
 
 function use({ name, text, wavelengths }) {
@@ -57,24 +69,27 @@ export async function withoutResponse(files) {
 }
 
 export function drawSensor(value) {
-  fillSelect(form.elements.sensor, [["", "Choose a sensor"], ...builtIn], value.sensor);
+  fillSelect(form.elements.sensor, builtIn, value.sensor);
   for (const name of TYPED) setValue(form.elements[name], value[name]);
-  for (const part of form.querySelectorAll("[data-kinds]")) {
-    part.hidden = part.disabled = !part.dataset.kinds.split(" ").includes(value.kind);
-  }
-  const { name, facts } = value.table;
+  showKind(form, value.kind);
+  const { name, text, facts = "drop it again to train with it" } = value.table;
   fill($("#table-facts"), name && `${name}: ${facts}`);
-  $("#table-as-spectra").hidden = !name;
-  form.elements.csv.required = !name;
+  $("#table-as-spectra").hidden = !text;
+  form.elements.csv.required = !text;
+  const { name: lamp } = value.lamp;
+  form.elements.illuminant.closest("label").hidden = $("#choose-lamp").hidden = Boolean(lamp);
+  fill($("#lamp-facts"), lamp && `Illuminant: ${lamp}`);
 }
 
-/** The sensor in a few words, or nothing while it is not described. */
-export function sensorText({ kind, sensor, table, centres, bands }) {
+/** The sensor and its light in a few words, or nothing while it is not described. */
+export function sensorText({ kind, sensor, table, centres, bands, illuminant, lamp }) {
   const count = (list) => list.split(/[\s,]+/).filter(Boolean).length;
-  return {
+  const light = kind !== "bands" && (lamp.name ?? illuminant.trim());
+  const words = {
     name: sensor,
     csv: table.name,
     centres: count(centres) > 0 && `a sensor of ${counted(count(centres), "band")}`,
     bands: count(bands) > 0 && `${count(bands)} of their bands`,
   }[kind];
+  return words && light ? `${words} under ${light}` : words;
 }

@@ -14,9 +14,12 @@ export class ViewState {
   #draw = () => {};
   #turn = 0;
 
-  /** `fromJob` gives the fields that a job's record stands for. Those in `unaddressed` are too long for an address. */
-  constructor(name, defaults, { fromJob, unaddressed = [] } = {}) {
-    Object.assign(this, { name, defaults, fromJob, unaddressed });
+  /**
+   * `fromJob` gives the fields that a job's record stands for. `kept` gives those that stay as they are when a link
+   * opens some field, such as "pair". Those in `unaddressed` are too long for an address, so the browser's history holds them.
+   */
+  constructor(name, defaults, { fromJob, kept = () => ({}), unaddressed = [] } = {}) {
+    Object.assign(this, { name, defaults, fromJob, kept, unaddressed });
     this.node = $(`#${name}-view`);
     this.link = $(`nav [href="#${name}"]`);
     this.value = { ...defaults, ...JSON.parse(sessionStorage.getItem(name)) };
@@ -44,7 +47,11 @@ export class ViewState {
   update(changes = {}, { step = false } = {}) {
     this.value = { ...this.value, ...changes };
     const address = (this.link.href = this.address());
-    if (!this.node.hidden && address !== location.hash) history[step ? "pushState" : "replaceState"](null, "", address);
+    const moved = address !== location.hash;
+    if (!this.node.hidden && (moved || !history.state || this.unaddressed.some((name) => name in changes))) {
+      const entry = { owner: sessionStorage.getItem("owner"), fields: this.#unaddressedFields() };
+      history[step && moved ? "pushState" : "replaceState"](entry, "", address);
+    }
     sessionStorage.setItem(this.name, JSON.stringify(this.value));
     this.#draw(this.value);
   }
@@ -67,8 +74,15 @@ export class ViewState {
   /** Take the state that an address names. */
   async open(address) {
     const turn = ++this.#turn;
-    if (address === this.address()) return this.update();
-    const given = this.#parse(address);
+    // Only a place that the user comes back to has an entry. Another owner's is not shown.
+    const remembered = history.state?.owner === sessionStorage.getItem("owner") ? history.state.fields : null;
+    if (address === this.address()) return this.update({ ...remembered });
+    const [path, query] = address.split("?");
+    const [, field, id] = path.split("/");
+    const given = {
+      ...(!remembered && !query && this.kept(this.value, field)),
+      ...this.#parse([...new URLSearchParams(query), ...(id ? [[field, id]] : [])]),
+    };
     let fields = { ...given, job: "" };
     this.node.inert = true;
     try {
@@ -77,15 +91,16 @@ export class ViewState {
     } finally {
       if (turn === this.#turn) {
         this.node.inert = false;
-        this.update({ ...this.defaults, ...fields });
+        this.update({ ...this.defaults, ...this.#unaddressedFields(), ...fields, ...remembered });
       }
     }
   }
 
-  #parse(address) {
-    const [path, query] = address.split("?");
-    const [, field, value] = path.split("/");
-    const entries = [...new URLSearchParams(query), ...(value ? [[field, value]] : [])];
+  #unaddressedFields() {
+    return Object.fromEntries(this.unaddressed.map((name) => [name, this.value[name]]));
+  }
+
+  #parse(entries) {
     return Object.fromEntries(
       entries
         .filter(([name]) => Object.hasOwn(this.defaults, name))

@@ -4,11 +4,11 @@ const BLOCK = 512;
 const encode = (text) => new TextEncoder().encode(text);
 const padding = (size) => new Uint8Array((BLOCK - (size % BLOCK)) % BLOCK);
 
-/** `members` are [path, File] entries. */
+/** Each of the `members` is a File whose name is its path. */
 export function tar(name, members) {
-  const parts = members.flatMap(([path, file]) => {
+  const parts = members.flatMap((file) => {
     // An extended header takes a path of any length or alphabet, and a size of 8 GiB or more.
-    const extended = encode(record("path", path) + record("size", file.size));
+    const extended = encode(record("path", file.name) + record("size", file.size));
     return [
       header("x", extended.length),
       extended,

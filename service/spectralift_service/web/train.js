@@ -1,13 +1,22 @@
 // The Train view.
 
 import { cubes, pairs } from "./catalogue.js";
+import { pointer } from "./complaints.js";
 import { $, button, fill, onAction } from "./dom.js";
-import { addCubes, drawExamples, isSpent, listed, loadListed, matchTwins, removeCubes } from "./examples.js";
+import { addCubes, drawExamples, listed, loadListed, matchTwins, removeCubes } from "./examples.js";
 import { findCubes } from "./finder.js";
-import { methodForm, pointer, setValue } from "./forms.js";
+import { methodForm, setValue } from "./forms.js";
 import { pairCards } from "./pair.js";
 import { withoutPairs } from "./pairfiles.js";
-import { drawSensor, mayBeResponse, sensorText, setUpSensor, useResponse, withoutResponse } from "./sensor.js";
+import {
+  drawSensor,
+  mayBeResponse,
+  mayBeSpectra,
+  sensorText,
+  setUpSensor,
+  useResponse,
+  withoutResponse,
+} from "./sensor.js";
 import { Stage } from "./stage.js";
 import { drawFooter, submitter } from "./submit.js";
 import { Uploader } from "./upload.js";
@@ -25,12 +34,13 @@ export function setUp({ methods, sensors }) {
   method = methodForm($("#train-method"), methods.training, state);
   uploader = new Uploader($("#train-upload"), methods.read, {
     sift: async (files) => withoutResponse(await withoutPairs(files, ({ id }) => state.edit({ pair: id, job: "" }))),
-    onStart: (anew) => (anew && isSpent() ? clear() : state.update()),
+    spectraAmong: (files) => withoutResponse(files.filter(mayBeSpectra)),
+    onStart: (anew) => (anew && state.value.spent ? clear() : state.update()),
     onCube: (cube, replaced) => (adding = addCubes([cube], [replaced])),
     onEnd: () => adding.finally(matchTwins).finally(() => state.update()),
   });
-  setUpSensor(sensors, (file) => uploader.take([file]));
-  submitter({ form, state, stage, refresh, path: "trainings", request, remedy });
+  setUpSensor(sensors, methods.spectra_suffixes, (file) => uploader.take([file]));
+  submitter({ form, state, stage, refresh, path: "trainings", request, remedy, started: { spent: true } });
   state.onChange(draw);
   state.bind(form, ["name"]);
   onAction($("#clear-cubes"), "click", clear);

@@ -1,16 +1,15 @@
 // Uploads cubes one after another. A file that is refused waits in a list, and holds up no other.
 
-import { Problem, send } from "./api.js";
+import { Problem, remove, send } from "./api.js";
 import { cubes } from "./catalogue.js";
 import { button, coalesced, reporting, rowButton } from "./dom.js";
 import { DropZone } from "./dropzone.js";
-import { isHeader, isHeaderOf } from "./files.js";
+import { isHeader, isHeaderOf, packed, scenesOf } from "./files.js";
 import { askHowToRead } from "./reading.js";
 import { withoutSuffix } from "./words.js";
 
-const suffix = (name) => name.slice(withoutSuffix(name).length).toLowerCase();
-
 const ONLY_A_HEADER = new Problem({ detail: "This is only a header. Drop its data file too." });
+const NO_SPECTRA = new Problem({ detail: "These files give no wavelengths, so they were not used as spectra." });
 
 /**
  * An upload is {file, header, mask, typed, batch}, and then has a `problem` or a `cube`.
@@ -37,12 +36,13 @@ export class Uploader {
   /**
    * `sift` may take some of the dropped files for another use, and gives the rest. `onStart` is told that files are on
    * their way and whether they are new, `onCube` gets each cube and the id of any that it replaces, and `onEnd` is told
-   * that none is left. With `latestOnly`, a new drop dismisses earlier refusals.
+   * that none is left. `spectraAmong` picks the spectra from those files of a folder that lay beside its cubes.
+   * With `latestOnly`, a new drop dismisses earlier refusals.
    */
-  constructor(container, readSchema, { sift, onStart, onCube, onEnd, latestOnly = false }) {
-    Object.assign(this, { readSchema, onStart, onCube, onEnd, latestOnly });
+  constructor(container, readSchema, { sift = (files) => files, small = false, ...hooks }) {
+    Object.assign(this, { readSchema, spectraAmong: () => [], latestOnly: false, ...hooks });
     const onFiles = async (files) => this.take(await sift(files));
-    this.#zone = new DropZone(container, onFiles, () => this.#stop());
+    this.#zone = new DropZone(container, onFiles, () => this.#stop(), small);
   }
 
   get busy() {
@@ -107,12 +107,41 @@ export class Uploader {
     this.#start(false);
   }
 
-  /** A folder of whole cubes is many uploads. The service's `choices` show what kind of file they are. */
+  /** A folder of whole cubes is many uploads. Gives the files that are left over. */
   #separate(upload) {
-    const kinds = upload.problem.choices?.map(suffix);
-    const wanted = (file) =>
-      !/(^|\/)\./.test(file.name) && (!kinds?.length || kinds.includes(suffix(file.name)) || isHeader(file));
-    this.#uploads.splice(this.#uploads.indexOf(upload), 1, ...uploadsOf(upload.file.members.filter(wanted)));
+    const { scenes, others } = scenesOf(upload.file, upload.problem.choices);
+    this.#uploads.splice(this.#uploads.indexOf(upload), 1, ...uploadsOf(scenes));
+    return others;
+  }
+
+  /** The service takes text beside cubes for notes. Sent by itself, it shows whether it is spectra. */
+  async #addSpectra(folder, files) {
+    const spectra = await this.spectraAmong(files);
+    if (!spectra.length) return;
+    const [upload] = uploadsOf([packed(spectra, `${withoutSuffix(folder.name)}-spectra`)]);
+    this.#uploads.push({ ...upload, beside: true });
+  }
+
+  /** Send an upload, and act on the answer. */
+  async #settle(upload) {
+    const { file, beside } = upload;
+    const cube = await this.#send(upload).catch((problem) => void (upload.problem = problem));
+    if (beside && cube && !cube.wavelengths) {
+      upload.problem = NO_SPECTRA;
+      await remove(`cubes/${cube.id}`);
+    } else if (cube) {
+      // A product's texts are its metadata.
+      if (file.members && !cube.table && !cube.sensor && !upload.replaces) await this.#addSpectra(file, file.members);
+      upload.cube = cubes.keep(cube).id;
+      reporting(this.onCube)(cube, upload.replaces);
+    } else if (file.members && upload.problem.field === "variable") {
+      await this.#addSpectra(file, this.#separate(upload));
+    } else if (beside && upload.problem.code === "no_cube") this.#dismiss(upload);
+  }
+
+  #dismiss(upload) {
+    this.#uploads = this.#uploads.filter((other) => other !== upload);
+    this.#listRefused();
   }
 
   #start(anew) {
@@ -132,10 +161,7 @@ export class Uploader {
     const tried = [];
     for (let upload; (upload = this.#waiting[0]); this.#listRefused()) {
       tried.push(upload);
-      const cube = await this.#send(upload).catch((problem) => void (upload.problem = problem));
-      upload.cube = cube && cubes.keep(cube).id;
-      if (cube) reporting(this.onCube)(cube, upload.replaces);
-      else if (upload.file.members && upload.problem.field === "variable") this.#separate(upload);
+      await reporting(() => this.#settle(upload))();
     }
     this.#zone.hideProgress();
     this.onEnd();
@@ -165,14 +191,10 @@ export class Uploader {
       this.#separate(upload);
       this.#start(false);
     };
-    const dismiss = () => {
-      this.#uploads = this.#uploads.filter((other) => other !== upload);
-      this.#listRefused();
-    };
     return [
       !isHeader(file) && rowButton("How to read", file.name, () => this.#ask(upload)),
       file.members && tooLarge && button("Send each file by itself", separate, { class: "quiet" }),
-      rowButton("Dismiss", file.name, dismiss),
+      rowButton("Dismiss", file.name, () => this.#dismiss(upload)),
     ];
   }
 }

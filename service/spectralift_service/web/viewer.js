@@ -1,11 +1,12 @@
 // A cube, or an input beside its result: linked pictures, the band slider, and the places whose spectra are shown.
 
-import { $, coalesced, fill, fillFrom, fillSelect, make, onAction, reporting, rowButton } from "./dom.js";
+import { $, button, coalesced, fill, fillFrom, fillSelect, make, onAction, reporting, rowButton } from "./dom.js";
 import { offerRegion } from "./download.js";
 import { areaText, measure } from "./measure.js";
 import { Pane } from "./pane.js";
 import { saveSpectra, showSpectra } from "./spectra.js";
-import { between, isPixel, WHOLE } from "./viewport.js";
+import { verdictLine } from "./verdicts.js";
+import { between, isPixel, sameSize, WHOLE } from "./viewport.js";
 import { bandName, figure } from "./words.js";
 
 /** As many as there are colours for. */
@@ -15,15 +16,16 @@ const controls = $("#viewer-controls").elements;
 
 /**
  * The viewer's state. Areas are top, left, height and width, `placed` is whether the marker has left its
- * first place, and `picker` is whatever borrows the clicks.
+ * first place, `region` is the last area of more than a pixel, and `picker` is whatever borrows the clicks.
  */
 let view = { picker: null };
 
 /**
  * `given` holds the records `input`, `result`, `error` and `reference`, of which `input` or `result` is there.
- * `pair` is the record of the pair that made the result.
+ * `report` is that of the result's job.
  */
-export function showCubes(given, pair = null) {
+export function showCubes(given, report = {}) {
+  const { derived = [], input_wavelengths: matched } = report;
   const main = given.result ?? given.input;
   const cubes = Object.fromEntries(Object.entries(given).filter(([, cube]) => cube && sameSize(cube, main)));
   const ids = Object.values(cubes)
@@ -35,21 +37,26 @@ export function showCubes(given, pair = null) {
   const panes = Object.fromEntries(
     roles.map((role) => [role, new Pane(titles[role], cubes[role], wishes, { heat: role === "error" })]),
   );
-  // A cube that names no wavelengths has its bands in the pair's order.
-  const inputCentres =
-    cubes.input?.wavelengths ?? (pair?.low.bands === cubes.input?.shape[2] ? pair?.low.wavelengths : null);
+  // For a cube that gives no wavelengths, only the job knows which band it took for which.
+  const inputCentres = cubes.input?.wavelengths ?? (matched?.length ? matched : null);
+  // Indices, and all colours but sRGB, make no picture together.
+  const apart = derived.length > 0 && !main.wavelengths && main.band_names?.[0] !== "sR";
   const order = [...Array(main.shape[2]).keys()];
   if (main.wavelengths) order.sort((a, b) => main.wavelengths[a] - main.wavelengths[b]);
   const centre = main.table ? [0, 0] : main.shape.slice(0, 2).map((size) => size >> 1);
   const sameScene = cubes.input && cubes.input.id === view.cubes?.input?.id;
-  const places = sameScene ? {} : { area: between(centre, centre), placed: false, pins: [], viewport: WHOLE };
-  const bands = sameScene && order.length === view.order.length ? {} : { rank: order.length >> 1, colour: true };
+  const places = sameScene
+    ? {}
+    : { area: between(centre, centre), placed: false, region: null, pins: [], viewport: WHOLE };
+  const sameBands = sameScene && order.length === view.order.length && !apart;
+  const bands = sameBands ? {} : { rank: apart ? 0 : order.length >> 1, colour: !apart };
   fill(
     $("#panes"),
     Object.values(panes).map(({ node }) => node),
   );
   fill($("#spectrum"));
   $("#viewer").classList.toggle("of-table", Boolean(main.table));
+  $("#colour-switch").hidden = apart;
   const samples = Array.from({ length: main.table ? Math.min(main.shape[0], MOST_LISTED) : 0 }, (_, row) => [
     row,
     areaText(main, [row]),
@@ -59,7 +66,7 @@ export function showCubes(given, pair = null) {
     main.table && main.shape[0] > MOST_LISTED && `Only the first ${MOST_LISTED} samples are listed.`,
   );
   fillSelect(controls.sample, samples, "");
-  change({ ids, cubes, main, panes, inputCentres, order, sketch: null, hovered: null, ...places, ...bands });
+  change({ ids, cubes, main, panes, derived, inputCentres, order, sketch: null, hovered: null, ...places, ...bands });
 }
 
 /**
@@ -71,13 +78,12 @@ export function setPicker(picker) {
   if (view.main) change({});
 }
 
-const sameSize = (a, b) => a.shape[0] === b.shape[0] && a.shape[1] === b.shape[1];
-
 const frame = () => Object.values(view.panes)[0].frame;
 
 function change(changes) {
   view = { ...view, ...(changes.area && { placed: true }), ...changes };
-  const { main, panes, order, rank, colour, viewport, area, sketch, pins, picker } = view;
+  if (!isPixel(view.area)) view.region = view.area;
+  const { main, panes, derived, order, rank, colour, viewport, area, region, sketch, pins, picker } = view;
   Object.assign(controls.band, { max: order.length - 1, value: rank });
   controls.band.ariaValueText = $("#band-name").value = bandName(main, order[rank]);
   controls.show.value = colour ? "colour" : "band";
@@ -85,8 +91,10 @@ function change(changes) {
   $("#viewer-controls").classList.toggle("in-colour", colour);
   fill($("#picker-prompt"), picker?.prompt);
   $("#viewer").classList.toggle("picking", Boolean(picker?.prompt));
-  offerRegion(isPixel(area) ? null : area);
+  fill($("#band-verdict"), !colour && derived[order[rank]] && verdictLine(derived[order[rank]]));
+  offerRegion(region);
   const marks = [
+    ...(region && region !== area ? [{ area: region, look: "region" }] : []),
     ...pins.map(({ area, number }) => ({ area, look: `pin-${number}`, label: number })),
     { area: sketch ?? area, look: "chosen" },
     ...(picker?.marks ?? []),
@@ -94,7 +102,7 @@ function change(changes) {
   for (const [role, pane] of Object.entries(panes)) {
     pane.show({ band: colour && role !== "error" ? null : bandOf(role), viewport, marks });
   }
-  fillFrom($("#pins"), [main.id, pins], () => pins.map(pinLabel));
+  fillFrom($("#pins"), [main.id, pins, region], () => [region && regionLabel(region), ...pins.map(pinLabel)]);
   $("#pin").disabled = pins.length === MOST_PINS;
   showSpectra(view);
   showReadouts();
@@ -103,9 +111,9 @@ function change(changes) {
 /** The band of a role's cube that goes with the slider's: for an input, the nearest one. */
 function bandOf(role) {
   const { cubes, main, inputCentres, order, rank } = view;
-  if (role === "error") return 0;
-  if (cubes[role] === main) return order[rank];
-  const distances = main.wavelengths && inputCentres?.map((centre) => Math.abs(centre - main.wavelengths[order[rank]]));
+  if (cubes[role] === main || role === "error") return cubes[role].shape[2] > 1 ? order[rank] : 0;
+  const away = (centre) => Math.abs((centre ?? Infinity) - main.wavelengths[order[rank]]);
+  const distances = main.wavelengths && inputCentres?.map(away);
   return distances ? distances.indexOf(Math.min(...distances)) : null;
 }
 
@@ -141,6 +149,14 @@ const pinLabel = ({ number, area }) =>
     rowButton("×", `remove pin ${number}`, () =>
       change({ pins: view.pins.filter((other) => other.number !== number) }),
     ),
+  );
+
+const regionLabel = (region) =>
+  make(
+    "span",
+    { class: "pin" },
+    button(`Region: ${areaText(view.main, region)}`, () => change({ area: region }), { class: "quiet words" }),
+    rowButton("×", "clear the region", () => change({ region: null, area: [...view.area.slice(0, 2), 1, 1] })),
   );
 
 /** What the pictures tell the viewer. */

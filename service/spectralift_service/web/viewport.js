@@ -68,3 +68,5 @@ export const between = (a, b) => [
 ];
 
 export const isPixel = ([, , height, width]) => height === 1 && width === 1;
+
+export const sameSize = (a, b) => a.shape[0] === b.shape[0] && a.shape[1] === b.shape[1];

@@ -10,6 +10,9 @@ const asTyped = (params = {}) =>
       .map(([name, value]) => [name, String(value)]),
   );
 
+/** Whether a request's illuminant is a measured spectrum, and not a name or a temperature. */
+const isTable = (illuminant) => Array.isArray(illuminant) || /\n/.test(illuminant);
+
 export const reconstructState = new ViewState(
   "reconstruct",
   {
@@ -20,64 +23,77 @@ export const reconstructState = new ViewState(
     suggested: false, // whether the page chose the pair, and not the user
     method: "auto",
     params: {},
+    coarse: "",
     reference: "",
+    derive: "", // "indices", "colour" or "sensor", to make those in place of spectra
+    indices: "",
+    colour: "lab",
+    target: "", // that sensor
+    illuminant: "",
     expected_error: true,
     match: "meaning",
     check_input: true,
-    calibrate: "", // "white", "corners" or "chart"
+    calibrate: "", // "white", "corners", "chart" or "flat"
     calibration: [], // its values or corners so far
     calibrationMore: {}, // what else a program said of them, such as the white's reflectance
     patch: [], // where the white values were taken: top, left, height, width
+    flat_field: "",
+    calibratedOn: "", // the name of the frame that the calibration is from, if it is another
+    earlier: {}, // the last input that had a calibration: its state, its name and its number of bands
     more: {}, // the fields of a program's request that the form has no control for
   },
   {
-    fromJob({ request: { cube, dictionary, method, params, reference = "", calibration = {}, ...options } }) {
-      const { expected_error, match = "meaning", check_input = true, ...more } = options;
+    unaddressed: ["earlier"],
+    kept: (value, field) => field === "pair" && { ...value, job: "", edited: false, suggested: false },
+    fromJob({ request: { cube, dictionary = "", method, params, calibration = {}, derive = {}, ...options } }) {
+      const { coarse = "", reference = "", flat_field = "", ...rest } = options;
+      const { expected_error, match = "meaning", check_input = true, ...more } = rest;
       const { white, corners, chart, ...calibrationMore } = calibration;
-      const [calibrate = "", values = []] = Object.entries({ white, corners, chart }).find(([, given]) => given) ?? [];
+      const [marked, values = []] = Object.entries({ white, corners, chart }).find(([, given]) => given) ?? [];
+      const derived = derivedFields(derive);
       return {
-        cube,
+        ...{ cube, coarse, reference, flat_field, method, match, check_input, calibrationMore },
+        ...derived,
         pair: dictionary,
-        method,
         params: asTyped(params),
-        reference,
-        expected_error,
-        match,
-        check_input,
-        calibrate,
+        expected_error: Boolean(expected_error),
+        calibrate: marked ?? (flat_field && "flat"),
         calibration: values,
-        calibrationMore,
-        more: Object.fromEntries(Object.entries(more).filter(([, value]) => value)),
+        more: Object.fromEntries(Object.entries({ ...more, derive: !derived && derive }).filter(([, value]) => value)),
       };
     },
   },
 );
 
+/** The form's fields for a request's `derive`, or null for one that only a program can ask for. */
+function derivedFields({ indices, colour, sensor, illuminant = "" }) {
+  if (isTable(illuminant) || Object.keys(sensor ?? {}).some((key) => key !== "name")) return null;
+  if (indices) return { derive: "indices", indices: indices.join(", ") };
+  if (colour) return { derive: "colour", colour, illuminant: String(illuminant) };
+  return sensor ? { derive: "sensor", target: sensor.name, illuminant: String(illuminant) } : {};
+}
+
+function deriveRequest({ derive, indices, colour, target, illuminant }) {
+  if (derive === "indices") return { indices };
+  return { ...(derive === "colour" ? { colour } : { sensor: target }), illuminant: illuminant.trim() || undefined };
+}
+
+export function calibrationRequest({ calibrate, calibration, calibrationMore, flat_field }) {
+  const marks = calibrate !== "flat" && { [calibrate]: calibration };
+  return calibrate && { calibration: { ...calibrationMore, ...marks }, flat_field: flat_field || undefined };
+}
+
 export function reconstructionRequest(state, params) {
-  const {
-    cube,
-    pair,
-    method,
-    reference,
-    expected_error,
-    match,
-    check_input,
-    calibrate,
-    calibration,
-    calibrationMore,
-    more,
-  } = state;
+  const { cube, pair, coarse, method, reference, derive, expected_error, match, check_input, more } = state;
   return {
     ...more,
-    cube,
-    dictionary: pair,
-    method,
-    params,
-    expected_error,
-    match,
-    check_input,
-    ...(reference && { reference }),
-    ...(calibrate && { calibration: { ...calibrationMore, [calibrate]: calibration } }),
+    ...{ cube, method, params, match, check_input },
+    dictionary: pair || undefined,
+    coarse: coarse || undefined,
+    expected_error: expected_error && "bands",
+    // A reference scores spectra only.
+    ...(derive ? { derive: deriveRequest(state) } : reference && { reference }),
+    ...calibrationRequest(state),
   };
 }
 
@@ -88,6 +104,7 @@ export const trainState = new ViewState(
     edited: false,
     pair: "", // a stored pair to show, where there is no job
     cubes: [], // the hyperspectral examples
+    spent: false, // whether the list has been trained on, so that the next files start a new one
     images: [], // few-band cubes, which real pairs use
     twins: {}, // a hyperspectral cube's id → that of its image
     kind: "name", // how the sensor is described: "name", "csv", "centres", "bands" or "pairs"
@@ -97,17 +114,29 @@ export const trainState = new ViewState(
     fwhm: "",
     bands: "",
     illuminant: "",
+    lamp: {}, // the name and text of an illuminant's table, which stands in its place
     name: "",
     method: "tv-admm",
     params: {},
     more: {},
   },
   {
-    unaddressed: ["table"],
+    unaddressed: ["table", "lamp"],
+    // To look at a pair or an older training is not to give up a list that is still being made.
+    kept(value, field) {
+      if (field === "pair") return { ...value, job: "", edited: false };
+      return field === "job" && !value.spent && value.cubes.length > 0 && { ...value, edited: true };
+    },
     fromJob({ request: { cubes = [], pairs, sensor = {}, name = "", method, params, ...more } }) {
-      const { name: builtIn = "", ...described } = asTyped(sensor);
+      const { name: builtIn = "", csv_name, illuminant_name = "A table", ...described } = asTyped(sensor);
+      const measured = isTable(sensor.illuminant);
       return {
         ...described,
+        ...(measured && { illuminant: "" }),
+        lamp: measured ? { name: illuminant_name, text: sensor.illuminant } : {},
+        // A job's record names its response table, but does not hold it.
+        table: { name: csv_name },
+        spent: true,
         sensor: builtIn,
         name,
         method,
@@ -123,20 +152,19 @@ export const trainState = new ViewState(
 );
 
 export function trainingRequest(
-  { cubes, twins, kind, sensor, table, centres, fwhm, bands, illuminant, name, method, more },
+  { cubes, twins, kind, sensor, table, centres, fwhm, bands, illuminant, lamp, name, method, more },
   params,
 ) {
   const request = { ...more, name: name.trim() || null, method, params };
   if (kind === "pairs") return { ...request, pairs: cubes.map((high) => ({ high, low: twins[high] })) };
-  const described = { name: { name: sensor }, csv: { csv: table.text }, centres: { centres, fwhm }, bands: { bands } }[
-    kind
-  ];
-  const light = kind !== "bands" && illuminant.trim();
-  return {
-    ...request,
-    cubes: cubes.length ? cubes : null,
-    sensor: { ...described, ...(light && { illuminant: light }) },
-  };
+  const described = {
+    name: { name: sensor },
+    csv: { csv: table.text, csv_name: table.name },
+    centres: { centres, fwhm },
+    bands: { bands },
+  }[kind];
+  const light = { illuminant: lamp.text ?? (illuminant.trim() || undefined), illuminant_name: lamp.name };
+  return { ...request, cubes: cubes.length ? cubes : null, sensor: { ...described, ...(kind !== "bands" && light) } };
 }
 
 export const libraryState = new ViewState("library", {

@@ -5,25 +5,7 @@ export const figure = (value, digits = 3) => String(Number(value.toPrecision(dig
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 
 /** An option's label on the page. */
-export const optionName = (name) => capital(name.replaceAll("_", " "));
-
-/** A message of the service's, with its options named as the page's controls are, and values counted from 1. */
-export function forPeople(detail, code) {
-  const quoted = (value) => (/^[a-z]/.test(value) ? `“${value}”` : value);
-  const labelled = detail
-    .replace(/`?\b([a-z_]{4,})=([-\w]+)`?/g, (_, name, value) => `“${optionName(name)}” set to ${quoted(value)}`)
-    .replace(/`([a-z_]+)`/g, (_, name) => `“${optionName(name)}”`)
-    .replaceAll("`", "");
-  if (code !== "invalid_parameter") return labelled;
-  const place = /(^|; )(?:[a-z_]+\.)*([a-z_]+)(?:\.(\d+))?: (?:(?:Input|String) (?=should)|Value error, )?/g;
-  return labelled
-    .replace(
-      place,
-      (_, before, name, index) => `${before}${optionName(name)}${index ? `, value ${Number(index) + 1}` : ""}: `,
-    )
-    .replaceAll(", unable to parse string as a number", "")
-    .replace(/^Value error, ./, (start) => start.at(-1).toUpperCase());
-}
+export const optionName = (name) => (name === "fwhm" ? "Full widths" : capital(name.replaceAll("_", " ")));
 
 export const counted = (count, noun, plural = `${noun}s`) => `${count} ${count === 1 ? noun : plural}`;
 
@@ -61,13 +43,22 @@ export function cubeLabels(records) {
 export const pairName = ({ name, version, sensor, created }) =>
   name ? `${name}@${version}` : `Pair ${sensor ? `for ${sensor} ` : ""}of ${when(created, "medium")}`;
 
+/** The entries of a menu of the built-in sensors. */
+export const sensorEntries = (sensors) => [
+  ["", "Choose a sensor"],
+  ...sensors.map(({ name, description }) => [name, `${name}: ${description}`]),
+];
+
 export const pairText = ({ low, high }) => `${low.bands} → ${bandsText(high.bands, high.wavelengths)}`;
 
 /** The first of some names, and how many follow. */
 export const namesText = ([first, ...others]) => (others.length ? `${first} and ${others.length} more` : first);
 
 export function jobName({ kind, request, names = {} }) {
-  if (kind !== "training") return `${names[request.cube] ?? "A cube"} with ${names[request.dictionary] ?? "a pair"}`;
+  if (kind !== "training") {
+    const sources = [request.dictionary, request.coarse].filter(Boolean).map((id) => names[id] ?? "an unnamed one");
+    return `${names[request.cube] ?? "A cube"} with ${sources.join(" and ")}`;
+  }
   const examples = (request.pairs?.map(({ high }) => high) ?? request.cubes ?? []).map((id) => names[id] ?? "a cube");
   return `${request.name ?? "An unnamed pair"} from ${examples.length ? namesText(examples) : "its sensor alone"}`;
 }

@@ -1,9 +1,11 @@
 """The page, as a user handles it."""
 
+import csv
 import re
 from base64 import b64encode
 from pathlib import Path
 
+import numpy as np
 from playwright.sync_api import expect
 
 DRAGGED = """(files) => {
@@ -18,9 +20,8 @@ DRAGGED = """(files) => {
 class Tab:
     def __init__(self, page):
         self.page = page
-        self.problem = page.locator("#problem")
+        self.problem = page.locator("#problem:visible, .complaint:visible")
         self.posted = []
-        page.on("request", lambda call: call.method == "POST" and self.posted.append(call))
 
     def open(self, url, address="", key=None):
         self.page.goto(f"{url}/{address}")
@@ -105,6 +106,23 @@ class Tab:
         self.page.mouse.down()
         self.page.mouse.move(*end, steps=2)
         self.page.mouse.up()
+
+    def saved_columns(self):
+        names, *rows = csv.reader(self.download("Save as CSV").read_text().splitlines())
+        assert len(set(names)) == len(names)
+        return dict(zip(names, zip(*rows, strict=True), strict=True))
+
+    def points(self, path):
+        """The (x, y) on the screen of each point of a path in the spectrum's chart."""
+        drawn = self.page.locator(f"#spectrum path.{path}").get_attribute("d")
+        return np.float64(re.findall(r"[ML](-?[\d.]+) (-?[\d.]+)", drawn))
+
+    def expect_refusal(self, words, beside):
+        expect(self.problem).to_have_text(words)
+        expect(beside).to_be_focused()
+        for part in (self.problem, beside):
+            expect(part).to_be_in_viewport(ratio=1)
+        assert 0 < self.problem.bounding_box()["y"] - beside.bounding_box()["y"] < 60
 
     def download(self, button="Download"):
         with self.page.expect_download() as started:

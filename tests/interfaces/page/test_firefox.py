@@ -1,6 +1,7 @@
 """The main path in Firefox, which Selenium drives, since Playwright needs a Firefox of its own."""
 
 import io
+import re
 from pathlib import Path
 
 import numpy as np
@@ -53,7 +54,8 @@ def test_a_file_is_reconstructed_explored_and_downloaded_in_firefox(firefox, dem
     wait_for("#spectrum-title", "Mean of rows")
     find("#download button").click()
     wait_for("#download-status", "Saved")
-    saved = Path("scene-result.tif")
+    saved = Path(find("#download-status").text.removeprefix("Saved ").removesuffix("."))
+    top, bottom, left, right = map(int, re.findall(r"\d+", saved.name))
     until(lambda: saved.exists() and saved.stat().st_size and not list(Path().glob("*.part")))
     expected = spectralift.reconstruct(read("scene.tif"), Pair.load("my-camera.npz"))
-    np.testing.assert_allclose(read(saved), expected, atol=1e-4)
+    np.testing.assert_allclose(read(saved), expected[top : bottom + 1, left : right + 1], atol=1e-4)

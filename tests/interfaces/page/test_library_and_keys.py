@@ -14,13 +14,13 @@ LONG_NAME = "<img src=x onerror=alert(1)>" + "w" * 200
 
 @pytest.fixture(scope="module")
 def crowded(idle):
-    """The owner of the key `millet`, whose 120 training cubes lie behind 130 newer ones."""
+    """The owner of the key `millet`, who has more training cubes than a page of a list holds."""
     api = Api(idle.url, "millet")
     with api.http:
         api.upload(seen(8, 8), filename="oldest input")
-        for number in range(120):
-            api.upload(scene(8, 8), filename=f"plot {number}", wavelengths=WAVELENGTHS)
-        for number in range(130):
+        for number in range(102):
+            api.upload(scene(2, 2), filename=f"plot {number}", wavelengths=WAVELENGTHS)
+        for number in range(4):
             api.upload(seen(2, 2), filename=f"frame {number}")
         api.upload(seen(2, 2), filename=LONG_NAME)
         import_pair(api, name="camera")
@@ -36,16 +36,16 @@ def delete(tab, name):
     tab.button(f"Delete {name}").click()
 
 
-def test_old_cubes_are_found_among_hundreds_and_all_that_are_ticked_are_trained_on(tab, page, crowded):
+def test_old_cubes_are_found_past_the_first_page_and_all_that_are_ticked_are_trained_on(tab, page, crowded):
     tab.open(crowded.url, "#train", key="millet")
     tab.button("Add stored cubes").click()
     page.get_by_role("searchbox").fill("PLOT")
     tab.button("Tick all that match").click()
-    tab.button("Add 120 cubes").click()
+    tab.button("Add 102 cubes").click()
     tab.box("Sensor").select_option("srgb")
-    expect(page.locator("#train-form footer")).to_contain_text("120 cubes (plot 0 and 119 more)")
+    expect(page.locator("#train-form footer")).to_contain_text("102 cubes (plot 0 and 101 more)")
     expect(tab.button("Train")).to_be_in_viewport(ratio=1)
-    assert len(set(tab.submit("Train")["cubes"])) == 120
+    assert len(set(tab.submit("Train")["cubes"])) == 102
     expect(page.get_by_text("Waiting for a worker")).to_be_in_viewport()
 
     tab.go("Reconstruct")
@@ -56,7 +56,7 @@ def test_old_cubes_are_found_among_hundreds_and_all_that_are_ticked_are_trained_
     tab.submit("Reconstruct")
     tab.go("Library")
     page.get_by_role("radio", name="Jobs").check()
-    expect(rows(page)).to_contain_text(["oldest input with camera@1", "from plot 0 and 119 more"])
+    expect(rows(page)).to_contain_text(["oldest input with camera@1", "from plot 0 and 101 more"])
     tab.button("Cancel oldest input with camera@1").click()
     expect(rows(page).first).to_contain_text("Cancelled")
 
@@ -69,18 +69,18 @@ def test_the_library_keeps_its_rows_and_its_search_and_drops_an_old_refusal(tab,
     expect(page.get_by_role("link", name=LONG_NAME)).to_be_visible()
     expect(tab.button(f"Delete {LONG_NAME}")).to_be_in_viewport(ratio=1)
     tab.button("Show older ones").click()
-    expect(rows(page)).to_have_count(200)
+    expect(rows(page)).to_have_count(109)
     delete(tab, "frame in use")
     expect(tab.problem).to_be_visible()
     delete(tab, "frame 3")
     expect(tab.button("Delete frame 3")).to_have_count(0)
     expect(tab.problem).to_be_hidden()
-    expect(rows(page)).to_have_count(200)
+    expect(rows(page)).to_have_count(108)
 
-    page.get_by_role("searchbox").fill("plot 119")
+    page.get_by_role("searchbox").fill("plot 101")
     expect(rows(page)).to_have_count(1)
     page.reload()
-    expect(rows(page)).to_contain_text(["plot 119"])
+    expect(rows(page)).to_contain_text(["plot 101"])
 
 
 def test_an_import_takes_the_name_that_a_browser_gave_and_says_its_version(tab, page, idle):

@@ -68,6 +68,7 @@ def test_the_example_works_from_the_keyboard_and_its_reference_scores_no_other_p
 
     np.save("same-size.npy", np.full((384, 512, 3), 0.3, np.float16))
     tab.upload_input("same-size.npy")
+    tab.box("Pair").select_option("starter")
     assert "reference" not in tab.submit("Reconstruct")
 
 
@@ -135,8 +136,31 @@ def test_read_options_belong_to_the_file_that_they_name(tab, page, demo):
     tab.box("Pair").select_option(label="my-camera@1")
     tab.button("Reconstruct").click()
     expect(tab.problem).to_contain_text("5 bands, but the pair has 8")
-    tab.upload_input("truth.tif")
+    tab.upload_input("scene.tif")
     expect(page.locator("#outcome")).not_to_contain_text("× 2")
+    expect(tab.problem).to_be_hidden()
+
+
+def test_wrong_values_get_plain_words_beside_their_fields(tab, page, idle):
+    Path("empty.tif").touch()
+    np.save("plain.npy", seen(4, 4))
+    tab.open(idle.url, key="sesame")
+    tab.choose_files("empty.tif")
+    expect(page.locator(".refused p")).to_have_text("empty.tif: The file is empty.")
+    tab.upload_input("plain.npy")
+    tab.button("Read it another way").click()
+    for label, typed, words in (
+        ("Scale", "half", "Scale: enter a number."),
+        ("Scale", "0", "Scale: a scale of 0 would erase the values."),
+        ("Wavelengths", "400, -5", "Wavelengths, value 2: enter more than 0."),
+        ("Pixel sizes", "1e9", "Pixel sizes, value 1: enter 100000 or less."),
+        ("Nodata", "none", "Nodata: enter a number."),
+    ):
+        field = page.get_by_role("dialog").get_by_label(label, exact=True)
+        field.fill(typed)
+        field.press("Enter")
+        tab.expect_refusal(words, beside=field)
+        field.clear()
 
 
 def test_a_header_and_its_data_may_come_one_after_the_other(tab, page, demo):
@@ -148,8 +172,7 @@ def test_a_header_and_its_data_may_come_one_after_the_other(tab, page, demo):
     tab.upload_input("first.img")
     tab.choose_files("second.img")
     expect(page.get_by_role("dialog").get_by_label("Header")).to_be_focused()
-    page.get_by_role("dialog").get_by_label("Header").set_input_files("second.hdr")
-    tab.button("Read the file").click()
+    tab.drop("second.hdr", on="#reading")
     expect(page.locator("#input-facts")).to_have_text("2 × 3 pixels, 5 bands")
     expect(page.locator(".refused")).to_have_count(0)
 
@@ -185,31 +208,36 @@ def test_a_deleted_pair_is_no_longer_offered(tab, page, demo):
     expect(tab.box("Pair")).to_have_value("")
 
 
-def test_a_new_owner_with_a_photo_is_offered_a_built_in_pair(tab, page, idle):
+def test_a_new_owner_with_a_photo_is_offered_a_built_in_pair_for_that_file_alone(tab, page, idle):
     tab.open(idle.url, key="barley")
     tab.upload_input("photo.png")
     expect(page.locator("#pair-facts")).to_contain_text("Suggested for this file")
     assert tab.submit("Reconstruct")["dictionary"] == "starter"
+    np.save("unknown.npy", np.ones((2, 2, 17)))
+    tab.upload_input("unknown.npy")
+    expect(page.locator("#pair-facts")).to_have_text(re.compile("^No pair is known to fit this file"))
+    expect(tab.box("Pair")).to_have_value("")
     tab.box("Pair").select_option("nikon-d5100")
     tab.upload_input("photo.png")
     expect(tab.button("Use starter, which fits this file")).to_be_visible()
     expect(tab.box("Pair")).to_have_value("nikon-d5100")
 
 
-def test_a_sentinel_2_zip_is_a_drop_and_a_click(tab, page, idle, real_data):
+def test_a_sentinel_2_zip_is_a_drop_and_a_click(tab, page, idle):
     tab.open(idle.url, key="barley")
-    tab.upload_input(next(real_data.glob("products/S2A_*.zip")))
+    tab.upload_input("sentinel-2.zip")
     expect(tab.box("Pair")).to_have_value("sentinel-2a")
     expect(page.locator("#decisions")).to_contain_text("masked as cloud")
-    assert tab.submit("Reconstruct")["dictionary"] == "sentinel-2a"
+    expect(page.locator("#reconstruct-form footer")).to_contain_text("with sentinel-2a")
 
 
-def test_a_white_patch_and_a_charts_corners_are_clicked(tab, page, idle):
+def test_a_white_patch_is_clicked_and_reused_and_a_flat_field_is_dropped(tab, page, idle):
     shutil.copy("photo.png", "chart.png")
     photo = read("chart.png")
     tab.open(idle.url, key="sesame")
     tab.upload_input("chart.png")
     tab.expect_pictures(1)
+    expect(tab.box("Pair")).to_have_value("starter")
     tab.box("Calibration").select_option("white")
     tab.button("Reconstruct").click()
     expect(tab.problem).to_contain_text("Click the white patch")
@@ -218,15 +246,17 @@ def test_a_white_patch_and_a_charts_corners_are_clicked(tab, page, idle):
     white = tab.submit("Reconstruct")["calibration"]["white"]
     np.testing.assert_allclose(white, photo.values()[28:33, 48:53].mean(axis=(0, 1)), rtol=1e-4)
 
-    tab.box("Calibration").select_option("corners")
-    corners = [[10, 12], [11, 140], [100, 141], [101, 13]]
-    for number, corner in enumerate(corners, 1):
-        expect(page.locator("#picker-prompt")).to_contain_text(f"corner {number} of 4")
-        tab.expect_pictures(1)
-        page.mouse.click(*tab.place_of("Picture", photo.shape, *corner))
-    assert tab.submit("Reconstruct")["calibration"] == {"corners": corners}
     tab.upload_input("photo.png")
     expect(tab.box("Calibration")).to_have_value("")
+    expect(tab.box("Pair")).to_have_value("starter")
+    tab.button("Use the calibration of chart.png").click()
+    assert tab.submit("Reconstruct")["calibration"]["white"] == white
+
+    tab.box("Calibration").select_option("flat")
+    page.locator("#flat-field").get_by_label("choose its file").set_input_files("chart.png")
+    expect(tab.chosen("Flat field")).to_have_text(re.compile("^chart.png"))
+    flat = tab.submit("Reconstruct")["flat_field"]
+    assert idle.http.get(f"/v1/cubes/{flat}").json()["filename"] == "chart.png"
 
 
 def test_a_mistaken_input_fails_with_its_cause_and_is_mended_or_overridden(tab, page, demo):
@@ -257,7 +287,7 @@ def test_a_table_of_samples_is_reconstructed_and_saved_as_csv(tab, page, demo):
     expect(page.locator("#outcome-size")).to_have_text(re.compile("3 samples, 31 bands"))
     page.get_by_label("Sample").select_option(label="=plot 2")
     expect(page.locator("#spectrum-title")).to_have_text("Spectrum of =plot 2")
-    assert '"\'=plot 2"' in tab.download("Save as CSV").read_text()
+    assert list(tab.saved_columns())[1:] == ["'=plot 2", "'=plot 2: expected error"]
     expected = spectralift.reconstruct(read("plots.csv"), Pair.load("my-camera.npz"))
     np.testing.assert_allclose(read(tab.download()), expected, atol=1e-4)
 

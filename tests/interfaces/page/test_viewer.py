@@ -1,6 +1,6 @@
-import csv
 import io
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +8,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from spectralift import Client, read
+from spectralift.tables.cells import csv_line
 from tests.servers import Api
 
 SHAPE = (120, 160)
@@ -20,10 +21,10 @@ def result(demo, examples):
     with Client(demo.url) as client, api.http:
         cube = client.upload(examples.folder / "scene.tif").id
         job = api.finish(
-            api.submit("reconstructions", cube=cube, dictionary="my-camera", expected_error=True)
+            api.submit("reconstructions", cube=cube, dictionary="my-camera", expected_error="bands")
         )
         values, error = (api.download(job["result"][name]) for name in ("cube", "expected_error"))
-    return f"#reconstruct/job/{job['id']}", values, error[..., 0]
+    return f"#reconstruct/job/{job['id']}", values, error
 
 
 def numbers(locator):
@@ -36,17 +37,17 @@ def test_pixels_and_regions_are_plotted_pinned_and_saved_with_their_expected_err
     tab.expect_pictures(3)
     page.mouse.click(*tab.place_of("Result", SHAPE, 90, 40))
     expect(page.locator("#spectrum-title")).to_have_text("Spectrum at row 90, column 40")
-    heights = re.findall(r" ([\d.]+)", page.locator("#spectrum path.line").get_attribute("d"))
-    assert np.corrcoef(np.float32(heights), values[90, 40])[0, 1] < -0.999
-    assert page.locator("#spectrum path.dots").get_attribute("d").count("M") == 8
-    expect(page.locator("#spectrum path.margin")).to_have_count(1)
+    heights, outline = tab.points("line")[:, 1], tab.points("margin")[:, 1]
+    assert np.corrcoef(heights, values[90, 40])[0, 1] < -0.999
+    scale = np.ptp(heights) / np.ptp(values[90, 40])
+    np.testing.assert_allclose(heights - outline[:31], scale * error[90, 40], atol=0.15)
+    assert len(tab.points("dots")) == 8
 
     tab.button("Pin").click()
     tab.drag(tab.place_of("Input", SHAPE, 50, 100), tab.place_of("Input", SHAPE, 20, 60))
     expect(page.locator("#spectrum-title")).to_have_text("Mean of rows 20–50, columns 60–100")
     expect(page.locator("#spectrum path.line")).to_have_count(2)
-    names, *rows = csv.reader(tab.download("Save as CSV").read_text().splitlines())
-    saved = dict(zip(names, np.float64(rows).T, strict=True))
+    saved = tab.saved_columns()
     region, name = values[20:51, 60:101], "rows 20-50, columns 60-100"
     expected = {
         "wavelength (nm)": np.arange(400, 701, 10),
@@ -54,32 +55,65 @@ def test_pixels_and_regions_are_plotted_pinned_and_saved_with_their_expected_err
         "row 90, column 40: expected error": error[90, 40],
         name: region.mean(axis=(0, 1)),
         f"{name}: standard deviation": region.std(axis=(0, 1)),
-        f"{name}: expected error": error[20:51, 60:101].mean(),
+        f"{name}: expected error": error[20:51, 60:101].mean(axis=(0, 1)),
+        f"{name}: pixels counted": 31 * 41,
     }
     assert list(saved) == list(expected)
     for column in expected:
-        np.testing.assert_allclose(saved[column], expected[column], rtol=1e-3)
-    tab.box("What to download").select_option(label="Result in the region")
-    np.testing.assert_allclose(read(tab.download()), region, atol=1e-5)
+        np.testing.assert_allclose(np.float64(saved[column]), expected[column], rtol=1e-3)
+
+    page.mouse.click(*tab.place_of("Result", SHAPE, 100, 10))
+    expect(page.locator("#spectrum-title")).to_have_text("Spectrum at row 100, column 10")
+    expect(page.locator(".mark.region")).to_have_count(3)
+    part = tab.download()
+    assert part.name == "scene-result-rows-20-50-columns-60-100.tif"
+    np.testing.assert_allclose(read(part), region, atol=1e-5)
+    tab.button("× clear the region").click()
+    expect(page.locator(".mark.region")).to_have_count(0)
+    assert tab.download().name == "scene-result.tif"
 
 
-def test_the_marker_starts_on_a_pixel_that_has_data(tab, page, demo):
+def test_samples_of_one_name_are_all_saved_and_no_name_is_a_formula(tab, page, demo):
+    names = ["leaf", "leaf", "=1+1", 'a;@SUM(1)|-2," +3"', "＝wide"]
+    rows = [["name", 500, 600, 700], *([name, number, 1, 2] for number, name in enumerate(names))]
+    Path("leaves.csv").write_text("".join(map(csv_line, rows)))
+    tab.open(demo.url)
+    tab.upload_input("leaves.csv")
+    for row in range(len(names)):
+        page.get_by_label("Sample").select_option(str(row))
+        tab.button("Pin").click()
+    heading, first, *_ = tab.download("Save as CSV").read_text().splitlines(keepends=True)
+    assert heading == csv_line(["wavelength (nm)", "leaf (sample 1)", "leaf (sample 2)", *names[2:]])
+    assert first == "500,0,1,2,3,4\n"
+
+    np.save("unnamed.npy", np.ones((2, 3)))
+    tab.choose_files("unnamed.npy")
+    page.get_by_label("Layout").select_option("table")
+    tab.button("Read the file").click()
+    expect(page.get_by_label("Sample").locator("option")).to_have_text(["Sample 1", "Sample 2"])
+    expect(page.locator("#spectrum-title")).to_have_text("Spectrum of Sample 1")
+    assert [line.split(",")[0] for line in tab.download().read_text().splitlines()[1:]] == ["1", "2"]
+
+
+def test_the_marker_starts_on_a_pixel_that_has_data_and_a_region_says_how_many_counted(tab, page, demo):
     values = np.full((20, 30, 4), np.nan)
     values[:4, :6] = 1
     np.save("cloudy.npy", values)
     tab.open(demo.url)
     tab.upload_input("cloudy.npy")
     expect(page.locator("#spectrum-title")).to_have_text("Spectrum at row 3, column 5")
+    tab.drag(tab.place_of("Picture", values.shape, 2, 3), tab.place_of("Picture", values.shape, 6, 12))
+    expect(page.locator("#counted")).to_have_text("6 pixels counted; 44 more are masked or no-data.")
 
 
 def test_a_band_and_the_error_map_have_scales_and_values_under_the_pointer(tab, page, demo, result):
     address, values, error = result
     tab.open(demo.url, address)
     page.get_by_role("slider").fill("25")
-    expect(page.locator("figcaption")).to_contain_text(["F650", "Band 25, 650 nm", "Expected error"])
+    expect(page.locator("figcaption")).to_contain_text(["F650", "Band 25, 650 nm", "errorBand 25"])
     page.mouse.move(*tab.place_of("Input", SHAPE, 7, 150))
     expect(page.locator("#hovered")).to_have_text("row 7, column 150")
-    for pane, plane in ((1, values[..., 25]), (2, error)):
+    for pane, plane in ((1, values[..., 25]), (2, error[..., 25])):
         figure = page.locator("figure").nth(pane)
         expect(figure.locator("output")).to_contain_text(f"{plane[7, 150]:.4g}")
         np.testing.assert_allclose(
