@@ -10,9 +10,9 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 expect.set_options(timeout=60_000)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def window(program):
-    """One tab serves a module's tests, since a new one costs more than most of them do."""
+    """One tab serves all the tests, since a new one costs more than most of them do."""
     path = program("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
         arguments = [*QUIET, "--disable-gpu", "--no-first-run"]
