@@ -15,7 +15,7 @@ from spectralift.errors import InvalidInput
 from spectralift.files.finding import Scene, nothing_found, quality_layers, scenes
 from spectralift.files.opening import open_source
 from spectralift.formats import npy
-from spectralift.formats.registry import SPECTRA_SUFFIXES, ZARR, load
+from spectralift.formats.registry import LIBRARY_SUFFIX, ZARR, load
 from spectralift.formats.variables import read_variables
 from spectralift.layers.quality import noted, with_own_layers, with_quality
 from spectralift.products import band_files, planet
@@ -100,7 +100,7 @@ def _one_table(found: list[Scene], files: Files) -> Cube:
         raise InvalidInput(detail, "no_cube")
     if options.variable:
         raise _unknown(names, files)
-    if all(name.lower().endswith((*SPECTRA_SUFFIXES, ".sli")) for name in names):
+    if all(scene.kind == "text" or scene.name.lower().endswith(LIBRARY_SUFFIX) for scene in found):
         return tables.stacked({name: files.open(name, options) for name in names})
     raise InvalidInput(
         f"The {files.kind} holds {len(names)} scenes. Give one at a time, or choose one with `variable`: "

@@ -41,7 +41,7 @@ _IMAGE_SUFFIXES = tuple(set(_DATA_SUFFIXES) - set(SPECTRA_SUFFIXES))
 _PART_OF_SCENE = re.compile(r"R?[126]0m|IMG_DATA", re.I)
 _NO_DATA_FOLDER = re.compile(r"(preview|thumbnail|quicklook|logo|tool|mask)s?|browse|qi|qi data|macosx")
 _COMPANY = re.compile(
-    r"\b(previews?|thumb(nail)?s?|quicklooks?|ql|browse|logos?|icon|rgb(scene|viewfinder|background)"
+    r"\b(previews?|thumb(nail)?s?|quicklooks?|ql|browse|logos?|icon$|rgb(scene|viewfinder|background)"
     r"|(dark|white) ?(ref|reference|current))[0-9]*\b"
 )
 _SURFACE = {"reflectance", "refl", "rfl", "rf", "sr"}
@@ -67,10 +67,15 @@ def scenes(files: Files) -> list[Scene]:
     for name in files.members:
         top.add(name, name not in company)
     found = _scenes(top, files)
-    # Text beside cubes is notes, labels or wavelengths. Beside spectral libraries it may be spectra.
     others = [scene for scene in found if scene.kind != "text"]
-    if all(scene.name.lower().endswith((LIBRARY_SUFFIX, *SPECTRA_SUFFIXES)) for scene in others):
-        texts = {scene.name: scene for scene in found if scene.kind == "text"}
+    texts = {scene.name: scene for scene in found if scene.kind == "text"}
+    measured = [texts.pop(name) for name in list(texts) if files.is_measurement(name)]
+    # Field spectrometers take a photo of each target, and so do their users.
+    if len(others) <= len(measured) and all(map(_is_picture, others)):
+        others = []
+    # Text beside cubes is notes, labels or wavelengths. Beside other spectra it may be spectra, or a log.
+    if all(scene.name.lower().endswith(LIBRARY_SUFFIX) for scene in others):
+        others += measured
         spectra = further_spectra([each.name for each in others], texts, files.open) if others else texts
         others += [texts[name] for name in spectra]
     # A lone scene's metadata and quality layers may lie anywhere.
@@ -113,7 +118,8 @@ def _scenes(folder: _Folder, files: Files) -> list[Scene]:
     if is_marked(folder.own) and files.within(folder.all).rasters:
         return [Scene(folder.name, "product", folder.all)]
     here = files.within(folder.own)
-    rasters = [name for name in here.rasters if not name.lower().endswith(SPECTRA_SUFFIXES)]
+    tables = {n for n in folder.own if n.lower().endswith(SPECTRA_SUFFIXES) or files.is_measurement(n)}
+    rasters = [name for name in here.rasters if name not in tables]
     if are_bands(here, rasters):
         return [Scene(folder.name, "bands", folder.own)]
     inner = [
@@ -129,7 +135,7 @@ def _scenes(folder: _Folder, files: Files) -> list[Scene]:
         kept = _with_subfolders(own, [scene for scene in kept if scene.name not in here.members], files)
     elif members := _bands_in_folders(kept, files):
         return [Scene(folder.name, "bands", members)]
-    texts = [name for name in folder.own if name.lower().endswith(SPECTRA_SUFFIXES) and not is_notes(name)]
+    texts = [name for name in folder.own if name in tables and not is_notes(name)]
     return (
         kept + [Scene(name, "text", []) for name in texts] + [each for each in inner if each.kind == "text"]
     )
@@ -251,10 +257,10 @@ def beside(path: Path) -> list[Path]:
     ends = (
         word.start() for word in re.finditer(r"[\W_][^\W_]+", path.stem) if word[0][1:].lower() in _VARIANTS
     )
-    start = path.stem[: next(ends, None)]
+    start = path.stem[: next(ends, None)].lower()
     with suppress(PermissionError):
-        names = [e.name for e in os.scandir(path.parent) if e.name.startswith(start) and e.name != path.name]
+        names = [e.name for e in os.scandir(path.parent) if e.name.lower().startswith(start)]
         layers = [name for name in names if not name[len(start) :][:1].isalnum() and named(_stem(name))]
-        layers += [name for name in names if name == f"{path.stem}_metadata.xml"]
-        return [other for other in map(path.with_name, sorted(layers)) if other.is_file()]
+        layers += [name for name in names if name.lower() == f"{path.stem}_metadata.xml".lower()]
+        return [other for other in map(path.with_name, sorted(layers)) if other != path and other.is_file()]
     return []

@@ -52,15 +52,17 @@ def _files(folder: Path) -> Files:
 def packed(path: Path, folder: Path) -> tuple[Path, Path | None]:
     """What to upload for a file or a folder, and its ENVI header. Files that belong together are zipped."""
     data, header = envi_files(path)
-    if _is_zarr(data):
-        members = {file.relative_to(data).as_posix(): file for file in data.rglob("*") if file.is_file()}
-    elif data.is_dir():
-        top = data.resolve().name
-        members = {f"{top}/{name}": data / name for name, _ in at_most(folder_members(data), "folder")}
-    elif header or not (others := [*beside(data), *sidecars_of(data).values()]):
-        return data, header
+    if data.is_dir():
+        files = [data / name for name, _ in at_most(folder_members(data), "folder")]
+        # That listing leaves out a Zarr store's chunks, without which its arrays would read as zeros.
+        stores = {file.parent for file in files if file.name in ZARR_MARKS}
+        files += [file for store in stores for file in store.rglob("*") if file.is_file()]
+        top = "" if data in stores else f"{data.resolve().name}/"
+        members = {top + file.relative_to(data).as_posix(): file for file in files}
+    elif others := [*beside(data), *(() if header else sidecars_of(data).values())]:
+        members = {file.name: file for file in (data, header, *others) if file}
     else:
-        members = {file.name: file for file in (data, *others)}
+        return data, header
     with zipfile.ZipFile(folder / "cube.zip", "w", strict_timestamps=False) as archive:
         for name, file in members.items():
             archive.write(file, name)

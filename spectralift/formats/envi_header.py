@@ -14,6 +14,7 @@ from spectralift.cubes.source import bad_bands
 from spectralift.errors import InvalidInput
 from spectralift.formats import own_tags
 from spectralift.formats.units import with_units
+from spectralift.tables.cells import decode
 from spectralift.tables.samples import sample_names
 
 DATA_TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
@@ -34,14 +35,14 @@ class Header:
     """A header's fields. Every fault is reported with the field's name."""
 
     def __init__(self, path: Path) -> None:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            text = file.read(LARGEST + 1)
+        with path.open("rb") as file:
+            text = decode(content := file.read(LARGEST + 1))
         lines = [line.strip() for line in text.splitlines() if not line.lstrip().startswith(";")]
         text = "\n".join(filter(None, lines))
-        if text[:4].upper() != "ENVI" or len(text) > LARGEST:
+        if text[:4].upper() != "ENVI" or len(content) > LARGEST:
             raise InvalidInput(
                 "The header is not an ENVI header: one starts with the word ENVI, "
-                "and is plain UTF-8 text of at most 4 MiB.",
+                "and is plain text of at most 4 MiB.",
                 "invalid_header",
             )
         self.fields: dict[str, str] = {}

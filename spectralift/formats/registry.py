@@ -6,7 +6,7 @@ its format is met.
 
 import re
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
@@ -65,9 +65,10 @@ ENVI = Format(
     widened={"float16": "float32", "int8": "int16"},
 )
 """ENVI data has no signature: its header tells it."""
+_SPECTROMETER_TEXTS = (".sig", ".sed", ".ttt", ".trt", ".tat", ".tit")
 TEXT = Format(
     "text table",
-    (".csv", ".tsv", ".txt", ".sig", ".sed", ".ttt", ".trt", ".tat", ".tit", ".sp", ".ti3", ".cgats"),
+    (".csv", ".tsv", ".txt", *_SPECTROMETER_TEXTS, ".sp", ".ti3", ".cgats"),
     reader="tables.text:read",
     name="csv",
     writer="tables.text:write",
@@ -76,13 +77,9 @@ TEXT = Format(
     takes_mask=True,
 )
 """Any text that no other format claims."""
-_ASD = Format(
-    "ASD",
-    (".asd",),
-    (re.compile(rb"ASD|as[d2-9]"),),
-    "instruments.asd:read",
-)
-SPECTRA_SUFFIXES = (*TEXT.suffixes, *_ASD.suffixes)
+ASD = Format("ASD", (".asd",), (re.compile(rb"ASD|as[d2-9]"),), "instruments.asd:read")
+SPECTRA_SUFFIXES = (*TEXT.suffixes, *ASD.suffixes)
+SPECTROMETER_SUFFIXES = (*_SPECTROMETER_TEXTS, *ASD.suffixes)
 HDF5 = Format(
     "HDF5",
     (".h5", ".hdf5", ".he5"),
@@ -106,7 +103,7 @@ ZARR = Format(
     writer="formats.zarr_stores:write",
     media_type="application/zip",
 )
-"""A folder, or a zip of one, which `is_zarr` tells by its files' names."""
+"""A folder, or a zip of one, which `ZARR_MARKS` tell."""
 
 # fmt: off
 _RAW = Format(
@@ -129,7 +126,7 @@ ALL_FORMATS = (
     ENVI,
     replace(ENVI, suffixes=(".zip", LIBRARY_SUFFIX), name="sli", writer="formats.envi:write_library"),
     TEXT,
-    _ASD,
+    ASD,
     Format("PNG", (".png",), (b"\x89PNG\r\n\x1a\n",), "formats.photos:read_png", sidecars=True),
     Format("JPEG", (".jpg", ".jpeg"), (b"\xff\xd8\xff",), "formats.photos:read_jpeg", sidecars=True),
     Format("JPEG 2000", (".jp2",), (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51"), "formats.images:read_jpeg2000",
@@ -167,6 +164,8 @@ REFUSED = {
     rb"PK\x03\x04.{26}(\[Content_Types]\.xml|_rels/|docProps/|xl/)": f"an Excel or Office file. {_AS_CSV}",
     rb"\xd0\xcf\x11\xe0": f"an old Excel or Office file. {_AS_CSV}",
     rb"PK\x03\x04.{26}mimetypeapplication/vnd\.oasis": f"an OpenDocument file. {_AS_CSV}",
+    rb"\s*(\[\s*)?\{\s*\"[ -~]{1,80}\"\s*:": "JSON. Save its table as CSV.",
+    rb"CLASS: .*\nFile created for ARTMO": "ARTMO's notes on a table. Give the file without `_meta`.",
     rb"PAR1[\0-\x1f]": "a Parquet table. Save it as CSV.",
     rb"%PDF-": "a PDF document. Save its table as CSV, or its picture as PNG.",
     rb"[^<]{0,9}(<\?xml[^>]*>\s*)?<VRTDataset": f"a VRT, whose other files are never read. {_AS_GEOTIFF}",
@@ -197,7 +196,7 @@ def identify(head: bytes) -> Format | None:
             return TAR
     found = next((format for format in ALL_FORMATS if format.signs(head)), None)
     # A table may start with the same three letters.
-    return None if found is _ASD and is_text(head) else found
+    return None if found is ASD and is_text(head) else found
 
 
 def advice(head: bytes) -> str | None:
@@ -205,13 +204,6 @@ def advice(head: bytes) -> str | None:
     return next(
         (f"The file is {text}" for start, text in REFUSED.items() if re.match(start, head, re.S)), None
     )
-
-
-def is_zarr(names: Iterable[str]) -> bool:
-    """Whether these files are a Zarr store's, which a zip may hold in one folder."""
-    parts = [name.split("/") for name in names if not name.startswith("__MACOSX")]
-    depth = int(len({each[0] for each in parts}) == 1 and any(len(each) > 1 for each in parts))
-    return any(len(each) == depth + 1 and each[-1] in ZARR_MARKS for each in parts)
 
 
 def is_text(head: bytes) -> bool:

@@ -12,8 +12,10 @@ from spectralift.cubes.views import all_of
 from spectralift.layers.quality import noted
 from spectralift.layers.stacking import Planes
 
-_MARKERS = (-9999, -10000, -32767, -32768, float(np.finfo(np.float32).min))
-_ANY = (0, *_MARKERS, 255, 32767, 65535)
+_WHITES = (255, 32767, 65535)
+_LOWEST, _HIGHEST = -999, 1e30
+"""No measurement lies at or beyond these, where -9999 and NetCDF's 9.97e36 do."""
+_MOST_MARKERS = 8
 _PROBE_VALUES = 1 << 18
 
 
@@ -36,14 +38,16 @@ def without_fill(cube: Cube) -> Cube:
     if not (info.transform or info.gcps) or info.shape[2] < 3 or info.provenance:
         return cube
     # A roof may be white, and at 8 bits a shadow black. These count only from a corner of the image.
-    anywhere, found = _MARKERS if info.dtype == "uint8" else (0, *_MARKERS), set()
+    found: set[float] = set()
     for window in probes(cube):
-        if isinstance(cube.data, Planes) and not np.isin(cube.data.first[window], _ANY).any():
+        if isinstance(cube.data, Planes) and not _may_be_fill(cube.data.first[window]).any():
             continue
-        if not (flat := _flat(stored := cube.data[window], _ANY)).any():
+        stored = cube.data[window]
+        if not (flat := _flat(stored, _may_be_fill(stored[..., 0]))).any():
             continue
         flat &= True if cube.mask is None else cube.mask[window]
-        found |= set(np.unique(stored[..., 0][flat]).tolist()).intersection(anywhere)
+        levels = np.unique(stored[..., 0][flat]).tolist()
+        found |= {v for v in levels if not _LOWEST < v < _HIGHEST or (v == 0 and info.dtype != "uint8")}
         down, across = (range(size)[part] for size, part in zip(cube.shape, window, strict=False))
         found |= {
             stored[row, column, 0].item()
@@ -53,20 +57,30 @@ def without_fill(cube: Cube) -> Cube:
             and down[row] == row % cube.shape[0]
             and across[column] == column % cube.shape[1]
         }
-    if not (markers := tuple(sorted(found - {info.nodata}))):
+    if not (markers := tuple(sorted(found - {info.nodata}))[:_MOST_MARKERS]):
         return cube
     data = _Remembered(cube)
-    ground = Lazy(cube.shape[:2], bool, lambda *window: ~_flat(data[window], markers))
+
+    def ground(rows: slice, columns: slice) -> Array:
+        stored = data[rows, columns]
+        return ~_flat(stored, np.isin(stored[..., 0], markers))
+
     return noted(
-        replace(cube, data=data, mask=all_of([ground, cube.mask], cube.shape[:2])),
+        replace(
+            cube, data=data, mask=all_of([Lazy(cube.shape[:2], bool, ground), cube.mask], cube.shape[:2])
+        ),
         f"Pixels that are {' or '.join(f'{each:g}' for each in markers)} in every band are taken for fill, "
         "and are no-data. Read it with nodata=nan to keep them.",
     )
 
 
-def _flat(stored: Array, markers: tuple[float, ...]) -> Array:
-    """Where all bands hold the same marker. The first band rules out most pixels."""
-    flat = np.isin(stored[..., 0], markers)
+def _may_be_fill(band: Array) -> Array:
+    odd = (band <= 0) | (band >= np.float32(_HIGHEST)) | np.isin(band, _WHITES)
+    return odd & np.isfinite(band)
+
+
+def _flat(stored: Array, flat: Array) -> Array:
+    """Narrow down the pixels that the first band marks as `flat` to those whose bands are all the same."""
     suspects = stored[flat]
     flat[flat] = (suspects == suspects[:, :1]).all(axis=1)
     return flat

@@ -70,14 +70,14 @@ def _is_fmask(values: Array) -> bool:
 
 
 # Bits 1 to 4 are dilated cloud, cirrus, cloud and cloud shadow. Bit 0 is fill.
-QA_PIXEL = Legend("QA_PIXEL", "qa pixel", _bits(0b11110), _bits(1), 1, unmistakable=_is_qa_pixel)
+QA_PIXEL = Legend("QA_PIXEL", "qa ?pixel", _bits(0b11110), _bits(1), 1, unmistakable=_is_qa_pixel)
 # Bit n - 1 says that band n is saturated. Bit 9 is a dropped pixel, and bit 11 ground that terrain hides.
 _DROPPED_OR_HIDDEN = 1 << 9 | 1 << 11
-QA_RADSAT = Legend("QA_RADSAT", "qa radsat", unsound=_bits(0x1FF | _DROPPED_OR_HIDDEN))
+QA_RADSAT = Legend("QA_RADSAT", "qa ?radsat", unsound=_bits(0x1FF | _DROPPED_OR_HIDDEN))
 # Class 3 is cloud shadow, 8 and 9 are cloud and 10 is cirrus. 0 is no data, and 1 is defective.
 SCL = Legend(
     "SCL",
-    "scl|(quality )?scene classification",
+    "scl|(quality )?scene ?classification",
     _classes(3, 8, 9, 10),
     _classes(0, 1),
     holds=lambda values: _among(*range(12))(values) and values.max(initial=0) > 1,
@@ -86,8 +86,15 @@ SCL = Legend(
 MSK_CLASSI = Legend("MSK_CLASSI", "msk classi b00", lambda values: values[..., :2].any(axis=2), bands=(1, 3))
 # Bit 10 is opaque cloud, and bit 11 cirrus.
 QA60 = Legend("QA60", "qa60", _bits(0b11 << 10), holds=_among(0, 1024, 2048, 3072))
-# Bits 1 to 3 are cloud, next to cloud or shadow, and cloud shadow.
-FMASK = Legend("Fmask", "fmask", _bits(0b1110), _classes(255), 255, unmistakable=_is_fmask)
+# Bits 1 to 3 are cloud, next to cloud or shadow, and cloud shadow. HLS has no 5, which is water elsewhere.
+FMASK = Legend(
+    "Fmask",
+    "fmask",
+    lambda values: _bits(0b1110)(values) & (values[..., 0] != 5),
+    _classes(255),
+    255,
+    unmistakable=_is_fmask,
+)
 # Its bands are clear, snow, shadow, light haze, heavy haze, cloud, confidence, and the older UDM.
 UDM2 = Legend(
     "UDM2",
@@ -118,7 +125,7 @@ LEGENDS = (
     QA_PIXEL,
     QA_RADSAT,
     # Landsat's Collection 1: bit 3 is cloud shadow, bit 5 cloud and bit 0 fill.
-    Legend("pixel_qa", "pixel qa", _bits(0b101000), _bits(1), 1),
+    Legend("pixel_qa", "pixel ?qa", _bits(0b101000), _bits(1), 1),
     SCL,
     MSK_CLASSI,
     QA60,

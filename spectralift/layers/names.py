@@ -7,8 +7,8 @@ from spectralift.cubes.labels import designation
 _NO_BAND = re.compile(
     r"\b(?:"
     # Quality layers.
-    r"b?qa[0-9]*|qc|quality|[a-z]*masks?|msk|flags?|clouds?|cl[dmp]|scl|snw|udm[12]?|alpha|valid|classification"
-    r"|clear|snow|shadow|haze|confidence|probability"
+    r"b?qa(?:[0-9]*|pixel|radsat)|pixelqa|qc|quality|[a-z]*masks?|msk|flags?|clouds?|cl[dmp]|scl|snw|udm[12]?|alpha|valid"
+    r"|(?:scene)?classification|cs cdf|clear|snow|shadow|haze|confidence|probability"
     # Angles, the atmosphere, heat and height.
     r"|[sv][az]a|zenith|azimuth|angles?|ao[dt]|wvp|opacity|st|lwir[0-9]*|tirs?[12]?|thermal|temperature"
     r"|dsm|dtm|dem|elevation"

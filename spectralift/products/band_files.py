@@ -126,7 +126,10 @@ def _in_order(names: list[str], opened: dict[str, Cube], files: Files, layers: L
     given = names if numbered else sorted(names, key=lambda name: places[layers[name][0]])
     if not all(centres.values()) or all(map(designation, names)):
         return given
-    if all(opened[name].info.wavelengths for name in names) and len(set(centres.values())) < len(names):
+    # A camera may have two red bands. A second of every band belongs to another scene.
+    uses = Counter(centres.values()).values()
+    stated = all(opened[name].info.wavelengths for name in names)
+    if (stated and max(uses) > 1) or (len(uses) > 1 and min(uses) > 1):
         raise _twice(files, [layers[name][0] for name in names])
     rising = sorted(names, key=centres.__getitem__)
     as_in_photos = [common_name(name) for name in given[:3]] == ["r", "g", "b"]
@@ -200,7 +203,7 @@ def _finest(files: Files, group: list[str]) -> Cube:
 def _twice(files: Files, group: list[str]) -> InvalidInput:
     return InvalidInput(
         f"The {files.kind} holds one band more than once: {listed(group)}. "
-        "Give one scene, or choose a file with `variable`.",
+        "Put each scene in a folder of its own, or choose a file with `variable`.",
         "choose_variable",
     )
 

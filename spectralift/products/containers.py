@@ -21,7 +21,16 @@ from spectralift.cubes.scratch import Claim, Unpacked, keep_alive
 from spectralift.cubes.source import Source, parsing
 from spectralift.errors import InvalidInput, LimitExceeded
 from spectralift.formats import envi, sidecars
-from spectralift.formats.registry import ALL_FORMATS, HEAD_BYTES, TAR, ZARR_MARKS, identify
+from spectralift.formats.registry import (
+    ALL_FORMATS,
+    ASD,
+    HEAD_BYTES,
+    SPECTROMETER_SUFFIXES,
+    TAR,
+    ZARR_MARKS,
+    Format,
+    identify,
+)
 from spectralift.layers.quality import Openers
 
 MOST_FILES = 20_000
@@ -63,7 +72,7 @@ class Files:
         self.kind, self.source, self.opener = kind, source, opener
         named = ((PurePosixPath(name.replace("\\", "/")), member) for name, member in members)
         self.members = {str(path): member for path, member in named if not _is_hidden(path.name)}
-        self._is_raster: dict[str, bool] = {}
+        self._formats: dict[str, Format | None] = {}
         self._unpacked: dict[str, Member] = {}
         self._decoded_bytes = 0
 
@@ -97,10 +106,17 @@ class Files:
     def _looks_like_raster(self, name: str) -> bool:
         if name.lower().endswith((*_RASTER_SUFFIXES, ".hdr")):
             return not name.lower().endswith(".hdr")
-        if name not in self._is_raster:
-            format = identify(self.start(name, HEAD_BYTES))
-            self._is_raster[name] = format is not None and format.title not in _ARCHIVES
-        return self._is_raster[name]
+        return (format := self._format(name)) is not None and format.title not in _ARCHIVES
+
+    def is_measurement(self, name: str) -> bool:
+        """Whether a spectrometer wrote a member. Older ASD software numbers its files, as in `soil.001`."""
+        suffix = PurePosixPath(name).suffix.lower()
+        return suffix in SPECTROMETER_SUFFIXES or (suffix[1:].isdigit() and self._format(name) is ASD)
+
+    def _format(self, name: str) -> Format | None:
+        if name not in self._formats:
+            self._formats[name] = identify(self.start(name, HEAD_BYTES))
+        return self._formats[name]
 
     def start(self, name: str, size: int) -> bytes:
         with _naming(name), parsing(self.kind), self.members[name].open() as member:

@@ -10,7 +10,7 @@ from spectralift.products.containers import Files
 from spectralift.products.marks import matching
 
 _NAME = re.compile(
-    r"_(analytic(ms)?|bgrn(?=_sr))(_(sr|8b|clip|harmonized|toar|reproject|file_format))*$", re.I
+    r"_(analytic(ms)?|bgrn(?=_sr))(_(sr|8b|clip|harmonized|toar|reproject|file_format))*( ?\(\d+\))?$", re.I
 )
 _CORRECTED = re.compile(rb"atmosphericCorrectionApplied>\s*(true|false)")
 _DOVE = ("blue", "green", "red", "nir")

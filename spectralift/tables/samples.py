@@ -71,7 +71,7 @@ def pixels_as_table(cube: Cube) -> Cube:
 def further_spectra(
     libraries: Iterable[File], texts: Iterable[File], read: Callable[[File], Cube]
 ) -> list[File]:
-    """The texts beside spectral libraries that are spectra too, and not a library's own classes or notes."""
+    """The texts beside libraries or measurements that are spectra too, and not their classes or a log."""
     found, described = [], {PurePosixPath(library).stem for library in libraries}
     for text in texts:
         with suppress(InvalidInput):
@@ -90,7 +90,7 @@ def stacked(tables: Mapping[str, Cube]) -> Cube:
     infos = [table.info for table in tables.values()]
     names: list[str] = []
     for file, info in zip(tables, infos, strict=True):
-        stem = re.sub(r"\.\w{1,4}$", "", PurePosixPath(file).name)
+        stem = re.sub(r"\.[A-Za-z]\w{0,3}$", "", PurePosixPath(file).name)
         names += (
             [stem] if info.shape[0] == 1 else info.sample_names or [f"{stem} {n}" for n in sample_names(info)]
         )

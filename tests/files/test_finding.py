@@ -223,3 +223,33 @@ def test_scratch_space_is_claimed_before_it_is_used(tmp_path, monkeypatch, name)
         cube = read(tmp_path / name)
     assert max(claims) >= max(values.nbytes, sum(file.stat().st_size for file in scratch.iterdir()))
     assert np.array_equal(cube, values)
+
+
+@pytest.mark.parametrize("name", ["Field.tif", "field.img"])
+def test_a_quality_layer_beside_a_file_masks_it_in_any_letter_case_and_in_an_upload(tmp_path, name):
+    (folder := tmp_path / "in").mkdir()
+    (tmp_path / "a.tif").write_bytes(image(tmp_path, np.full((6, 6, 3), 900, np.uint16)))
+    write(read(tmp_path / "a.tif"), folder / name)
+    (folder / "field_SCL.tif").write_bytes(image(tmp_path, np.where(CLEAR, 4, 9).astype(np.uint8)))
+    data, header = paths.packed(folder / name, tmp_path)
+    for cube in (read(folder / name), read(data, header=header, filename=name)):
+        assert np.array_equal(np.isfinite(cube.values()[..., 0]), CLEAR)
+
+
+def test_a_zarr_store_in_a_folder_is_uploaded_with_its_values(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    write(CUBE, folder / "a.zarr")
+    assert np.array_equal(read(paths.packed(folder, tmp_path)[0], filename="in"), CUBE)
+
+
+@pytest.mark.parametrize("bands", [("blue", "green", "red"), ("450nm", "550nm", "650nm"), ("B2", "B3", "B4")])
+def test_the_bands_of_two_scenes_are_not_stacked_as_one(tmp_path, bands):
+    members = {
+        f"{day}_{band}.tif": image(tmp_path, counts(1, 6)) for day in ("may", "june") for band in bands
+    }
+    assert "a folder of its own" in refusal(packed(tmp_path / "in", members)).detail
+
+
+def test_a_second_download_of_planets_radiance_is_still_radiance(tmp_path):
+    (path := tmp_path / "a_3B_AnalyticMS_clip (1).tif").write_bytes(image(tmp_path, CUBE))
+    assert read(path).info.quantity == "radiance"

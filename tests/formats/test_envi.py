@@ -108,7 +108,7 @@ def test_the_pair_is_found_from_either_file_or_in_a_zip(tmp_path):
 def test_nothing_beside_an_upload_is_opened(tmp_path):
     data, header = envi_pair(tmp_path), tmp_path / "cube.hdr"
     assert ".hdr" in refusal(data, filename="cube.img").detail
-    assert "`header`" in refusal(header, filename="cube.hdr").detail
+    assert "header alone" in refusal(header, filename="cube.hdr").detail
     assert np.array_equal(stored(data, filename="cube.img", header=header), CUBE)
 
 
@@ -118,3 +118,10 @@ def test_a_scaled_cube_has_its_scale_in_spectral_python_too(tmp_path):
         np.asarray(spectral.open_image(tmp_path / "a.hdr").load()), CUBE * 1e-4, rtol=1e-6
     )
     assert read(tmp_path / "a.img").info.scale == 1e-4
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
+def test_a_header_that_windows_saved_keeps_its_names(tmp_path, encoding):
+    text = (HEADER + "band names = {Blau, Grün, Rot, NIR}\n").replace("\n", "\r\n")
+    envi_pair(tmp_path, text.encode(encoding))
+    assert read(tmp_path / "cube.hdr").info.band_names == ("Blau", "Grün", "Rot", "NIR")

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from spectralift import InvalidInput, read
+from spectralift.files.paths import cube_files
+from tests.products.samples import image, packed
 
 CENTRES = np.arange(400, 700, 10)
 SPECTRUM = np.linspace(0.1, 0.68, 30)
@@ -153,3 +155,27 @@ def test_real_folders_give_the_values_that_their_files_print(real_data, folder, 
     table = read(real_data / "instruments" / folder)
     assert table.shape == shape
     np.testing.assert_allclose(table.values()[: len(first), 0, 0], first, rtol=1e-5)
+
+
+def test_a_campaign_gives_its_spectra_without_its_log_and_photos(tmp_path):
+    old = asd(b"ASD", 1, SPECTRUM.astype("<f8").tobytes())
+    members = {"day1/soil.001": old, "day1/soil.002": old, "day2/leaf.ASD": old}
+    members["day2/leaf.jpg"] = image(tmp_path, np.ones((2, 3, 3), np.uint8), ".png")
+    members["log.csv"] = b"plot,lat,lon,height\na,50.1,8.2,3\nb,50.2,8.3,4\n"
+    folder = packed(tmp_path / "campaign", members)
+    assert [file.name for file in cube_files(folder)] == ["soil.001", "soil.002", "leaf.ASD"]
+    for path in (folder, packed(tmp_path / "campaign.zip", members)):
+        assert read(path).info.sample_names == ("soil.001", "soil.002", "leaf")
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ('[\n{"a": [1, 2, 3]},\n{"b": [4, 5, 6]}]', "JSON"),
+        ("CLASS:  Leaves\nFile created for ARTMO.\nColumn 1: Cab min: 0.05 max: 79.9\n", "ARTMO"),
+    ],
+)
+def test_notes_that_are_full_of_numbers_are_named_and_not_read_as_spectra(tmp_path, text, kind):
+    (tmp_path / "a.txt").write_text(text)
+    with pytest.raises(InvalidInput, match=kind):
+        read(tmp_path / "a.txt")

@@ -19,7 +19,9 @@ def rows(clear, flagged):
 LAYERS = {
     "SCL": SCENE_CLASSES,
     "quality_scene_classification": SCENE_CLASSES,
+    "sceneClassification": SCENE_CLASSES,
     "QA_PIXEL": QUALITY,
+    "fmask": rows([1, 5] * 3, [2, 3] * 3),
     "pixel_qa": rows([322, 324, 336, 66, 68, 80], [328, 352, 480, 72, 224, 1]),
     "QA_RADSAT": rows([0, 0, 1, 16, 32, 256], [2, 4, 8, 14, 512, 2048]),
     "QA60": rows([0] * 6, [1024, 2048, 3072] * 2),
@@ -112,13 +114,16 @@ def test_bands_are_not_taken_for_other_layers(tmp_path, names):
 
 
 @pytest.mark.parametrize("side", [6, 700])
-@pytest.mark.parametrize(("dtype", "marker"), [("u2", 0), ("u2", 65535), ("f4", -9999), ("u1", 255)])
+@pytest.mark.parametrize(
+    ("dtype", "marker"),
+    [("u2", 0), ("u2", 65535), ("f4", -9999), ("u1", 255), ("i2", -999), ("f4", -1), ("f4", 2.0**123)],
+)
 def test_undeclared_fill_is_no_data_and_one_dark_band_is_not(tmp_path, side, dtype, marker):
     values = np.full((side, side, 3), (10, 20, 30), dtype)
     values[-2:, : side // 2], values[0, 0, 2] = marker, 0
     cube = read(path := gdal_file(tmp_path / "a.tif", values, **UTM))
     assert np.array_equal(valid(cube), values[..., 0] == 10)
-    assert f"{marker} in every band" in cube.info.decisions[-1]
+    assert f"{marker:g} in every band" in cube.info.decisions[-1]
     assert valid(read(path, nodata="nan")).all()
     assert valid(read(gdal_file(tmp_path / "photo.tif", values))).all()
 
