@@ -10,7 +10,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,7 @@ def _digest(value: object) -> str:
 # Read on import, so that it describes the code that this process runs even if the files change later.
 _SOURCES = {path.stem: path.read_text("utf-8") for path in Path(__file__).parent.glob("*.py")}
 _KEY = _digest([numba.__version__, llvmlite.__version__, np.__version__, sys.implementation.cache_tag])
+_TURN_SECONDS = 30
 
 
 @cache
@@ -67,11 +68,12 @@ def cache_folder() -> Path | None:
 
 
 class KernelCache(NullCache):
-    """One kernel's compiled forms. Each has files of its own, so processes can compile side by side."""
+    """One kernel's compiled forms, each in its own files. Processes that start together compile it once."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         module = function.__module__.rpartition(".")[2]
         self._name = f"{module}.{function.__name__}-{_source_key(module)}"
+        self._turn = ExitStack()
 
     def _files(self, signature: Any, codegen: Any) -> IndexDataCacheFile:
         form = _digest((signature, codegen.magic_tuple()))  # The second names the CPU and its features.
@@ -81,13 +83,25 @@ class KernelCache(NullCache):
         # Numba's own cache calls `context.refresh()`, which imports all that a compilation needs, with SciPy.
         # Compiled code needs only the runtime, and that takes half a second less.
         rtsys.initialize(context)
-        saved = cache_folder() and self._files(signature, context.codegen()).load(self._name)
-        return CompileResult._rebuild(context, *saved) if saved else None
+        if not (folder := cache_folder()):
+            return None
+        files = self._files(signature, context.codegen())
+        if not (saved := files.load(self._name)):
+            from filelock import FileLock
+
+            # The turn lasts until the kernel is saved. One that is never given up only costs the others time.
+            self._turn.close()
+            with suppress(OSError):
+                self._turn.enter_context(FileLock(folder / f"{self._name}.lock", timeout=_TURN_SECONDS))
+            if not (saved := files.load(self._name)):
+                return None
+        self._turn.close()
+        return CompileResult._rebuild(context, *saved)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         # Code that holds addresses is good for one process only, and a full disk must not fail a job.
-        if cache_folder() and not compiled.library.has_dynamic_globals:
-            with suppress(OSError):
+        with self._turn, suppress(OSError):
+            if cache_folder() and not compiled.library.has_dynamic_globals:
                 # Loading an environment imports its module, which is slow. An empty one is never read.
                 *saved, environments = compiled._reduce()
                 saved.append([each for each in environments if each.consts])

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import spectralift.kernels
@@ -51,6 +52,13 @@ def test_checkouts_share_compiled_code_until_a_file_that_a_kernel_calls_changes(
     assert run(checkout(tmp_path / "two", 2), **home) == (20, True)
     assert run(checkout(tmp_path / "two", 3), **home) == (30, False)
     assert not list((tmp_path / "two").rglob("*.nb?"))
+
+
+def test_processes_that_start_together_compile_a_kernel_once(tmp_path):
+    source = checkout(tmp_path / "source", 2)
+    with ThreadPoolExecutor(3) as pool:
+        answers = pool.map(lambda _: run(source, NUMBA_CACHE_DIR=tmp_path), range(3))
+    assert sorted(answers) == [(20, False), (20, True), (20, True)]
 
 
 def test_without_a_home_to_write_to_only_a_private_temporary_folder_is_used(tmp_path):

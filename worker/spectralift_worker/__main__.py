@@ -15,7 +15,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import psutil
-from filelock import FileLock
 
 from spectralift.errors import SpectraliftError
 from spectralift.learning.warm import warm_up
@@ -108,9 +107,7 @@ def _warm(settings: Settings) -> None:
     log.info("loading the kernels; the first start on a machine compiles them")
     started = time.monotonic()
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    # Workers that start together compile once: the first fills the cache for the rest.
-    with FileLock(settings.data_dir / "compile.lock"):
-        warm_up()
+    warm_up()
     log.info("the kernels are warm", extra={"fields": {"seconds": round(time.monotonic() - started, 2)}})
     tempfile.tempdir = str(settings.data_dir)  # the disk on which scratch files are claimed
     # A collection in a job would otherwise copy every page that holds an inherited object.
