@@ -116,9 +116,13 @@ class Api:
     """Short forms of the calls that most tests need."""
 
     def __init__(self, url, key=None):
-        self.url = url
+        self.url, self.key = url, key
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         self.http = httpx.Client(base_url=url, headers=headers, timeout=120, trust_env=False)
+
+    @property
+    def owner(self):
+        return self.http.get("/v1/me").json()["owner"]
 
     def status(self, path="/readyz"):
         try:

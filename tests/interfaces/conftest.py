@@ -8,7 +8,7 @@ import pytest
 
 from spectralift import Client
 from spectralift.cli import main
-from tests.servers import environment, serve, spectralift
+from tests.servers import Server, environment, serve, spectralift
 
 
 @pytest.fixture(scope="session")
@@ -54,11 +54,18 @@ def client(demo, here):
 
 
 @pytest.fixture(scope="session")
-def idle(tmp_path_factory):
-    """A service with the key `sesame` and no worker, so that its jobs wait for as long as a test needs."""
-    keys = "ada:sesame,bob:barley,cyd:millet"
-    with serve(tmp_path_factory.mktemp("idle") / "data", API_KEYS=keys, WORKERS=0) as server:
-        yield server
+def new_owner(tmp_path_factory):
+    """Gives an unused owner of a service with no worker, so that jobs wait for as long as a test needs."""
+    keys = [f"key-of-{number}" for number in range(16)]
+    owners = ",".join(f"{key.replace('key-of', 'owner')}:{key}" for key in keys)
+    with serve(tmp_path_factory.mktemp("idle") / "data", API_KEYS=owners, WORKERS=0) as server:
+        yield lambda: Server(server.url, keys.pop(), server.process, server.folder, server.log)
+
+
+@pytest.fixture(scope="module")
+def idle(new_owner):
+    """Each module has an owner to itself, so the modules may run in any order."""
+    return new_owner()
 
 
 @pytest.fixture(scope="session")

@@ -196,7 +196,7 @@ def test_names_cannot_steer_the_terminal(run):
 
 
 def test_pairs_and_jobs_of_a_service_can_be_managed(run, idle, monkeypatch):
-    monkeypatch.setenv("SPECTRALIFT_API_KEY", "sesame")
+    monkeypatch.setenv("SPECTRALIFT_API_KEY", idle.key)
     run(f"dictionaries --url {idle.url} import my-camera.npz --name mine")
     monkeypatch.setenv("SPECTRALIFT_URL", idle.url)
     assert "mine@1" in run("dictionaries").out

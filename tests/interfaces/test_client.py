@@ -173,15 +173,15 @@ def test_the_key_comes_from_the_caller_or_the_environment(idle, here, monkeypatc
     with pytest.raises(ServiceError, match="SPECTRALIFT_API_KEY") as refused:
         Client(idle.url, "wrong").upload(CUBE)
     assert refused.value.status == 401
-    monkeypatch.setenv("SPECTRALIFT_API_KEY", "sesame\n")
-    assert Client(idle.url).upload(CUBE).owner == "ada"
+    monkeypatch.setenv("SPECTRALIFT_API_KEY", f"{idle.key}\n")
+    assert Client(idle.url).upload(CUBE).owner == idle.owner
 
 
 def test_a_timeout_leaves_a_job_and_an_interrupt_cancels_it(idle, here):
     def interrupt(progress):
         raise KeyboardInterrupt
 
-    client = Client(idle.url, "sesame")
+    client = Client(idle.url, idle.key)
     job = client.submit("scene.tif", client.import_dictionary("my-camera.npz"))
     with pytest.raises(TimeoutError, match="still queued"):
         client.wait(job, timeout=0.1)

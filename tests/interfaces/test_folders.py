@@ -114,13 +114,13 @@ def test_a_stopped_run_goes_on_where_it_was(run, how):
 
 def test_a_service_gets_several_jobs_at_once_and_sigterm_cancels_them(here, idle):
     command = spectralift(*LINE.split(), "--url", idle.url)
-    with Client(idle.url, "millet") as client:
+    with Client(idle.url, idle.key) as client:
         old = {job.id for job in client.jobs()}
 
         def states():
             return [job.state for job in client.jobs() if job.id not in old]
 
-        with subprocess.Popen(command, env=environment(API_KEY="millet")) as process:
+        with subprocess.Popen(command, env=environment(API_KEY=idle.key)) as process:
             try:
                 until(lambda: states() == ["queued"] * 4)
             finally:

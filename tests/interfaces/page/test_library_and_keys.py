@@ -6,16 +6,15 @@ import pytest
 from playwright.sync_api import expect
 
 from spectralift import Pair
-from tests.servers import Api
 from tests.service.scenes import WAVELENGTHS, import_pair, scene, seen
 
 LONG_NAME = "<img src=x onerror=alert(1)>" + "w" * 200
 
 
 @pytest.fixture(scope="module")
-def crowded(idle):
-    """The owner of the key `millet`, who has more training cubes than a page of a list holds."""
-    api = Api(idle.url, "millet")
+def crowded(new_owner):
+    """An owner who has more training cubes than a page of a list holds."""
+    api = new_owner()
     with api.http:
         api.upload(seen(8, 8), filename="oldest input")
         for number in range(102):
@@ -37,7 +36,7 @@ def delete(tab, name):
 
 
 def test_old_cubes_are_found_past_the_first_page_and_all_that_are_ticked_are_trained_on(tab, page, crowded):
-    tab.open(crowded.url, "#train", key="millet")
+    tab.open(crowded.url, "#train", key=crowded.key)
     tab.button("Add stored cubes").click()
     page.get_by_role("searchbox").fill("PLOT")
     tab.button("Tick all that match").click()
@@ -64,7 +63,7 @@ def test_old_cubes_are_found_past_the_first_page_and_all_that_are_ticked_are_tra
 def test_the_library_keeps_its_rows_and_its_search_and_drops_an_old_refusal(tab, page, crowded):
     busy = crowded.upload(seen(), filename="frame in use")
     crowded.submit("reconstructions", cube=busy, dictionary="camera")
-    tab.open(crowded.url, "#library", key="millet")
+    tab.open(crowded.url, "#library", key=crowded.key)
     page.get_by_role("radio", name="Cubes").check()
     expect(page.get_by_role("link", name=LONG_NAME)).to_be_visible()
     expect(tab.button(f"Delete {LONG_NAME}")).to_be_in_viewport(ratio=1)
@@ -85,7 +84,7 @@ def test_the_library_keeps_its_rows_and_its_search_and_drops_an_old_refusal(tab,
 
 def test_an_import_takes_the_name_that_a_browser_gave_and_says_its_version(tab, page, idle):
     shutil.copy("my-camera.npz", "nikon@1 (1).npz")
-    tab.open(idle.url, "#library", key="sesame")
+    tab.open(idle.url, "#library", key=idle.key)
     for version in (1, 2):
         page.get_by_label("Import a pair").set_input_files("nikon@1 (1).npz")
         expect(page.locator("#library-status")).to_have_text(f"Imported nikon@1 (1).npz as nikon@{version}.")
@@ -98,7 +97,10 @@ def test_an_import_takes_the_name_that_a_browser_gave_and_says_its_version(tab, 
     expect(tab.box("Pair")).not_to_contain_text(re.compile("nikon@2|[0-9a-f]{32}"))
 
 
-def test_a_key_is_replaced_only_by_one_that_works_and_a_new_owner_sees_nothing_of_the_last(tab, page, idle):
+def test_a_key_is_replaced_only_by_one_that_works_and_a_new_owner_sees_nothing_of_the_last(
+    tab, page, idle, new_owner
+):
+    other = new_owner()
     np.save("private.npy", seen())
     page.goto(idle.url)
     tab.give_key("wrong")
@@ -106,23 +108,23 @@ def test_a_key_is_replaced_only_by_one_that_works_and_a_new_owner_sees_nothing_o
     page.keyboard.press("Escape")
     expect(tab.problem).to_contain_text("needs a key")
     tab.button("Change key").click()
-    tab.give_key("sesame")
+    tab.give_key(idle.key)
     expect(tab.box("Pair")).to_contain_text("starter")
     tab.upload_input("private.npy")
     tab.expect_pictures(1)
 
     tab.button("Change key").click()
-    page.get_by_label("Key", exact=True).fill("barley")
+    page.get_by_label("Key", exact=True).fill(other.key)
     page.keyboard.press("Escape")
     page.reload()
-    expect(page.locator("#owner")).to_have_text("ada")
+    expect(page.locator("#owner")).to_have_text(idle.owner)
     tab.expect_pictures(1)
 
     # As if the operator had withdrawn the key while the tab was open.
     page.evaluate("sessionStorage.setItem('key', 'withdrawn')")
     page.get_by_role("slider").fill("1")
-    tab.give_key("barley")
-    expect(page.locator("#owner")).to_have_text("bob")
+    tab.give_key(other.key)
+    expect(page.locator("#owner")).to_have_text(other.owner)
     expect(page.locator("#welcome")).to_be_visible()
     expect(page.locator("#panes img")).to_have_count(0)
     assert "private" not in page.content()

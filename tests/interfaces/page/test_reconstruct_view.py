@@ -78,7 +78,7 @@ def test_a_waiting_job_survives_a_double_click_a_reload_and_the_library(tab, pag
     for name in ("wanted", "newer"):
         import_pair(idle, name=name)
     np.save("waiting.npy", seen())
-    tab.open(idle.url, key="sesame")
+    tab.open(idle.url, key=idle.key)
     tab.upload_input("waiting.npy")
     tab.box("Pair").select_option(label="wanted@1")
     tab.box("Method").select_option("omp")
@@ -146,7 +146,7 @@ def test_read_options_belong_to_the_file_that_they_name(tab, page, demo):
 def test_wrong_values_get_plain_words_beside_their_fields(tab, page, idle):
     Path("empty.tif").touch()
     np.save("plain.npy", seen(4, 4))
-    tab.open(idle.url, key="sesame")
+    tab.open(idle.url, key=idle.key)
     tab.choose_files("empty.tif")
     expect(page.locator(".refused p")).to_have_text("empty.tif: The file is empty.")
     tab.upload_input("plain.npy")
@@ -193,7 +193,7 @@ def test_a_folder_of_bands_is_one_cube(tab, page, demo):
 
 def test_a_pair_dropped_with_a_cube_is_imported_and_chosen(tab, page, idle):
     shutil.copy("my-camera.npz", "borrowed.npz")
-    tab.open(idle.url, key="sesame")
+    tab.open(idle.url, key=idle.key)
     tab.upload_input("scene.tif", "borrowed.npz")
     expect(tab.chosen("Pair")).to_have_text("borrowed@1")
 
@@ -210,8 +210,8 @@ def test_a_deleted_pair_is_no_longer_offered(tab, page, demo):
     expect(tab.box("Pair")).to_have_value("")
 
 
-def test_a_new_owner_with_a_photo_is_offered_a_built_in_pair_for_that_file_alone(tab, page, idle):
-    tab.open(idle.url, key="barley")
+def test_a_new_owner_with_a_photo_is_offered_a_built_in_pair_for_that_file_alone(tab, page, new_owner):
+    tab.open((owner := new_owner()).url, key=owner.key)
     tab.upload_input("photo.png")
     expect(page.locator("#pair-facts")).to_contain_text("Suggested for this file")
     assert tab.submit("Reconstruct")["dictionary"] == "starter"
@@ -225,8 +225,8 @@ def test_a_new_owner_with_a_photo_is_offered_a_built_in_pair_for_that_file_alone
     expect(tab.box("Pair")).to_have_value("nikon-d5100")
 
 
-def test_a_sentinel_2_zip_is_a_drop_and_a_click(tab, page, idle):
-    tab.open(idle.url, key="barley")
+def test_a_sentinel_2_zip_is_a_drop_and_a_click(tab, page, new_owner):
+    tab.open((owner := new_owner()).url, key=owner.key)
     tab.upload_input("sentinel-2.zip")
     expect(tab.box("Pair")).to_have_value("sentinel-2a")
     expect(page.locator("#decisions")).to_contain_text("masked as cloud")
@@ -236,7 +236,7 @@ def test_a_sentinel_2_zip_is_a_drop_and_a_click(tab, page, idle):
 def test_a_white_patch_is_clicked_and_reused_and_a_flat_field_is_dropped(tab, page, idle):
     shutil.copy("photo.png", "chart.png")
     photo = read("chart.png")
-    tab.open(idle.url, key="sesame")
+    tab.open(idle.url, key=idle.key)
     tab.upload_input("chart.png")
     tab.expect_pictures(1)
     expect(tab.box("Pair")).to_have_value("starter")

@@ -62,7 +62,7 @@ def test_a_pair_is_trained_shown_and_tried_on_what_its_own_sensor_would_see(tab,
 
 
 def test_cubes_dropped_after_a_training_are_the_next_ones_alone(tab, page, idle):
-    tab.open(idle.url, "#train", key="sesame")
+    tab.open(idle.url, "#train", key=idle.key)
     tab.choose_files(*write_cubes("old.tif"))
     tab.box("Sensor").select_option("srgb")
     expect(listed(page)).to_have_count(1)
@@ -96,7 +96,7 @@ def test_cubes_dropped_after_a_training_are_the_next_ones_alone(tab, page, idle)
 def test_real_pairs_are_sorted_out_in_whatever_order_they_come(tab, page, idle, few_bands_first):
     high = write_cubes("north_hsi.tif", "south_hsi.tif")
     low = write_cubes("south_rgb.tif", "north_rgb.tif", bands=slice(5, None, 10))
-    tab.open(idle.url, "#train", key="sesame")
+    tab.open(idle.url, "#train", key=idle.key)
     tab.drop(*(low + high if few_bands_first else high + low))
     expect(tab.chosen("The sensor's image of south_hsi.tif")).to_have_text("south_rgb.tif")
     expect(listed(page)).to_have_text(high)
@@ -109,7 +109,7 @@ def test_a_folder_of_whole_cubes_is_many_and_one_answer_gives_them_all_wavelengt
     Path("plots/notes.docx").write_bytes(b"no cube")
     for number in (1, 2, 10):
         spectralift.write(scene(), f"plots/{number}.tif")
-    tab.open(idle.url, "#train", key="sesame")
+    tab.open(idle.url, "#train", key=idle.key)
     tab.drop_folders("plots")
     expect(listed(page)).to_have_text(["plots/1.tif", "plots/2.tif", "plots/10.tif"])
     expect(page.locator(".refused")).to_have_count(0)
@@ -127,7 +127,7 @@ def test_a_folder_of_folders_of_bands_is_a_cube_for_each(tab, page, idle):
         Path("visits", day).mkdir(parents=True)
         for band in (2, 3, 4):
             spectralift.write(scene(4, 4)[..., [band]], f"visits/{day}/plot_B{band}.tif")
-    tab.open(idle.url, "#train", key="sesame")
+    tab.open(idle.url, "#train", key=idle.key)
     tab.drop_folders("visits")
     expect(listed(page)).to_have_text(["visits/june.tar", "visits/may.tar"])
     expect(page.locator("#train-cubes .hint")).to_have_text(["4 × 4 pixels, 3 bands"] * 2)
@@ -140,7 +140,7 @@ def test_a_folders_text_spectra_are_used_alone_or_beside_cubes_and_its_notes_are
         write_cubes(*(f"{folder}/{name}.tif" for name in cubes))
         for name, spectrum in zip(("oak.csv", "ash.txt"), scene()[::8, 0], strict=False):
             np.savetxt(Path(folder, name), np.column_stack([WAVELENGTHS, spectrum]), delimiter=",")
-    tab.open(idle.url, "#train", key="sesame")
+    tab.open(idle.url, "#train", key=idle.key)
     tab.drop_folders("leaves", "mixed", "single")
     names = [
         "leaves.tar",
@@ -158,7 +158,7 @@ def test_a_folders_text_spectra_are_used_alone_or_beside_cubes_and_its_notes_are
 def test_a_bad_file_holds_up_no_other_and_a_table_of_spectra_is_no_sensor(tab, page, idle):
     Path("broken.tif").write_bytes(Path("truth.tif").read_bytes()[:300])
     np.savetxt("library.csv", np.column_stack([WAVELENGTHS, scene()[::8, 0].T]), delimiter=",")
-    tab.open(idle.url, "#train", key="sesame")
+    tab.open(idle.url, "#train", key=idle.key)
     tab.drop("broken.tif", "library.csv", *write_cubes("good.tif"))
     expect(listed(page)).to_have_text(["library.csv", "good.tif"])
     expect(page.locator(".refused")).to_contain_text("broken.tif: ")
@@ -173,7 +173,7 @@ def test_every_way_to_describe_a_sensor_is_submitted_and_a_wrong_field_is_shown(
         for name, value in fields.items():
             page.locator(f"#train-form [name={name}]").fill(value)
 
-    tab.open(idle.url, "#train", key="sesame")
+    tab.open(idle.url, "#train", key=idle.key)
     tab.choose_files(*write_cubes("example.tif"))
     expect(listed(page)).to_have_count(1)
     describe("bands", bands="0, 4")
