@@ -8,12 +8,10 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spectralift.cubes.cube import Doubles
 from spectralift.sensors.charts import LONGEST_NM
 from spectralift.sensors.lights import cie_lights, light_at
-
-Doubles = NDArray[np.float64]
 
 _DEPARTURES = ((1e-4, 1e-5), (1, 0.01), (1, 1), (1, 10))
 """The variances of the mixing and of the smooth part, from the pair's own camera to quite another."""

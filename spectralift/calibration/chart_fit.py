@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spectralift.calibration.camera import Camera, Doubles, estimate_camera
+from spectralift.calibration.camera import Camera, estimate_camera
+from spectralift.cubes.cube import Doubles
 from spectralift.pairs.pair import Pair
 from spectralift.sensors.charts import ORDERS, PATCHES, chart_spectra
 

@@ -7,9 +7,9 @@ takes up how the camera differs from the pair's sensor.
 import numpy as np
 
 from spectralift.calibration import flat_field
-from spectralift.calibration.chart_fit import Doubles, fit_chart, raised
+from spectralift.calibration.chart_fit import fit_chart, raised
 from spectralift.calibration.options import Calibration, CalibrationReport
-from spectralift.cubes.cube import Cube, CubeInfo
+from spectralift.cubes.cube import Cube, CubeInfo, Doubles
 from spectralift.cubes.mixing import mixed
 from spectralift.cubes.rasters import Lazy
 from spectralift.errors import InvalidInput

@@ -15,6 +15,7 @@ from spectralift.errors import InvalidInput
 from spectralift.models import Model
 
 Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
 ALL = slice(None)
 STRIP_BYTES = 64 << 20
 LAYOUTS = {"hwc": (0, 1, 2), "chw": (1, 2, 0), "hcw": (0, 2, 1), "table": (0, 1)}

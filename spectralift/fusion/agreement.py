@@ -10,12 +10,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spectralift.cubes.cube import Floats
+from spectralift.cubes.cube import Doubles, Floats
 from spectralift.fusion.guides import Matrix
 from spectralift.fusion.patches import local_mean
 from spectralift.fusion.shifts import ALIKE, likeness
 from spectralift.models import Model
-from spectralift.pairs.part import Doubles
 
 _DEVIATIONS = 5.0
 """Times the usual difference: trust falls from here on, and ends at twice this."""

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spectralift.cubes.cube import Floats
+from spectralift.cubes.cube import Doubles, Floats
 from spectralift.cubes.windows import Window
 from spectralift.fusion.components import bounded, held_back
 from spectralift.fusion.guides import Guides
 from spectralift.fusion.patches import NEIGHBOURS, Patch, cells_of, local_mean
 from spectralift.fusion.regression import CONTEXT, Check, Regression
 from spectralift.kernels.sharpening import GUIDES, VALID
-from spectralift.pairs.part import Doubles
 
 _LEVELS = 0.1
 """The weight of the neighbours' mean in the fit. Detail counts more, since haze does not reach it."""

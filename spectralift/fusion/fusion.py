@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from spectralift.cubes.cube import Cube, CubeInfo, Floats
+from spectralift.cubes.cube import Cube, CubeInfo, Doubles, Floats
 from spectralift.cubes.windows import Window
 from spectralift.errors import InvalidInput
 from spectralift.fusion.agreement import Agreement
@@ -31,7 +31,6 @@ from spectralift.kernels.threads import one_blas_thread
 from spectralift.models import Model
 from spectralift.pairs.covariance import Covariance
 from spectralift.pairs.pair import Pair
-from spectralift.pairs.part import Doubles
 
 _WINDOWS, _TRIES = 9, 256
 _TILE, _PART_VALUES = 256, 16 << 20

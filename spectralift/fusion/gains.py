@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from spectralift.cubes.cube import CubeInfo
+from spectralift.cubes.cube import CubeInfo, Doubles
 from spectralift.pairs.pair import Pair
-from spectralift.pairs.part import Doubles
 from spectralift.sensors.curves import gaussians
 from spectralift.sensors.sensor import LEAST_COVERED, Sampling, carried_over
 

@@ -13,12 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spectralift.cubes.cube import Floats
+from spectralift.cubes.cube import Doubles, Floats
 from spectralift.cubes.windows import Window
 from spectralift.kernels.resampling import resample
 from spectralift.kernels.simd import LANES, read_only
 from spectralift.models import Model
-from spectralift.pairs.part import Doubles
 
 Indices = NDArray[np.int64]
 _PHASES, _LOBES, _FAINT = 32, 3, 2e-3

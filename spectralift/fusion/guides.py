@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from spectralift.cubes.cube import Floats
+from spectralift.cubes.cube import Doubles, Floats
 from spectralift.cubes.windows import Window
 from spectralift.fusion.components import bounded
 from spectralift.fusion.geometry import empty
@@ -17,7 +17,6 @@ from spectralift.kernels.dense import padded
 from spectralift.kernels.sharpening import EXTRA_FEATURES, GUIDES, predict
 from spectralift.kernels.simd import LANES, read_only
 from spectralift.models import Model
-from spectralift.pairs.part import Doubles
 
 Matrix = tuple[tuple[float, ...], ...]
 _PIXELS = 4096

@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectralift.cubes.cube import Floats
+from spectralift.cubes.cube import Doubles, Floats
 from spectralift.cubes.windows import Window
 from spectralift.fusion.geometry import Footprints, gaussian, smoothed
 from spectralift.fusion.guides import Guides
 from spectralift.fusion.samples import side_by_side
 from spectralift.kernels.sharpening import VALID
-from spectralift.pairs.part import Doubles
 
 NEIGHBOURS = gaussian(0.7, 2)
 """A cell's detail is what it has beyond this mean of its neighbours."""

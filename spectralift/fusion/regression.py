@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spectralift.cubes.cube import Floats
+from spectralift.cubes.cube import Doubles, Floats
 from spectralift.cubes.windows import Window
 from spectralift.fusion.geometry import Indices, empty, gaussian, smoothed
 from spectralift.fusion.guides import Guides, Matrix
@@ -20,7 +20,6 @@ from spectralift.kernels.sharpening import FIRST, GUIDES, REACH, VALID, compare,
 from spectralift.kernels.simd import LANES, read_only
 from spectralift.kernels.threads import in_chunks, thread_count
 from spectralift.models import Model
-from spectralift.pairs.part import Doubles
 from spectralift.rounding import ceil_div, round_up
 
 CONTEXT = len(NEIGHBOURS) // 2

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spectralift.cubes.cube import Cube, Floats
+from spectralift.cubes.cube import Cube, Doubles, Floats
 from spectralift.cubes.windows import Window
 from spectralift.fusion.coarse import LARGEST_RATIO
 from spectralift.fusion.fitting import fit_regression
@@ -21,7 +21,6 @@ from spectralift.fusion.shifts import find_geometry
 from spectralift.kernels.simd import read_only
 from spectralift.kernels.threads import one_blas_thread
 from spectralift.models import Model
-from spectralift.pairs.part import Doubles
 from spectralift.rounding import ceil_div
 
 _SIDE, _TRIES = 96, 256

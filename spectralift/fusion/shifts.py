@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectralift.cubes.cube import Cube, Floats
+from spectralift.cubes.cube import Cube, Doubles, Floats
 from spectralift.cubes.validity import bands_and_pixels
 from spectralift.cubes.windows import Window
 from spectralift.fusion.components import bounded, principal_axes
@@ -19,7 +19,6 @@ from spectralift.fusion.guides import Guides
 from spectralift.fusion.patches import Patch, cells_of, local_mean
 from spectralift.fusion.samples import fullest, read, spread_over
 from spectralift.kernels.sharpening import FIRST, GUIDES
-from spectralift.pairs.part import Doubles
 from spectralift.rounding import round_up
 
 FARTHEST = 1 / 4

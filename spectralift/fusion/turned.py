@@ -10,13 +10,12 @@ from functools import cached_property
 import numpy as np
 from affine import Affine
 
-from spectralift.cubes.cube import Floats
+from spectralift.cubes.cube import Doubles, Floats
 from spectralift.cubes.windows import Window
 from spectralift.fusion.geometry import Footprints, Indices, empty
 from spectralift.geo.grids import Grid
 from spectralift.kernels.resampling import interpolate
 from spectralift.kernels.simd import read_only
-from spectralift.pairs.part import Doubles
 
 _MESH = 32
 """In pixels. Places are projected on a mesh this wide, and interpolated between."""

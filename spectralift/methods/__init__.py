@@ -21,7 +21,9 @@ from spectralift.methods.table import Method, Methods
 CODERS = Methods[Params](
     "method",
     {
-        "auto": Method("coders.auto.run", Params, "A linear map with a learned correction. The most accurate."),
+        "auto": Method(
+            "coders.auto.run", Params, "A linear map with a learned correction. The most accurate."
+        ),
         "block": Method("coders.block", BlockParams, "The pixels of a block share a few atoms."),
         "block-tv": Method("coders.block_tv", BlockTvParams, "Like block, and smooths noise within a block."),
         "omp": Method("coders.omp", OmpParams, "Orthogonal matching pursuit on each pixel."),

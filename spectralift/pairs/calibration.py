@@ -5,10 +5,10 @@ from typing import Annotated
 
 import numpy as np
 
-from spectralift.cubes.cube import Floats
+from spectralift.cubes.cube import Doubles, Floats
 from spectralift.pairs.familiarity import Familiarity
 from spectralift.pairs.linear import LinearMap
-from spectralift.pairs.part import Doubles, Part, Stored, require_in_range
+from spectralift.pairs.part import Part, Stored, require_in_range
 
 
 @dataclass(frozen=True, eq=False)

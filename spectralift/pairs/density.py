@@ -7,8 +7,8 @@ from typing import Annotated
 
 import numpy as np
 
-from spectralift.cubes.cube import Floats
-from spectralift.pairs.part import Doubles, Part, Stored, require
+from spectralift.cubes.cube import Doubles, Floats
+from spectralift.pairs.part import Part, Stored, require
 
 TAIL = 8
 """Densities fall as this power of the squared distance, as Student's do, so that far pixels are shared."""

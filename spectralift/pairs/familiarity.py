@@ -9,9 +9,9 @@ from typing import Annotated
 
 import numpy as np
 
-from spectralift.cubes.cube import Floats
+from spectralift.cubes.cube import Doubles, Floats
 from spectralift.pairs.linear import unit_shapes
-from spectralift.pairs.part import Doubles, Part, Stored, require
+from spectralift.pairs.part import Part, Stored, require
 
 _PROTOTYPES = 256
 _REACH = 0.1

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import numpy as np
 
-from spectralift.cubes.cube import Floats
-from spectralift.pairs.part import Doubles, Part, Stored, require_in_range
+from spectralift.cubes.cube import Doubles, Floats
+from spectralift.pairs.part import Part, Stored, require_in_range
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,12 +12,12 @@ from typing import Annotated
 
 import numpy as np
 
-from spectralift.cubes.cube import Floats
+from spectralift.cubes.cube import Doubles, Floats
 from spectralift.kernels.sizes import WIDTH
 from spectralift.pairs.covariance import Covariance
 from spectralift.pairs.density import Density
 from spectralift.pairs.linear import LinearMap
-from spectralift.pairs.part import Doubles, Part, Stored, require, require_in_range
+from spectralift.pairs.part import Part, Stored, require, require_in_range
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import numpy as np
 
-from spectralift.cubes.cube import Floats
+from spectralift.cubes.cube import Doubles, Floats
 from spectralift.kernels.sizes import DEPTH, WIDTH
-from spectralift.pairs.part import Doubles, Part, Stored, require, require_in_range
+from spectralift.pairs.part import Part, Stored, require, require_in_range
 
 _LARGEST_OUTPUT = 1e12
 """Outputs are squared. A trained network cannot reach a millionth of this."""

@@ -7,10 +7,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from spectralift.cubes.cube import Floats
+from spectralift.cubes.cube import Doubles, Floats
 from spectralift.errors import InvalidInput
-
-Doubles = NDArray[np.float64]
 
 LARGEST = 1e30
 """No part may take typical input further than this, which leaves float32 room for brighter pixels."""

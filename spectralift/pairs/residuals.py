@@ -5,10 +5,10 @@ from typing import Annotated
 
 import numpy as np
 
-from spectralift.cubes.cube import Floats
+from spectralift.cubes.cube import Doubles, Floats
 from spectralift.kernels.sizes import WIDTH
 from spectralift.pairs.covariance import Covariance
-from spectralift.pairs.part import Doubles, Part, Stored, require, require_in_range
+from spectralift.pairs.part import Part, Stored, require, require_in_range
 
 _ENOUGH = 512
 _EVEN_AT = 8

@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spectralift.cubes.cube import Floats
+from spectralift.cubes.cube import Doubles, Floats
 from spectralift.pairs.mixture import Mixture
-from spectralift.pairs.part import Doubles
 from spectralift.prior.config import PriorConfig
 from spectralift.prior.fitting import MOST_BANDS, Gaussians, example_gaussians, mixture_of, prior_gaussians
 from spectralift.prior.libraries import COLOURS, WAVELENGTHS

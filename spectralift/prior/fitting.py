@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spectralift.cubes.cube import Floats
+from spectralift.cubes.cube import Doubles, Floats
 from spectralift.pairs.covariance import Covariance
 from spectralift.pairs.density import Density
 from spectralift.pairs.mixture import Mixture
-from spectralift.pairs.part import Doubles
 from spectralift.prior.config import PriorConfig
 
 MOST_BANDS = 24

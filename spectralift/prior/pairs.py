@@ -12,10 +12,9 @@ import numpy as np
 from platformdirs import user_cache_path
 from threadpoolctl import threadpool_limits
 
-from spectralift.cubes.cube import Floats
+from spectralift.cubes.cube import Doubles, Floats
 from spectralift.errors import InvalidInput
 from spectralift.pairs.pair import Pair, Side
-from spectralift.pairs.part import Doubles
 from spectralift.prior.config import DEFAULT_PRIOR, PriorConfig
 from spectralift.prior.fitting import mixture_of, prior_gaussians
 from spectralift.prior.libraries import COLOURS, VISIBLE, WAVELENGTHS

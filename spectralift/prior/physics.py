@@ -5,11 +5,9 @@ needs the shape of a feature and not its exact depth.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spectralift.cubes.cube import Doubles
 from spectralift.prior.libraries import WAVELENGTHS
-
-Doubles = NDArray[np.float64]
 
 
 def _table(absorption: dict[int, float]) -> Doubles:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from spectralift.cubes.cube import Floats
+from spectralift.cubes.cube import Doubles, Floats
 from spectralift.prior.config import PriorConfig
 from spectralift.prior.libraries import COLOURS, WAVELENGTHS, colour_library, land_library
-from spectralift.prior.physics import WATER, Doubles, bell, cloud, log_uniform, snow, water
+from spectralift.prior.physics import WATER, bell, cloud, log_uniform, snow, water
 
 
 def land_spectra(count: int, config: PriorConfig, random: np.random.Generator) -> Floats:

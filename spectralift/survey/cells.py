@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spectralift.cubes.cube import ALL, Cube, Floats
+from spectralift.cubes.cube import ALL, Cube, Doubles, Floats
 from spectralift.errors import InvalidInput
-from spectralift.pairs.part import Doubles
 from spectralift.rounding import ceil_div
 
 Flags = NDArray[np.bool_]

@@ -6,9 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from spectralift.cubes.cube import CubeInfo, Floats
+from spectralift.cubes.cube import CubeInfo, Doubles, Floats
 from spectralift.pairs.density import Density
-from spectralift.pairs.part import Doubles
 from spectralift.prior.config import DEFAULT_PRIOR
 from spectralift.prior.fitting import fit_density
 from spectralift.prior.libraries import WAVELENGTHS

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectralift.cubes.cube import CubeInfo
+from spectralift.cubes.cube import CubeInfo, Doubles
 from spectralift.pairs.pair import PairRecord
-from spectralift.pairs.part import Doubles
 from spectralift.survey.cells import Sample
 from spectralift.survey.likelihood import Expectation
 from spectralift.survey.readings import OVERWHELMING, Reading, is_stated, mistakes, scales
@@ -105,14 +104,14 @@ def _check(
     found = leads(suspects, expected)
     suspect, lead = suspects[found.argmax()], np.max(found - [each.doubt for each in suspects])
     if expected.land:
-        shown = lead > 0
+        shown = bool(lead > 0)
     else:
         # Only the land prior knows all that may come. Another pair must know the mended pixels, and one
         # that has seen a single scene can only tell a mistake that any spectrum would show.
         usual = float(np.median(density.oddness(suspect.pixels - expected.dark))) < _USUAL
         unschooled = replace(expected, density=None, gains=np.ones_like(expected.gains))
         schooled = bool(record.prior) or record.held_out == "cubes"
-        shown = lead > OVERWHELMING and usual and (schooled or leads([suspect], unschooled)[0] > 0)
+        shown = bool(lead > OVERWHELMING and usual and (schooled or leads([suspect], unschooled)[0] > 0))
     if shown:
         raise implausible(str(suspect.mistake))
     return suspect.mistake if found.max() > -_TIE else None

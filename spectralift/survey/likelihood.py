@@ -7,10 +7,10 @@ from math import lgamma
 import numpy as np
 from numpy.typing import NDArray
 
+from spectralift.cubes.cube import Doubles
 from spectralift.pairs.density import Density
 from spectralift.pairs.linear import band_gains
 from spectralift.pairs.pair import Pair
-from spectralift.pairs.part import Doubles
 
 BRIGHT_REFLECTANCE = 0.3
 TOO_BRIGHT = 8

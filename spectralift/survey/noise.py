@@ -7,10 +7,9 @@ So the estimate takes the finest DCT coefficients of the flattest cells, and rem
 import numpy as np
 from numpy.typing import NDArray
 
-from spectralift.cubes.cube import Floats
+from spectralift.cubes.cube import Doubles, Floats
 from spectralift.models import Model
 from spectralift.pairs.linear import band_gains
-from spectralift.pairs.part import Doubles
 from spectralift.survey.cells import SIDE
 
 _LEVELS = 6

@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectralift.cubes.cube import CubeInfo
+from spectralift.cubes.cube import CubeInfo, Doubles
 from spectralift.cubes.srgb import linear_light
 from spectralift.pairs.density import Density
 from spectralift.pairs.pair import PairRecord, Side
-from spectralift.pairs.part import Doubles
 from spectralift.sensors.curves import BUILT_IN
 from spectralift.sensors.matching import BandLabels
 from spectralift.survey.bands import labels_of

@@ -7,12 +7,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from spectralift.cubes.cube import Floats
+from spectralift.cubes.cube import Doubles, Floats
 from spectralift.cubes.windows import Window
 from spectralift.kernels.network import RUN
 from spectralift.kernels.planes import split_bands
 from spectralift.kernels.simd import LANES, aligned, read_only
-from spectralift.pairs.part import Doubles
 from spectralift.rounding import ceil_div
 from spectralift.survey.noise import Statistics
 

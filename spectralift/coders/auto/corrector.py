@@ -8,7 +8,7 @@ import numpy as np
 from spectralift.coders.auto.context import Frame, Tile, floats
 from spectralift.coders.auto.tiles import over_tiles
 from spectralift.coders.basis import Rows
-from spectralift.cubes.cube import Floats
+from spectralift.cubes.cube import Doubles, Floats
 from spectralift.cubes.windows import Window
 from spectralift.kernels.dense import padded
 from spectralift.kernels.network import predict_tile
@@ -17,7 +17,6 @@ from spectralift.kernels.simd import aligned
 from spectralift.kernels.sizes import COMPONENTS, CORRECTOR_VIEWS, DEPTH, WIDTH, weight_rows
 from spectralift.pairs.familiarity import directions
 from spectralift.pairs.pair import Pair
-from spectralift.pairs.part import Doubles
 from spectralift.survey.noise import Statistics
 
 _STEPS = (1, 3, 9)

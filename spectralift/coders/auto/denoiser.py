@@ -6,7 +6,7 @@ import numpy as np
 
 from spectralift.coders.auto.context import Frame, Tile, floats
 from spectralift.coders.auto.tiles import over_tiles
-from spectralift.cubes.cube import Floats
+from spectralift.cubes.cube import Doubles, Floats
 from spectralift.cubes.windows import Window
 from spectralift.kernels.dct_denoising import REACH, STRIDE, denoise_blocks
 from spectralift.kernels.dense import padded
@@ -19,7 +19,6 @@ from spectralift.kernels.planes import (
     smooth,
 )
 from spectralift.pairs.pair import Pair
-from spectralift.pairs.part import Doubles
 from spectralift.survey.noise import Statistics
 
 # `python -m benchmarks.ablation` validates these.

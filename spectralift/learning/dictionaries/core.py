@@ -5,16 +5,14 @@ in plain NumPy, for a single dictionary.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from spectralift.cubes.cube import Floats
+from spectralift.cubes.cube import Doubles, Floats
 from spectralift.learning.dictionaries.loop import DAMPING, Learner, low_to_high, unit_rows
 from spectralift.learning.dictionaries.pursuit import moments, patch_learner, pursuit_learner
 from spectralift.methods.learners import Core1Params, Core2Params
 from spectralift.rounding import ceil_div
 
-Doubles = NDArray[np.float64]
 Eigen = tuple[Doubles, Doubles]
 """A symmetric matrix as its eigenvalues and eigenvectors."""
 

@@ -13,10 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spectralift.cubes.cube import Floats
+from spectralift.cubes.cube import Doubles, Floats
 from spectralift.fusion.components import principal_axes
-
-Doubles = NDArray[np.float64]
 
 _COMPONENTS = 24
 _ROUNDS, _STARTS = 10, 12
