@@ -22,10 +22,11 @@ def peers(work: Workload) -> Iterator[Row]:
     yield work.against_omp("cube @ matrix, the floor", lambda: work.clean.reshape(-1, len(matrix)) @ matrix)
 
 
-def _method(method: str, noisy: bool, work: Workload, **params: Any) -> Iterator[Row]:
-    task = partial(spectralift.reconstruct, work.noisy if noisy else work.clean, work.pair, method, **params)
+def _method(method: str, snr: int | None, work: Workload, **params: Any) -> Iterator[Row]:
+    cube = add_noise(work.clean, snr) if snr else work.clean
+    task = partial(spectralift.reconstruct, cube, work.pair, method, **params)
     task()
-    yield work.against_omp(", ".join([method, *params.values(), "20 dB" if noisy else "clean"]), task)
+    yield work.against_omp(", ".join([method, *params.values(), f"{snr} dB" if snr else "clean"]), task)
 
 
 def _unit_atoms(pair: Pair) -> np.ndarray:
@@ -34,7 +35,8 @@ def _unit_atoms(pair: Pair) -> np.ndarray:
 
 def lasso(work: Workload) -> Iterator[Row]:
     """On every tenth row, since the peer is slow. Both get the same λ."""
-    cube, noise, atoms = work.noisy[::10].copy(), deviation(work.clean, 20), _unit_atoms(work.pair)
+    cube = add_noise(work.clean, 20)[::10].copy()
+    noise, atoms = deviation(work.clean, 20), _unit_atoms(work.pair)
     task = partial(spectralift.reconstruct, cube, work.pair, "lasso", noise=noise)
     task()
     signals = cube.reshape(-1, len(atoms)).T
@@ -44,19 +46,17 @@ def lasso(work: Workload) -> Iterator[Row]:
 
 
 def many_bands(work: Workload) -> Iterator[Row]:
-    """Denoising an EnMAP scene, with 1,024 of its own spectra as the atoms of both sides."""
-    scene = np.nan_to_num(spectralift.read(work.data / "remote/enmap_potsdam.h5").values())
-    spectra = scene[scene.any(axis=2)][:, scene.any(axis=(0, 1))]
+    """Denoising 400×300 pixels of Jasper Ridge, with 1,024 of its own spectra as the atoms of both sides."""
+    scene = spectralift.read(work.data / "remote/jasper_ridge.h5").values()
+    spectra = scene.reshape(-1, scene.shape[2])
     chosen = spectra[np.random.default_rng(0).choice(len(spectra), 1024, replace=False)].T
-    pair, cube = Pair.from_atoms(chosen, chosen), add_noise(tiled([spectra[None]], 10, 10_000), 30)
+    pair, cube = Pair.from_atoms(chosen, chosen), add_noise(tiled([scene], 400, 300), 30)
     task = partial(spectralift.reconstruct, cube, pair, "omp", noise=0)
     task()
     signals, atoms = cube.reshape(-1, len(chosen)).T, _unit_atoms(pair)
     peer = work.best(lambda: spams.omp(signals, atoms, L=6, eps=0, lambda1=0, numThreads=thread_count()))
     seconds = work.best(task)
-    yield Row(
-        f"omp, {len(chosen)} bands, 100,000 pixels", seconds, f"{peer / seconds:.1f}× as fast as spams.omp"
-    )
+    yield Row(f"omp, {len(chosen)} bands", seconds, f"{peer / seconds:.1f}× as fast as spams.omp")
 
 
 def algorithm_1(work: Workload) -> Iterator[Row]:
@@ -82,23 +82,23 @@ def learners(work: Workload) -> Iterator[Row]:
 def training(work: Workload) -> Iterator[Row]:
     seconds = work.training[1]
     yield Row(
-        "The whole default training", seconds, f"{seconds / work.spams_training[1]:.1f}× spams.trainDL's time"
+        "The whole default training", seconds, f"{seconds / work.spams_training[1]:.2f}× spams.trainDL's time"
     )
 
 
 ROWS: dict[str, Callable[[Workload], Iterator[Row]]] = {
     "peers": peers,
-    "omp": partial(_method, "omp", False),
-    "block": partial(_method, "block", False),
+    "omp": partial(_method, "omp", None),
+    "block": partial(_method, "block", None),
     # On clean input μ is 0, and block-tv would be timed without its ADMM.
-    "block-tv": partial(_method, "block-tv", True),
-    "adaptive": partial(_method, "block-tv", True, block_size="adaptive"),
+    "block-tv": partial(_method, "block-tv", 20),
+    "adaptive": partial(_method, "block-tv", 20, block_size="adaptive"),
     "lasso": lasso,
-    "sunsal-tv": partial(_method, "sunsal-tv", True),
+    "sunsal-tv": partial(_method, "sunsal-tv", 20),
     "many-bands": many_bands,
-    "linear": partial(_method, "linear", False),
-    "auto-clean": partial(_method, "auto", False),
-    "auto-noisy": partial(_method, "auto", True),
+    "linear": partial(_method, "linear", None),
+    "auto-clean": partial(_method, "auto", None),
+    "auto-noisy": partial(_method, "auto", 15),
     "algorithm-1": algorithm_1,
     "learners": learners,
     "training": training,

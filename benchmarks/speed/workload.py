@@ -11,7 +11,7 @@ import numpy as np
 import spams
 
 import spectralift
-from benchmarks.cave import add_noise, scenes, tiled
+from benchmarks.cave import scenes, tiled
 from benchmarks.papers.protocol import few_bands, random_patches
 from benchmarks.papers.training import Atoms, spams_atoms
 from spectralift.cubes.cube import Floats
@@ -59,10 +59,6 @@ class Workload:
     @cached_property
     def clean(self) -> Floats:
         return tiled([few_bands(scene) for scene in self.test_scenes], SIDE, SIDE)
-
-    @cached_property
-    def noisy(self) -> Floats:
-        return add_noise(self.clean, 20)
 
     @cached_property
     def training(self) -> tuple[Pair, float]:
