@@ -67,7 +67,7 @@ def adam_steps(
     return loss / batches.size
 
 
-@inline
+@kernel
 def _loss_gradient(outputs: Any, targets: Any, importance: Any, chosen: Any) -> float:
     """Replace the outputs by the loss's gradient, and give the loss.
 

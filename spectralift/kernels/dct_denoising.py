@@ -1,6 +1,9 @@
 """Denoise planes by thresholding the DCT coefficients of overlapping 8×8 blocks.
 
-The 16 lanes hold 16 neighbouring blocks. Within a block, the planes are turned so that one component
+The 16 lanes hold 16 blocks, which start in every other column. So a line of values is kept as its even
+columns, and then its odd ones.
+
+Within a block, the planes are turned so that one component
 carries the block's own main colour change: an edge between two materials then stands out of the noise once,
 instead of being spread thinly over every plane.
 """
@@ -11,18 +14,32 @@ import numpy as np
 
 from spectralift.kernels.compile import inline, kernel
 from spectralift.kernels.dense import scratch
-from spectralift.kernels.simd import LANES, load, maximum, minimum, splat, spread, sqrt, store
+from spectralift.kernels.simd import (
+    LANES,
+    evens,
+    load,
+    maximum,
+    minimum,
+    odds,
+    splat,
+    spread,
+    sqrt,
+    store,
+    zip_back,
+    zip_front,
+)
 
 SIDE = 8
 REACH = SIDE - 1
 STRIDE = 4
-"""Rows from one line of blocks to the next. Half of it takes twice as long, for 0.03 dB."""
+"""Rows from one line of blocks to the next. Half of it takes twice as long, for 0.03 dB.
+Blocks in every column would too, for 0.01 dB."""
 _BLOCK = SIDE * SIDE * LANES
 _C1, _C2, _C3, _C4, _C5, _C6, _C7 = (np.float32(np.cos(k * np.pi / 16) / 2) for k in range(1, SIDE))
 _CAUTION = 25.0
 """A block needs this much change, in units of the noise variance, to turn its planes half way."""
 _WINDOW = np.kaiser(SIDE, 2.0).astype(np.float32)
-_COVER = float(_WINDOW.sum() / SIDE) ** 2 / STRIDE
+_COVER = float(_WINDOW.sum() / SIDE) ** 2 / (2 * STRIDE)
 """A pixel's weights add up to this over the share of coefficients that its blocks keep."""
 
 
@@ -37,16 +54,17 @@ def _odd(a: Any, b: Any, c: Any, d: Any) -> Any:
 
 
 @inline
-def _eight(array: Any, at: int, step: int) -> Any:
+def _eight(array: Any, at: int, step: int, pair: int) -> Any:
+    """Four pairs of vectors. The second of a pair is `step` after the first, and pairs are `pair` apart."""
     return (
         load(array, at),
         load(array, at + step),
-        load(array, at + 2 * step),
-        load(array, at + 3 * step),
-        load(array, at + 4 * step),
-        load(array, at + 5 * step),
-        load(array, at + 6 * step),
-        load(array, at + 7 * step),
+        load(array, at + pair),
+        load(array, at + pair + step),
+        load(array, at + 2 * pair),
+        load(array, at + 2 * pair + step),
+        load(array, at + 3 * pair),
+        load(array, at + 3 * pair + step),
     )
 
 
@@ -69,22 +87,29 @@ def _inverse(y: Any) -> Any:
 
 
 @kernel
-def _columns(planes: Any, row: int, out: Any) -> None:
-    """Transform eight rows downwards, once for all the blocks that share them."""
+def _columns(planes: Any, corner: int, width: int, spare: Any, out: Any) -> None:
+    """Transform eight rows downwards from a flat index, once for all the blocks that share them."""
     bands, rows, pitch = planes.shape
-    span = out.shape[2]
+    half = out.shape[2] // 2
     for band in range(bands):
-        for column in range(0, span, LANES):
-            dct = _forward(_eight(planes, (band * rows + row) * pitch + column, pitch))
+        for column in range(0, width, 2 * LANES):
+            for side in range(2):
+                at = band * rows * pitch + corner + column + side * LANES
+                dct = _forward(_eight(planes, at, pitch, 2 * pitch))
+                for u in range(SIDE):
+                    store(spare, (side * SIDE + u) * LANES, dct[u])
             for u in range(SIDE):
-                store(out, (band * SIDE + u) * span + column, dct[u])
+                left, right = load(spare, u * LANES), load(spare, (SIDE + u) * LANES)
+                at = (band * SIDE + u) * 2 * half + column // 2
+                store(out, at, evens(left, right))
+                store(out, at + half, odds(left, right))
 
 
 @kernel
-def _blocks(columns: Any, column: int, out: Any) -> None:
-    bands, _, pitch = columns.shape
+def _blocks(columns: Any, block: int, out: Any) -> None:
+    bands, _, span = columns.shape
     for line in range(bands * SIDE):
-        dct = _forward(_eight(columns, line * pitch + column, 1))
+        dct = _forward(_eight(columns, line * span + block, span // 2, 1))
         for v in range(SIDE):
             store(out, (line * SIDE + v) * LANES, dct[v])
 
@@ -159,34 +184,36 @@ def _attenuate(dct: Any, guide: Any, noisy: bool, direction: Any, variance: Any,
 
 
 @kernel
-def denoise_blocks(planes: Any, guide: Any, noisy: bool, noise: Any, phase: int, width: int, out: Any) -> Any:
+def denoise_blocks(planes: Any, guide: Any, noisy: bool, noise: Any, phase: Any, width: int, out: Any) -> Any:
     """Denoise `planes` into `out`. `guide` sets the gains: the planes themselves (`noisy`), or an estimate.
 
-    A plane's noise variance is noise[0, plane] + Σ means[i]·noise[1 + i, plane], about 1. Blocks start in
-    every column, and in the rows where `STRIDE` divides row + phase. Gives the share of a block's
+    A plane's noise variance is noise[0, plane] + Σ means[i]·noise[1 + i, plane], about 1. Blocks start
+    where `STRIDE` divides row + phase[0], and 2 divides column + phase[1]. Gives the share of a block's
     coefficients that was kept around each pixel, (rows, pitch).
     """
     bands, rows, pitch = planes.shape
-    span = (width - SIDE) // LANES * LANES + 2 * LANES
+    left = phase[1] % 2
+    width -= left
+    blocks, span = (width - SIDE) // 2 + 1, (width + -width % (2 * LANES)) + 2 * LANES
     columns, guide_columns = scratch(bands, SIDE, span), scratch(bands, SIDE, span)
     summed = scratch(bands + 1, SIDE, span)
     dct, pilot = scratch(bands, _BLOCK, 1), scratch(bands, _BLOCK, 1)
     direction, variance, main = scratch(bands, LANES, 1), scratch(bands, LANES, 1), scratch(3, _BLOCK, 1)
     weights = np.zeros((rows, pitch), np.float32)
     starts = np.zeros(span, np.float32)
-    starts[: width - REACH] = 1  # Or the result would depend on where a tile's vectors end.
+    starts[:blocks] = 1  # Or the result would depend on where a tile's vectors end.
     if noisy:
         pilot = dct
     out[:] = 0
-    for row in range(-phase % STRIDE, rows - REACH, STRIDE):
-        _columns(planes, row, columns)
+    for row in range(-phase[0] % STRIDE, rows - REACH, STRIDE):
+        _columns(planes, row * pitch + left, width, main, columns)
         if not noisy:
-            _columns(guide, row, guide_columns)
+            _columns(guide, row * pitch + left, width, main, guide_columns)
         summed[:] = 0
-        for column in range(0, width - REACH, LANES):
-            _blocks(columns, column, dct)
+        for block in range(0, blocks, LANES):
+            _blocks(columns, block, dct)
             if not noisy:
-                _blocks(guide_columns, column, pilot)
+                _blocks(guide_columns, block, pilot)
             for band in range(bands):
                 level = splat(0.0)
                 for other in range(bands):
@@ -194,8 +221,8 @@ def denoise_blocks(planes: Any, guide: Any, noisy: bool, noise: Any, phase: int,
                 store(variance, band * LANES, maximum(level * (1 / SIDE), 0.0) + spread(noise, band))
             _main_change(pilot, noisy, load(variance, 0), direction)
             weight = _attenuate(dct, pilot, noisy, direction, variance, main)
-            _add_blocks(dct, weight * load(starts, column), column, summed)
-        _add_rows(summed, row, out, weights)
+            _add_blocks(dct, weight * load(starts, block), block, summed)
+        _add_rows(summed, row * pitch + left, width, main, out, weights)
     for at in range(0, rows * pitch, LANES):
         share = 1.0 / maximum(load(weights, at), 1e-20)
         for band in range(bands):
@@ -205,34 +232,45 @@ def denoise_blocks(planes: Any, guide: Any, noisy: bool, noise: Any, phase: int,
 
 
 @kernel
-def _add_blocks(dct: Any, weight: Any, column: int, summed: Any) -> None:
+def _add_blocks(dct: Any, weight: Any, block: int, summed: Any) -> None:
     """Transform the blocks back across, and add them up by column. The last plane adds up the weights."""
-    bands, pitch = len(dct), summed.shape[2]
+    bands, span = len(dct), summed.shape[2]
     for line in range(bands * SIDE):
-        pixels = _inverse(_eight(dct, line * SIDE * LANES, LANES))
+        pixels = _inverse(_eight(dct, line * SIDE * LANES, LANES, 2 * LANES))
         for x in range(SIDE):
             store(dct, (line * SIDE + x) * LANES, pixels[x])
     # Line by line within each offset, so that no load overlaps the store just before it.
     for x in range(SIDE):
-        share = weight * _WINDOW[x]
+        share, column = weight * _WINDOW[x], x % 2 * (span // 2) + block + x // 2
         for line in range(bands * SIDE):
-            at = line * pitch + column + x
+            at = line * span + column
             store(summed, at, load(summed, at) + load(dct, (line * SIDE + x) * LANES) * share)
-        at = bands * SIDE * pitch + column + x
+        at = bands * SIDE * span + column
         store(summed, at, load(summed, at) + share)
 
 
 @kernel
-def _add_rows(summed: Any, row: int, out: Any, weights: Any) -> None:
+def _add_rows(summed: Any, corner: int, width: int, spare: Any, out: Any, weights: Any) -> None:
     bands, rows, pitch = out.shape
     span = summed.shape[2]
     for band in range(bands):
-        for column in range(0, span, LANES):
-            pixels = _inverse(_eight(summed, band * SIDE * span + column, span))
+        for column in range(0, width, 2 * LANES):
+            for side in range(2):
+                at = band * SIDE * span + (side * span + column) // 2
+                pixels = _inverse(_eight(summed, at, span, 2 * span))
+                for y in range(SIDE):
+                    store(spare, (side * SIDE + y) * LANES, pixels[y])
             for y in range(SIDE):
-                at = (band * rows + row + y) * pitch + column
-                store(out, at, load(out, at) + pixels[y] * _WINDOW[y])
+                even, odd = load(spare, y * LANES), load(spare, (SIDE + y) * LANES)
+                _add_zipped(out, (band * rows + y) * pitch + corner + column, even, odd, _WINDOW[y])
     for y in range(SIDE):
-        for column in range(0, span, LANES):
-            at = (row + y) * pitch + column
-            store(weights, at, load(weights, at) + load(summed, bands * SIDE * span + column) * _WINDOW[y])
+        for column in range(0, width, 2 * LANES):
+            at = bands * SIDE * span + column // 2
+            even, odd = load(summed, at), load(summed, at + span // 2)
+            _add_zipped(weights, y * pitch + corner + column, even, odd, _WINDOW[y])
+
+
+@inline
+def _add_zipped(out: Any, at: int, even: Any, odd: Any, share: Any) -> None:
+    store(out, at, load(out, at) + zip_front(even, odd) * share)
+    store(out, at + LANES, load(out, at + LANES) + zip_back(even, odd) * share)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from spectralift.kernels.compile import inline, kernel
@@ -43,7 +44,7 @@ def _zeros(planes: int, rows: int, columns: int) -> Any:
     return aligned_zeros(planes * rows * columns).reshape(planes, rows, columns)
 
 
-@inline
+@register_jitable
 def scratch(planes: int, rows: int, columns: int) -> Any:
     """Zeros that start on a cache line, inside a kernel."""
     # Numba would compile the callee again for every constant that it is passed.

@@ -7,6 +7,7 @@ candidates), since the argument of a soft threshold gives both its split variabl
 """
 
 import numpy as np
+from numba.extending import register_jitable
 
 from spectralift.kernels.compile import inline, kernel
 from spectralift.kernels.dense import product, scratch, transposed_product
@@ -14,7 +15,7 @@ from spectralift.kernels.pursuit import Floats, Indices
 from spectralift.kernels.simd import LANES, load, maximum, minimum, splat, store, take, total
 
 
-@inline
+@register_jitable
 def _matrix(rows: int, columns: int) -> Floats:
     return scratch(1, rows, columns)[0]
 

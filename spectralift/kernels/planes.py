@@ -136,34 +136,15 @@ def smooth(planes: Any, valid: Any, step: int, limit: Any, relative: float, out:
                 for band in range(bands):
                     store(out, band * size + at, splat(0.0))
                 continue
-            e = level = d0 = d1 = d2 = d3 = d4 = d5 = d6 = d7 = splat(0.0)
+            energy = level = splat(0.0)
             for band in range(bands):
-                p = band * size + at
-                centre = load(planes, p)
-                e += centre * centre
-                level += centre * spread(limit, 1 + band)
-                d0 = _apart(d0, centre, load(planes, p - up - step))
-                d1 = _apart(d1, centre, load(planes, p - up))
-                d2 = _apart(d2, centre, load(planes, p - up + step))
-                d3 = _apart(d3, centre, load(planes, p - step))
-                d4 = _apart(d4, centre, load(planes, p + step))
-                d5 = _apart(d5, centre, load(planes, p + down - step))
-                d6 = _apart(d6, centre, load(planes, p + down))
-                d7 = _apart(d7, centre, load(planes, p + down + step))
-            e = 1.0 / (e * relative + maximum(level, 0.0) + spread(limit, 0) + 1e-30)
-            d0, d2 = (
-                _weight(d0, e, valid, at - up - step) * high,
-                _weight(d2, e, valid, at - up + step) * high,
-            )
-            d3, d4 = _weight(d3, e, valid, at - step) * 0.5, _weight(d4, e, valid, at + step) * 0.5
-            d5, d7 = (
-                _weight(d5, e, valid, at + down - step) * low,
-                _weight(d7, e, valid, at + down + step) * low,
-            )
-            d1, d6 = (
-                _weight(d1, e, valid, at - up) * (high + high),
-                _weight(d6, e, valid, at + down) * (low + low),
-            )
+                centre = load(planes, band * size + at)
+                energy, level = energy + centre * centre, level + centre * spread(limit, 1 + band)
+            e = 1.0 / (energy * relative + maximum(level, 0.0) + spread(limit, 0) + 1e-30)
+            d0, d1, d2, d3 = _weights(planes, valid, at, (-up - step, -up, -up + step, -step), e)
+            d4, d5, d6, d7 = _weights(planes, valid, at, (step, down - step, down, down + step), e)
+            d0, d1, d2, d3 = d0 * high, d1 * (high + high), d2 * high, d3 * 0.5
+            d4, d5, d6, d7 = d4 * 0.5, d5 * low, d6 * (low + low), d7 * low
             share = 1.0 / (d0 + d1 + d2 + d3 + d4 + d5 + d6 + d7 + 1.0)
             for band in range(bands):
                 p = band * size + at
@@ -196,6 +177,24 @@ def restore_brightness(planes: Any, means: Any, floor: float) -> None:
         gain = shared / energy
         for place in range(at, planes.size, size):
             store(means, place, load(means, place) * gain)
+
+
+@inline
+def _weights(planes: Any, valid: Any, at: int, offsets: Any, inverse_limit: Any) -> Any:
+    """Of four neighbours: the sums for more would not fit in AVX2's registers."""
+    a = b = c = d = splat(0.0)
+    for place in range(at, planes.size, valid.size):
+        centre = load(planes, place)
+        a = _apart(a, centre, load(planes, place + offsets[0]))
+        b = _apart(b, centre, load(planes, place + offsets[1]))
+        c = _apart(c, centre, load(planes, place + offsets[2]))
+        d = _apart(d, centre, load(planes, place + offsets[3]))
+    return (
+        _weight(a, inverse_limit, valid, at + offsets[0]),
+        _weight(b, inverse_limit, valid, at + offsets[1]),
+        _weight(c, inverse_limit, valid, at + offsets[2]),
+        _weight(d, inverse_limit, valid, at + offsets[3]),
+    )
 
 
 @inline

@@ -7,7 +7,7 @@ flat index into a C-contiguous float32 array, and is not bounds-checked.
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -175,17 +175,52 @@ def lane_of(_: Any, value: Any, lane: Any) -> Any:
     return types.float32(vector, types.intp), lambda _, b, __, values: b.extract_element(*values)
 
 
-@intrinsic
-def total(_: Any, value: Any) -> Any:
-    """The sum of the lanes."""
+def _shuffle(order: Iterable[int]) -> Any:
+    """An operation that picks lanes from two vectors, whose lanes are numbered on from one to the other."""
+    picked = _INTS(list(order))
+    return intrinsic(
+        lambda _, a, b: _lower(vector, lambda builder, *lanes: builder.shuffle_vector(*lanes, picked), a, b)
+    )
 
+
+_ZIPS = [[first + i // 2 + i % 2 * LANES for i in range(LANES)] for first in (0, LANES // 2)]
+evens, odds = _shuffle(range(0, 2 * LANES, 2)), _shuffle(range(1, 2 * LANES, 2))
+zip_front, zip_back = map(_shuffle, _ZIPS)
+"""The reverse of `evens` and `odds`."""
+
+
+def _folded(value: Any, join: Callable[..., Any]) -> Any:
     def emit(builder: Any, lanes: Any) -> Any:
         for half in (8, 4, 2, 1):
             swapped = builder.shuffle_vector(lanes, lanes, _INTS([i ^ half for i in range(LANES)]))
-            lanes = builder.fadd(lanes, swapped)
+            lanes = join(builder, lanes, swapped)
         return builder.extract_element(lanes, _INT(0))
 
     return _lower(types.float32, emit, value)
+
+
+@intrinsic
+def total(_: Any, value: Any) -> Any:
+    """The sum of the lanes."""
+    return _folded(value, lambda b, x, y: b.fadd(x, y))
+
+
+@intrinsic
+def highest(_: Any, value: Any) -> Any:
+    """The largest of the lanes."""
+    return _folded(value, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
+
+
+@intrinsic
+def bits(_: Any, chosen: Any) -> Any:
+    """An integer whose nth bit is the nth lane."""
+    return _lower(types.int64, lambda b, m: b.zext(b.bitcast(m, ir.IntType(LANES)), ir.IntType(64)), chosen)
+
+
+@intrinsic
+def lowest_bit(_: Any, number: Any) -> Any:
+    """The place of the lowest bit that is set."""
+    return types.int64(types.int64), lambda _, b, __, values: b.cttz(*values, ir.IntType(1)(0))
 
 
 @intrinsic
@@ -288,7 +323,7 @@ def transpose(_: Any, array: Any, index: Any) -> Any:
     def emit(b: Any, at: Any) -> None:
         places = [_whole(b, b.gep(at, [_INT(row * LANES)])) for row in range(LANES)]
         rows, half = [b.load(place, align=4) for place in places], LANES // 2
-        zips = [_INTS([first + i // 2 + i % 2 * LANES for i in range(LANES)]) for first in (0, half)]
+        zips = [*map(_INTS, _ZIPS)]
         for _ in range(half.bit_length()):
             rows = [b.shuffle_vector(rows[i], rows[i + half], order) for i in range(half) for order in zips]
         for row, place in zip(rows, places, strict=True):
@@ -299,8 +334,8 @@ def transpose(_: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start fetching the cache line at a flat index, to be written soon."""
-    write, keep, data = _INT(1), _INT(3), _INT(1)
+    """Start fetching the cache line at a flat index."""
+    read, keep, data = _INT(0), _INT(3), _INT(1)
     return _access(
-        types.none, lambda b, at: _call(b, "llvm.prefetch.p0", ir.VoidType(), at, write, keep, data), array
+        types.none, lambda b, at: _call(b, "llvm.prefetch.p0", ir.VoidType(), at, read, keep, data), array
     )

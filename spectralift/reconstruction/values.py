@@ -8,6 +8,7 @@ from spectralift.cubes.rasters import Array
 from spectralift.kernels.threads import in_chunks
 from spectralift.reconstruction.belief import Estimate
 from spectralift.reconstruction.job import Form, Job
+from spectralift.rounding import ceil_div
 
 CHUNK_PIXELS = 1 << 13
 
@@ -33,7 +34,8 @@ def make(job: Job, estimate: Estimate) -> Floats:
         return out.reshape(*values.shape[:2], -1)
     if job.plan.basis is None:
         if job.plan.nonnegative:
-            clamp(values.reshape(len(values), -1))
+            rows = values.reshape(len(values), -1)
+            in_chunks(lambda a, b: clamp(rows[a:b]), len(rows), ceil_div(16 * CHUNK_PIXELS, values.shape[1]))
         if job.missing:
             values[..., job.missing] = np.nan
     return values

@@ -36,8 +36,8 @@ class Frame(ABC):
         """Takes the input, divided by its scale, to the planes."""
 
     @abstractmethod
-    def filter(self, stack: Floats, valid: Floats, top: int, width: int) -> None:
-        """Turn the bands in `stack[0]` into all the views. The tile starts at the image's row `top`."""
+    def filter(self, stack: Floats, valid: Floats, corner: tuple[int, int], width: int) -> None:
+        """Turn the bands in `stack[0]` into all the views. The tile starts at the image's pixel `corner`."""
 
     @cached_property
     def backward(self) -> Doubles:
@@ -100,7 +100,7 @@ class Workspace:
         valid, stack = planes[0], planes[1:].reshape(frame.views, bands, height, pitch)
         top, left = (axis.start for axis in outer.slices(held))
         gaps = split_bands(read_only(values), top, left, width, frame.statistics.scale, stack[0], valid)
-        frame.filter(stack, valid, outer.rows.start, width)
+        frame.filter(stack, valid, (outer.rows.start, outer.columns.start), width)
         return Tile(stack, valid, wanted.slices(outer), gaps)
 
 

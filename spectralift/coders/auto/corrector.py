@@ -50,7 +50,7 @@ class CorrectorFrame(Frame):
         """Takes the planes to the components that a network sees."""
         return floats(self.backward @ self.pair_whitening[:, :COMPONENTS] / self.unit)
 
-    def filter(self, stack: Floats, valid: Floats, top: int, width: int) -> None:
+    def filter(self, stack: Floats, valid: Floats, corner: tuple[int, int], width: int) -> None:
         mix_bands(stack[0], self.pair_whitening)
         no_noise = np.zeros(1 + stack.shape[1], np.float32)
         for view, step in enumerate(_STEPS[: self.views - 1]):

@@ -56,13 +56,13 @@ class DenoiserFrame(Frame):
         by_band = np.vstack([floor, self.backward / statistics.scale * statistics.slope])
         return floats(by_band @ self.forward**2)
 
-    def filter(self, stack: Floats, valid: Floats, top: int, width: int) -> None:
+    def filter(self, stack: Floats, valid: Floats, corner: tuple[int, int], width: int) -> None:
         """The estimate is view 0. The first plane of view 2 is the share of coefficients that were kept."""
-        seen, spare, pilot = stack
+        (seen, spare, pilot), between = stack, (corner[0] + STRIDE // 2, corner[1] + 1)
         fill_masked(seen, valid, width)
         mix_bands(seen, floats(self.forward))
-        denoise_blocks(seen, seen, True, self.noise, top, width, pilot)
-        pilot[0] = denoise_blocks(seen, pilot, False, self.noise, top + STRIDE // 2, width, spare)
+        denoise_blocks(seen, seen, True, self.noise, corner, width, pilot)
+        pilot[0] = denoise_blocks(seen, pilot, False, self.noise, between, width, spare)
         limit, source, target = self.noise.sum(1) / np.float32(np.sqrt(len(seen))), spare, seen
         for step, edge in _MEANS:
             smooth(source, valid, step, limit * np.float32(edge), 0.0, target)

@@ -66,13 +66,13 @@ def test_backpropagation_agrees_with_finite_differences():
         )
 
 
-@pytest.mark.parametrize("first_pass", [True, False])
-def test_without_noise_the_overlapping_blocks_add_up_to_the_input(first_pass):
+@pytest.mark.parametrize(("first_pass", "left"), [(True, 0), (False, 0), (False, 1)])
+def test_without_noise_the_overlapping_blocks_add_up_to_the_input(first_pass, left):
     planes, out, noise = aligned(3, 30, 80), aligned(3, 30, 80), np.zeros((4, 3), np.float32)
     planes[..., :40] = np.random.default_rng(0).normal(size=(3, 30, 40))
     noise[0] = 1e-12
-    denoise_blocks(planes, planes, first_pass, noise, 0, 40, out)
-    np.testing.assert_allclose(out[:, :28, :40], planes[:, :28, :40], atol=1e-4)
+    denoise_blocks(planes, planes, first_pass, noise, (0, left), 40, out)
+    np.testing.assert_allclose(out[:, :28, left : 40 - left], planes[:, :28, left : 40 - left], atol=1e-4)
 
 
 def test_chunks_come_back_in_order_from_nested_calls_and_errors_surface(monkeypatch):
