@@ -7,6 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from spectralift.coders.estimator import Onto, whole_spectra
 from spectralift.cubes.cube import Floats
 from spectralift.kernels.blocks import chain_boxes
 from spectralift.kernels.expansion import WIDTH, expand_codes
@@ -61,27 +62,27 @@ class Coder(ABC, Generic[P]):
         self.factors = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
         self.atoms = low * self.factors
         self.tiles = tile_atoms(self.atoms)
-        bands, atoms = pair.high_atoms.shape
-        self.spectra = aligned(atoms + 1, round_up(bands, WIDTH))
-        self.spectra[1:, :bands] = pair.high_atoms.T * self.factors[:, None]
+        self._high_atoms = pair.high_atoms
 
     @abstractmethod
     def code(self, values: Floats, use: Callable[[Piece], None]) -> None:
         """Code a strip, (rows, columns, few bands), on the thread pool, and hand each piece to `use`."""
 
     def __call__(
-        self, values: Floats, out: Floats, keep_codes: bool = False
+        self, values: Floats, out: Floats, keep_codes: bool = False, onto: Onto = whole_spectra
     ) -> tuple[Indices, Floats] | None:
-        """Fill `out`, (rows, columns, many bands), with NaN at each pixel that has a non-finite band.
+        """Fill `out`, with what `onto` makes of the spectra, and NaN at each pixel with a non-finite band.
 
         The codes, if kept, are indices and weights on the pair's own atoms, each (rows, columns, slots).
         """
         spectra, shape = out.reshape(-1, out.shape[2]), (*values.shape[:2], self.sparsity)
         codes = (np.full(shape, -1, np.int32), np.full(shape, np.nan, np.float32)) if keep_codes else None
+        atoms = aligned(len(self.factors) + 1, round_up(out.shape[2], WIDTH))
+        atoms[1:, : out.shape[2]] = onto(self._high_atoms.T) * self.factors[:, None]
 
         def expand(piece: Piece) -> None:
             layout = piece.supports, piece.offsets, piece.stride, piece.weights
-            expand_codes(*piece.blocks, *layout, self.spectra, spectra)
+            expand_codes(*piece.blocks, *layout, atoms, spectra)
             spectra[piece.masked] = np.nan
             if codes:
                 self._scatter(piece, *codes)

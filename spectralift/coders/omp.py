@@ -8,45 +8,69 @@ from numpy.typing import ArrayLike, NDArray
 
 from spectralift.coders.coder import PixelCoder
 from spectralift.coders.sparse import Sparse
-from spectralift.cubes.cube import Floats
-from spectralift.kernels.pursuit import PANEL, SPAN, Indices, pursue_signals, tile_atoms
+from spectralift.cubes.cube import Doubles, Floats
+from spectralift.kernels.batch_pursuit import MOST_ATOMS, SPAN, pursue_batch
+from spectralift.kernels.pursuit import Indices, pursue_signals, tile_atoms
 from spectralift.kernels.simd import LANES, aligned, read_only
 from spectralift.kernels.threads import in_chunks
 from spectralift.methods.coders import OmpParams
 from spectralift.pairs.pair import Pair
 from spectralift.rounding import round_up
 
-_CHUNK = 2048
-_GRAM_BANDS, _GRAM_ATOMS = 20, 4096
-"""From this many bands on, a search through DᵀD is the faster. Beyond this many atoms, DᵀD is too large."""
+_CHUNK = 512
+_GRAM_BANDS = 24
+"""From this many bands on, a search through DᵀD is the faster."""
+_AXES_BANDS = range(64, 1025)
+"""With so many bands, it may pay to find the atoms' principal axes."""
+_LEFT_OUT = 0.08
+"""The axes may leave out this share of the energy that tells atoms apart, which is all past the fourth."""
+_DOUBT = 3.0
+"""What the other axes add to a correlation is taken to be within this many standard deviations."""
 
 
 class Pursuit:
     """OMP on unit `atoms` (bands, atoms). With `many_signals` it may pay to compute their Gram matrix."""
 
     def __init__(self, atoms: NDArray[Any], many_signals: bool = True) -> None:
-        bands, count = atoms.shape
-        by_gram = many_signals and bands >= _GRAM_BANDS and count <= _GRAM_ATOMS
-        width = round_up(count, SPAN) if by_gram else 0
-        self._tiles, self._panels = tile_atoms(atoms), aligned(width // PANEL * bands, PANEL)
-        # An odd number of vectors a row: at a power of two, every row would fall in the same cache set.
-        self._gram = aligned(width, width + LANES)
-        if by_gram:
-            padded = np.pad(atoms.astype(np.float32), ((0, 0), (0, width - count)))
-            self._panels[:] = np.vstack(np.hsplit(padded, width // PANEL))
-            np.matmul(padded.T, padded, out=self._gram[:, :width])
+        by_gram = many_signals and len(atoms) >= _GRAM_BANDS and atoms.shape[1] <= MOST_ATOMS
+        self._kernel = pursue_batch if by_gram else pursue_signals
+        self._atoms = _for_batch(atoms.astype(np.float64)) if by_gram else (tile_atoms(atoms),)
 
     def __call__(self, signals: Floats, sparsity: int, tolerance: ArrayLike) -> tuple[Indices, Floats]:
         """`pursue` on the calling thread."""
-        count, bands = signals.shape
+        count = len(signals)
         indices, weights = np.empty((count, sparsity), np.int32), np.empty((count, sparsity), np.float32)
-        space = aligned(sparsity + 1, bands + sparsity, LANES)
-        atoms, tolerances = (self._tiles, self._panels, self._gram), np.full(count, tolerance, np.float32)
-        correlations = aligned(len(self._gram) // PANEL * LANES, PANEL)
-        pursue_signals(
-            read_only(signals), *atoms, tolerances, indices, weights, space[1:], space[0], correlations
+        self._kernel(
+            read_only(signals), *self._atoms, np.full(count, tolerance, np.float32), indices, weights
         )
         return indices, weights
+
+
+def _for_batch(atoms: Doubles) -> tuple[Any, ...]:
+    """The atoms as `pursue_batch` takes them."""
+    (bands, count), (axes, doubt) = atoms.shape, _leading_axes(atoms)
+    rows = aligned(size := round_up(count, SPAN), round_up(bands, LANES))
+    rows[:count, :bands] = atoms.T
+    # An odd number of vectors a row: at a power of two, every row would fall in the same cache set.
+    gram, heads = aligned(size, size + LANES), aligned(axes.shape[1] or bands, size + LANES)
+    np.matmul(rows, rows.T, out=gram[:, :size])
+    heads[:, :count], rests = axes.T @ atoms if axes.size else atoms, aligned(size)
+    if axes.size:
+        rests[:count] = doubt * np.linalg.norm(atoms - axes @ heads[:, :count], axis=0)
+    return (rows, gram, rests), axes, heads
+
+
+def _leading_axes(atoms: Doubles) -> tuple[Floats, float]:
+    """(bands, rank) if that halves the work of Dᵀy, and how large a cosine gets along the other axes."""
+    bands, count = atoms.shape
+    if bands in _AXES_BANDS:
+        energies, found = np.linalg.eigh(atoms @ atoms.T)
+        rank = round_up(bands - int(np.sum(energies.cumsum() <= _LEFT_OUT * energies[:-4].sum())), LANES)
+        if rank * (bands + count) < bands * count / 2:
+            axes, others = aligned(bands, rank), energies[:-rank].clip(1e-30)
+            axes[:] = found[:, : -rank - 1 : -1]
+            return axes, min(1.0, float(_DOUBT * np.linalg.norm(others) / others.sum()))
+    return aligned(bands, 0), 0.0
 
 
 def pursue(signals: Floats, atoms: Floats, sparsity: int, tolerance: float = 0.0) -> tuple[Indices, Floats]:

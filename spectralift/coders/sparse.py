@@ -1,7 +1,8 @@
 """A sparse coder as an `Estimator`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,6 @@ from spectralift.coders.estimator import Estimator, Onto, Patch
 from spectralift.cubes.cube import Floats
 from spectralift.cubes.rasters import Array
 from spectralift.cubes.windows import Window
-from spectralift.pairs.dictionaries import Dictionaries
 from spectralift.pairs.pair import Pair
 from spectralift.rounding import round_up
 
@@ -20,6 +20,11 @@ from spectralift.rounding import round_up
 class Sparse(Estimator):
     coder: Callable[[Pair, Any, Floats], Coder[Any]]
     """Takes the pair, the parameters and each band's noise."""
+
+    @cached_property
+    def _prepared(self) -> Coder[Any]:
+        noise = self.survey.statistics.noise * self.survey.noisy
+        return self.coder(self.pair, self.params, noise.astype(np.float32))
 
     @property
     def margin(self) -> int:
@@ -33,18 +38,15 @@ class Sparse(Estimator):
     def fill(
         self, given: Patch, wanted: Window, onto: Onto, out: Floats, codes: bool = False
     ) -> tuple[Array, Array] | None:
-        pair, noisy = self.pair, self.survey.noisy
         blocks = self.reach(wanted, (given.window.rows.stop, given.window.columns.stop))
         values = given[blocks]
         made = out if blocks == wanted else np.empty((*blocks.shape, out.shape[2]), np.float32)
         # Pixels of zeros are fill. Masked, they are not smoothed with their neighbours.
-        zeros = values[..., 0] == 0 if noisy else np.zeros((0, 0), bool)
+        zeros = values[..., 0] == 0 if self.survey.noisy else np.zeros((0, 0), bool)
         if zeros.any():
             zeros[zeros] = ~values[zeros].any(1)
             values = np.where(zeros[..., None], np.float32(np.nan), values)
-        atoms = Dictionaries(onto(pair.high_atoms.T).T, pair.low_atoms)
-        noise = (self.survey.statistics.noise * noisy).astype(np.float32)
-        found = self.coder(replace(pair, dictionaries=atoms), self.params, noise)(values, made, codes)
+        found = self._prepared(values, made, codes, onto)
         if zeros.any():
             for each in (made, found[1]) if found else (made,):
                 each[zeros] = 0

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectralift.kernels.compile import inline, kernel
-from spectralift.kernels.dense import PLAIN, multiply
+from spectralift.kernels.dense import scratch
 from spectralift.kernels.simd import (
     AVX512,
     LANES,
@@ -26,7 +26,6 @@ from spectralift.kernels.simd import (
     store,
     tag_of,
     tagged,
-    take,
     where,
 )
 from spectralift.rounding import round_up
@@ -36,16 +35,10 @@ Indices = NDArray[np.int32]
 
 TILE = 8 if AVX512 else 4
 """Atoms are laid out as (atoms / TILE, bands, TILE): a tile's correlations stay in registers."""
-_ROUNDING = 1e-6
+ROUNDING = 1e-6
 """A residual or correlation below this share of the signal's norm is rounding error."""
-_DEPENDENT = 1e-4
+DEPENDENT = 1e-4
 """An atom whose distance from the span of the chosen ones is below this adds nothing that float32 holds."""
-PANEL = 2 * LANES
-"""D and Dᵀy are kept in panels of this many atoms, one below the other, so that each is read in one run."""
-SPAN = 2 * PANEL
-"""The Gram matrix is read this many atoms at a time, so its rows are padded to a multiple of it or more."""
-_CANCELLED = 3e-5
-"""A correlation from the Gram matrix is a difference. Below this share of its terms it is not trusted."""
 
 
 def tile_atoms(atoms: NDArray[Any]) -> Floats:
@@ -58,18 +51,10 @@ def tile_atoms(atoms: NDArray[Any]) -> Floats:
 
 @inline
 def _dot(first: Floats, first_at: int, second: Floats, second_at: int, count: int) -> Any:
-    """In four sums, so that no product waits for the one before."""
-    a = b = c = d = splat(0)
-    whole = count // 4 * 4 * LANES
-    for offset in range(0, whole, 4 * LANES):
-        left, right = first_at + offset, second_at + offset
-        a += load(first, left) * load(second, right)
-        b += load(first, left + LANES) * load(second, right + LANES)
-        c += load(first, left + 2 * LANES) * load(second, right + 2 * LANES)
-        d += load(first, left + 3 * LANES) * load(second, right + 3 * LANES)
-    for offset in range(whole, count * LANES, LANES):
-        a += load(first, first_at + offset) * load(second, second_at + offset)
-    return (a + b) + (c + d)
+    added = splat(0)
+    for offset in range(0, count * LANES, LANES):
+        added += load(first, first_at + offset) * load(second, second_at + offset)
+    return added
 
 
 @inline
@@ -125,38 +110,6 @@ def best_atom(residual: Floats, tiles: Floats, positive: bool) -> tuple[Any, Any
     return best, best_start + 7 - tag_of(best)
 
 
-@inline
-def _best_atom_by_gram(
-    residual: Floats, correlations: Floats, gram: Floats, earlier: Indices, step: int, found: Floats
-) -> None:
-    """`best_atom` as in Batch-OMP (Rubinstein, Zibulevsky and Elad, 2008), whatever the number of bands.
-
-    Dᵀr is the signal's `correlations` Dᵀy, less the rows of DᵀD of its `earlier` atoms times their weights.
-    Lanes run across atoms here. `found` (2, LANES) gets each signal's correlation and atom.
-    """
-    pitch, tail = gram.shape[1], (len(residual) - earlier.shape[1]) * LANES
-    for signal in range(len(earlier)):
-        best = best_start = start = splat(0)
-        for first in range(0, pitch // SPAN * SPAN, SPAN):
-            at = first * LANES + signal * PANEL
-            a, b = load(correlations, at), load(correlations, at + LANES)
-            c, d = load(correlations, at + PANEL * LANES), load(correlations, at + PANEL * LANES + LANES)
-            for slot in range(step):
-                at = max(take(earlier, signal * earlier.shape[1] + slot), 0) * pitch + first
-                weight = spread(residual, tail + slot * LANES + signal)
-                a, b = a + weight * load(gram, at), b + weight * load(gram, at + LANES)
-                c, d = c + weight * load(gram, at + 2 * LANES), d + weight * load(gram, at + 3 * LANES)
-            top = _largest((a, b, c, d), 7, False)
-            best_start = where(top > best, start, best_start)
-            best = larger(top, best)
-            start += SPAN
-        atoms, most, atom = best_start + (7 - tag_of(best)) * LANES, lane_of(best, 0), 0
-        for lane in range(1, LANES):
-            if lane_of(best, lane) > most:
-                most, atom = lane_of(best, lane), lane
-        found[0, signal], found[1, signal] = most, lane_of(atoms, atom) + atom
-
-
 @kernel
 def extend_basis(basis: Floats, step: int, tiles: Floats, chosen: Floats, penalty: float) -> None:
     """Make the atoms `chosen` (LANES,) basis vector `step`: zero in lanes with -1 or a dependent atom.
@@ -182,7 +135,7 @@ def extend_basis(basis: Floats, step: int, tiles: Floats, chosen: Floats, penalt
     norm = sqrt(
         _dot(basis, at, basis, at, bands) + penalty * _dot(basis, at + tail, basis, at + tail, step + 1)
     )
-    factor = where((load(chosen, 0) >= 0) & (norm > _DEPENDENT), 1 / norm, 0)
+    factor = where((load(chosen, 0) >= 0) & (norm > DEPENDENT), 1 / norm, 0)
     for offset in range(at, at + length * LANES, LANES):
         store(basis, offset, load(basis, offset) * factor)
 
@@ -191,26 +144,18 @@ def extend_basis(basis: Floats, step: int, tiles: Floats, chosen: Floats, penalt
 def pursue_signals(
     signals: Floats,
     tiles: Floats,
-    panels: Floats,
-    gram: Floats,
     tolerances: Floats,
     indices: Indices,
     weights: Floats,
-    basis: Floats,
-    residual: Floats,
-    correlations: Floats,
 ) -> None:
     """Code `signals` (N, bands) into `indices` and `weights` (N, sparsity), with -1 and 0 in unused slots.
 
     A signal stops once its residual's norm is within its tolerance. A non-finite one gets NaN weights.
-    `panels` (count · bands, PANEL) and `gram` are D and DᵀD, or empty to search on the residual.
-    `basis`, `residual` (bands + sparsity, LANES) and `correlations` (count · LANES, PANEL) are working
-    space.
     """
     count, bands = signals.shape
-    sparsity, length = basis.shape[:2]
-    found = np.zeros((2, LANES), np.float32)
-    chosen = found[0]
+    sparsity, length = indices.shape[1], bands + indices.shape[1]
+    basis, residual = scratch(sparsity, length, LANES), scratch(1, length, LANES)[0]
+    chosen = np.zeros(LANES, np.float32)
     for first in range(0, count, LANES):
         lanes = min(LANES, count - first)
         for row in range(length):
@@ -228,28 +173,14 @@ def pursue_signals(
         for band in range(bands):
             store(residual, band * LANES, where(poison == 0, load(residual, band * LANES) / peak, 0))
         norm = sqrt(_dot(residual, 0, residual, 0, bands))
-        rounding = norm * _ROUNDING
+        rounding = norm * ROUNDING
         enough = maximum(load(chosen, 0) / peak, rounding)
 
-        for panel in range(len(panels) // bands):
-            multiply(
-                residual, 1, LANES, LANES, bands, panels, panel * bands, correlations, panel * LANES, PLAIN
-            )
         active = norm > enough
         for step in range(sparsity):
             picked = splat(-1)
             if any_lane(active):
-                correlation, atom, unsure = splat(0), splat(0), active
-                if gram.size:
-                    earlier = indices[first : first + lanes]
-                    _best_atom_by_gram(residual, correlations, gram, earlier, step, found)
-                    correlation, atom, terms = load(found, 0), load(found, LANES), norm
-                    for slot in range(step):
-                        terms += abs(load(residual, (bands + slot) * LANES))
-                    unsure &= correlation < terms * _CANCELLED
-                if any_lane(unsure):
-                    exact = best_atom(residual, tiles, False)
-                    correlation, atom = where(unsure, exact[0], correlation), where(unsure, exact[1], atom)
+                correlation, atom = best_atom(residual, tiles, False)
                 store(chosen, 0, where(active & (correlation > rounding * 0.1), atom, -1))
                 extend_basis(basis, step, tiles, chosen, 0.0)
                 at = step * length * LANES

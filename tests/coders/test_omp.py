@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import orthogonal_mp
 
-from spectralift.coders.omp import Pursuit, pursue
+from spectralift.coders.omp import Pursuit, _leading_axes, pursue
 from spectralift.pairs.pair import Pair
 from tests.coders.samples import coder, random_pair, run, unit
 
@@ -95,4 +95,30 @@ def test_the_search_through_the_gram_matrix_fits_nearly_parallel_atoms_as_well(n
     for many_signals in (True, False):
         indices, weights = Pursuit(atoms, many_signals)(signals, 8, 0.0)
         errors.append(np.linalg.norm(signals - np.einsum("bns,ns->nb", atoms[:, indices], weights), axis=1))
-    assert np.isclose(*errors, rtol=1e-3, atol=1e-6).mean() > 0.98
+    # A clean signal that is nearly an atom leaves only rounding to choose the next ones by.
+    clear = errors[1] > 1e-5
+    assert np.isclose(*errors, rtol=1e-3, atol=1e-6)[clear].mean() > 0.98
+    assert errors[0][~clear].sum() <= 1.2 * errors[1][~clear].sum()
+
+
+@pytest.mark.parametrize("noise", [0, 0.02])
+def test_smooth_atoms_of_many_bands_are_chosen_as_scikit_learn_chooses_them(noise):
+    """So few principal axes hold these atoms that only a shortlist is scored on all the bands."""
+    random = np.random.default_rng(0)
+    spectra = 1 + 0.05 * random.normal(size=(200, 700)).cumsum(axis=0)
+    atoms, signals = unit(spectra[:, :600]), spectra[:, 600:] + noise * random.normal(size=(200, 100))
+    assert 0 < _leading_axes(atoms)[0].shape[1] < 100
+    expected = orthogonal_mp(atoms, signals, n_nonzero_coefs=6).T
+    assert_allclose(dense(*pursue(signals.T, atoms, 6), 600), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("bands", [8, 40])
+def test_zeros_get_no_atom_and_no_data_spoils_no_other_signal(bands):
+    random = np.random.default_rng(0)
+    atoms, signals = unit(random.normal(size=(bands, 70))), random.normal(size=(5, bands))
+    expected = pursue(signals[3:], atoms, 3)
+    signals[0], signals[1, 2], signals[2, -1] = 0, np.nan, np.inf
+    indices, weights = pursue(signals, atoms, 3)
+    assert_array_equal(indices[:3], -1)
+    assert_array_equal(weights[:3], [[0] * 3, [np.nan] * 3, [np.nan] * 3])
+    assert_array_equal((indices[3:], weights[3:]), expected)
