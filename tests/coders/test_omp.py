@@ -98,7 +98,7 @@ def test_the_search_through_the_gram_matrix_fits_nearly_parallel_atoms_as_well(n
     # A clean signal that is nearly an atom leaves only rounding to choose the next ones by.
     clear = errors[1] > 1e-5
     assert np.isclose(*errors, rtol=1e-3, atol=1e-6)[clear].mean() > 0.98
-    assert errors[0][~clear].sum() <= 1.2 * errors[1][~clear].sum()
+    assert_array_equal(errors[0] > 1e-5, clear)
 
 
 @pytest.mark.parametrize("noise", [0, 0.02])
