@@ -55,9 +55,10 @@ def make_report(job: Job, result: Cube) -> Report:
     spectra, amounts = _sample(job)
     if not len(spectra):
         return report
-    known = np.delete(spectra, request.whole.bad_bands, 1).astype(np.float64)
+    squares = np.einsum("pb,pb->b", spectra, spectra, dtype=np.float64) / len(spectra)
+    size = float(np.sqrt(np.delete(squares, request.whole.bad_bands).mean()))
     error = job.belief.unit * float(np.sqrt(amounts.sum(1, dtype=np.float64).mean()))
-    words = [_in_words(error, float(np.sqrt(np.square(known).mean())), job), _range_in_words(job, amounts)]
+    words = [_in_words(error, size, job), _range_in_words(job, amounts)]
     derived = []
     if job.derivation:
         sums, names = job.onto(spectra), request.outputs["cube"].band_names
