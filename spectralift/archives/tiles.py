@@ -11,11 +11,12 @@ from spectralift.archives.stacks import Stack
 from spectralift.coders.auto.corrector import CorrectorFrame
 from spectralift.coders.auto.denoiser import DenoiserFrame
 from spectralift.cubes.cube import Cube, CubeInfo, Floats
-from spectralift.cubes.factored import Factored
 from spectralift.cubes.rasters import Array
 from spectralift.errors import InvalidInput
 from spectralift.kernels.dct_denoising import STRIDE
-from spectralift.kernels.threads import in_chunks, one_blas_thread
+from spectralift.kernels.dense import map_to_planes
+from spectralift.kernels.simd import read_only
+from spectralift.kernels.threads import in_chunks
 from spectralift.pairs.pair import Pair
 from spectralift.reconstruction.in_process import plan_job
 from spectralift.reconstruction.inputs import Inputs
@@ -120,7 +121,7 @@ class Work:
         step = max(_FEWEST_ROWS, 3 * job.belief.margin, _PIXELS_A_RUN // len(columns))
         for top in range(0, len(rows), step):
             for name, values in job.run(rows[top : top + step], columns).outputs.items():
-                _bands_first(values, job.forms.get(name), out[self.outputs[name], top : top + step])
+                _bands_first(values, job.forms.get(name), out[self.outputs[name]], top)
 
 
 def _joined(chunks: Chunks, rows: range, columns: range) -> Array:
@@ -141,15 +142,19 @@ def _has_values(cube: Cube) -> bool:
     return any(np.isfinite(cube.values(rows)).any() for rows in cube.strips(1 << 18))
 
 
-@one_blas_thread()
-def _bands_first(values: Floats, form: Form | None, out: Floats) -> None:
-    """Fill (bands, rows, columns) from (rows, columns, bands), or from coefficients in a `form`."""
-    pixels, planes = values.reshape(-1, values.shape[2]), out.reshape(len(out), -1)
+def _bands_first(values: Floats, form: Form | None, out: Floats, top: int) -> None:
+    """Fill (bands, rows, columns) from row `top` on with pixels, or with their coefficients in a `form`."""
+    pixels, planes = read_only(values).reshape(-1, values.shape[2]), out.reshape(len(out), -1)
+    left = top * out.shape[2]
 
     def fill(start: int, stop: int) -> None:
+        part = planes[:, left + start : left + stop]
         if form:
-            Factored(values, **form._asdict()).expand(pixels[start:stop], planes[:, start:stop], planar=True)
+            least = 0.0 if form.nonnegative else -np.inf
+            map_to_planes(pixels[start:stop], read_only(form.basis.T), least, planes, left + start)
+            if form.root:
+                np.sqrt(part, out=part)
         else:
-            planes[:, start:stop] = pixels[start:stop].T
+            part[:] = pixels[start:stop].T
 
     in_chunks(fill, len(pixels), _PIXELS_AT_ONCE)

@@ -14,9 +14,11 @@ from spectralift.kernels.simd import (
     aligned_zeros,
     load,
     maximum,
+    put,
     splat,
     spread,
     store_first,
+    take,
     where,
 )
 from spectralift.kernels.sizes import WIDTH
@@ -25,6 +27,8 @@ ROWS = 8 if AVX512 else 2
 """Rows computed at once: as many as the CPU has registers for."""
 _NARROW_ROWS = max(ROWS, 4)
 """The same where only one vector of columns is left."""
+_RUN = 7 * WIDTH
+"""Pixels that are turned at once. At a power of two, their rows would fall in the same cache sets."""
 
 PLAIN, RECTIFY, ACCUMULATE, GATE = range(4)
 """What `multiply` does with a product: store it, store its positive part, add it to the output, or store it
@@ -155,3 +159,22 @@ def map_pixels(pixels: Any, matrix: Any, out: Any) -> None:
         for row in range(top, top + rows):
             if not np.isfinite(out[row, 0]):
                 out[row] = np.nan
+
+
+@kernel
+def map_to_planes(pixels: Any, matrix: Any, least: float, out: Any, left: int) -> None:
+    """From column `left` on, out = matrix @ pixels.T, raised to `least`. NaN stays."""
+    (count, depth), (bands, pitch) = pixels.shape, out.shape
+    turned, made = scratch(1, depth, _RUN)[0], scratch(1, ROWS, _RUN)[0]
+    for start in range(0, count, _RUN):
+        run = min(_RUN, count - start)
+        for pixel in range(run):
+            for k in range(depth):
+                put(turned, k * _RUN + pixel, take(pixels, (start + pixel) * depth + k))
+        for first in range(0, bands, ROWS):
+            rows = min(ROWS, bands - first)
+            multiply(matrix[first:], depth, 1, rows, depth, turned, 0, made, 0, PLAIN)
+            for row in range(rows):
+                for at in range(0, run, LANES):
+                    value = maximum(splat(least), load(made, row * _RUN + at))
+                    store_first(out, (first + row) * pitch + left + start + at, value, run - at)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from spectralift.kernels.backpropagation import adam_steps, predict
 from spectralift.kernels.dct_denoising import denoise_blocks
-from spectralift.kernels.dense import map_pixels, padded
+from spectralift.kernels.dense import map_pixels, map_to_planes, padded
 from spectralift.kernels.network import RUN
 from spectralift.kernels.simd import aligned, read_only
 from spectralift.kernels.sizes import DEPTH, WIDTH
@@ -19,6 +19,17 @@ def test_the_matrix_product_equals_numpys(pixels, few, many):
     out = np.empty((pixels, many), np.float32)
     map_pixels(read_only(left), padded(right), out)
     np.testing.assert_allclose(out, left @ right, atol=1e-4)
+
+
+@given(st.integers(1, 500), st.integers(1, 30), st.integers(1, 40), st.sampled_from([0.0, -np.inf]))
+def test_the_product_into_planes_equals_numpys_and_keeps_to_its_columns(count, few, many, least):
+    random = np.random.default_rng(count)
+    pixels, matrix = random.normal(size=(count, few)), random.normal(size=(many, few))
+    pixels[count // 2] = np.nan
+    out = np.full((many, count + 10), 7, np.float32)
+    map_to_planes(read_only(pixels), read_only(matrix), least, out, 3)
+    expected = np.pad(np.maximum(matrix @ pixels.T, least), [(0, 0), (3, 7)], constant_values=7)
+    np.testing.assert_allclose(out, expected, atol=1e-4)
 
 
 def reference_network(weights, inputs):
