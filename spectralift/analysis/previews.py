@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
-from rasterio.io import MemoryFile
 
 from spectralift.analysis import SRGB_NAMES
 from spectralift.cubes.bands import band_indices
@@ -17,7 +17,6 @@ from spectralift.cubes.labels import band_key
 from spectralift.cubes.srgb import srgb_codes
 from spectralift.cubes.views import cut
 from spectralift.errors import InvalidInput
-from spectralift.geo import gdal
 from spectralift.kernels.threads import in_chunks, one_blas_thread
 from spectralift.sensors.true_colour import rgb_weights
 
@@ -182,15 +181,6 @@ def _sample(cube: Cube, step: int, bands: list[int] | None, weights: Floats | No
 
 
 def _png(levels: NDArray[np.uint8], valid: NDArray[np.bool_]) -> bytes:
-    planes = list(levels.transpose(2, 0, 1)) + ([] if valid.all() else [valid * np.uint8(255)])
-    profile = {
-        "height": len(valid),
-        "width": valid.shape[1],
-        "count": len(planes),
-        "dtype": "uint8",
-        "ZLEVEL": 1,
-    }
-    with gdal.confined(), MemoryFile(ext=".png") as memory:
-        with gdal.open_dataset(memory.name, "w", driver="PNG", **profile) as dataset:
-            dataset.write(np.stack(planes))
-        return bytes(memory.read())
+    pixels = levels if valid.all() else np.dstack([levels, valid * np.uint8(255)])
+    # Choosing a filter for each row would take most of the time.
+    return bytes(imagecodecs.png_encode(pixels, level=1, filter=imagecodecs.PNG.FILTER.SUB))

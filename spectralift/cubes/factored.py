@@ -63,6 +63,11 @@ def unpack(stored: NDArray[Any]) -> Floats:
     return out
 
 
+def opaque(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The type to copy pixels in. NumPy copies packed ones field by field, which is many times as slow."""
+    return np.dtype((np.void, dtype.itemsize)) if dtype.names else dtype
+
+
 def clamp(values: Floats) -> None:
     """Raise values below zero to zero, in place. NumPy is four times as slow with a scalar zero."""
     np.maximum(values, np.zeros(values.shape[-1], np.float32), out=values)

@@ -12,7 +12,7 @@ from rasterio.rpc import RPC
 from rasterio.transform import Affine, AffineTransformer, GCPTransformer, RPCTransformer
 
 from spectralift.cubes.cube import Cube, CubeInfo, Raster
-from spectralift.cubes.factored import Factored, unpack
+from spectralift.cubes.factored import Factored, opaque, unpack
 from spectralift.errors import InvalidInput
 from spectralift.geo.gdal import confined, parse_crs
 
@@ -94,7 +94,7 @@ class WebMap:
 
         def gathered(raster: Raster) -> NDArray[Any]:
             read = raster[window]
-            return read[np.divmod(places, read.shape[1])]
+            return read.view(opaque(read.dtype))[np.divmod(places, read.shape[1])].view(read.dtype)
 
         unplaced = dict.fromkeys(("crs", "transform", "gcps", "rpcs", "pixel_sizes"))
         info = cube.info.model_copy(update={"shape": (SIDE, SIDE, cube.shape[2])} | unplaced)

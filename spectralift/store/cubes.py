@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pydantic import PositiveInt
 
 from spectralift.cubes.cube import ALL, Cube, CubeInfo, Floats, Raster
-from spectralift.cubes.factored import Factored, pack, packed_type
+from spectralift.cubes.factored import Factored, opaque, pack, packed_type
 from spectralift.cubes.rasters import stored_bytes
 from spectralift.models import Model
 from spectralift.rounding import ceil_div
@@ -86,14 +86,14 @@ class _Raster:
         if values and self.record.factors:
             bands, dtype = 1, packed_type(self.record.factors.count)
         rows, columns = range(height)[window[0]], range(width)[window[1]]
-        parts = []
+        parts, plain = [], opaque(dtype)
         for key, top, bottom in self.record.strips(self.layer):
             first = rows.start + max(0, -((rows.start - top) // rows.step)) * rows.step
             inside = range(first - top, min(rows.stop, bottom) - top, rows.step)
             if inside and columns:
-                parts.append(self.objects.window(key, (bottom - top, width, bands), dtype, inside, columns))
-        parts = parts or [np.empty((len(rows), len(columns), bands), dtype)]
-        array = parts[0] if len(parts) == 1 else np.concatenate(parts)
+                parts.append(self.objects.window(key, (bottom - top, width, bands), plain, inside, columns))
+        parts = parts or [np.empty((len(rows), len(columns), bands), plain)]
+        array = (parts[0] if len(parts) == 1 else np.concatenate(parts)).view(dtype)
         return array if values else array[..., 0]
 
 
