@@ -25,6 +25,8 @@ OVERWHELMING = 5.0
 _REFLECTANCE_SCALES = {1: 0, 100: 0, 255: 5, 10000: 0, 32768: 5, 65535: 6}
 """The values that mean white, with their costs. Software for drones' mosaics writes 32768."""
 _CAMERA_SCALES = {1: 0, 100: 0, 255: 0, 4095: 0, 10000: 5, 65535: 0}
+_ANY_FACTOR = np.linspace(-0.6, 0.6, 25)
+"""Powers of ten around the factor that gives the pair's own brightness."""
 FRACTIONS = 2
 """Values that stay below this are fractions of white, and not counts."""
 _ODD = 1.5
@@ -73,7 +75,11 @@ def scales(sample: Sample, info: CubeInfo, expected: Expectation) -> list[Readin
     believed = stated and top <= FRACTIONS and 1 in costs
     if sample.bright > TOO_BRIGHT * bright * max(costs, default=0) and not believed:
         # Units that no table has, such as those of radiance.
-        costs.setdefault(10.0 ** round(np.log10(sample.bright / bright)), OVERWHELMING)
+        power = np.log10(sample.bright / bright)
+        costs.setdefault(10.0 ** round(power), OVERWHELMING)
+        if not expected.infrared:
+            # A camera's factor may be any number, and with a dark level a rough one costs much.
+            costs = dict.fromkeys((10 ** (power + _ANY_FACTOR)).tolist(), OVERWHELMING + 1) | costs
     return [Reading(units, sample.pixels / units, cost) for units, cost in costs.items()]
 
 

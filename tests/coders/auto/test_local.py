@@ -42,6 +42,12 @@ def test_a_cloud_does_not_move_the_dark_level(method):
     np.testing.assert_allclose(*(reconstruct(c, hazy(), method)[FAR] for c in (cloudy, low)), atol=1e-5)
 
 
+@pytest.mark.parametrize("units", [3e-7, 2e7])
+def test_a_dark_level_is_still_taken_off_in_units_that_no_table_has(units):
+    job = Reconstruction((CLEAN + np.float32(0.3)) * np.float32(units), hazy())
+    assert job.plan.survey.units == pytest.approx(units, rel=0.15)
+
+
 def test_a_dim_crop_is_that_part_of_the_whole():
     low = CLEAN.copy()
     low[FAR] /= 20
