@@ -14,7 +14,6 @@ from spectralift.cubes.cube import Cube, CubeInfo, Floats
 from spectralift.cubes.rasters import Array
 from spectralift.errors import InvalidInput
 from spectralift.kernels.dct_denoising import STRIDE
-from spectralift.kernels.dense import map_to_planes
 from spectralift.kernels.simd import read_only
 from spectralift.kernels.threads import in_chunks
 from spectralift.pairs.pair import Pair
@@ -150,10 +149,7 @@ def _bands_first(values: Floats, form: Form | None, out: Floats, top: int) -> No
     def fill(start: int, stop: int) -> None:
         part = planes[:, left + start : left + stop]
         if form:
-            least = 0.0 if form.nonnegative else -np.inf
-            map_to_planes(pixels[start:stop], read_only(form.basis.T), least, planes, left + start)
-            if form.root:
-                np.sqrt(part, out=part)
+            form.over(values).expand(pixels[start:stop], part, planar=True)
         else:
             part[:] = pixels[start:stop].T
 

@@ -1,5 +1,6 @@
 """Spectra held as a few coefficients a pixel times one small basis, and expanded only where they are read."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -87,6 +88,8 @@ class Factored:
     """If given, the values are int16 multiples of it."""
     root: bool = False
     """Whether the product is a variance, and the values are its square root."""
+    to_planes: Callable[[Floats, Floats, float, Floats], None] | None = None
+    """`kernels.dense.map_to_planes`, where kernels are loaded anyway. It is twice as fast as NumPy."""
 
     @property
     def is_linear(self) -> bool:
@@ -115,10 +118,13 @@ class Factored:
             some = pixels[start : start + step]
             part = out[:, start : start + step] if planar else out[start : start + step]
             values = np.empty(part.shape, np.float32) if self.scale else part
-            with np.errstate(invalid="ignore", over="ignore"):
-                np.matmul(basis, some.T, out=values) if planar else np.matmul(some, basis, out=values)
-            if self.nonnegative:
-                clamp(values)
+            if planar and self.to_planes:
+                self.to_planes(some, basis, 0.0 if self.nonnegative else -np.inf, values)
+            else:
+                with np.errstate(invalid="ignore", over="ignore"):
+                    np.matmul(basis, some.T, out=values) if planar else np.matmul(some, basis, out=values)
+                if self.nonnegative:
+                    clamp(values)
             if self.root:
                 np.sqrt(values, out=values)
             if self.scale:

@@ -25,6 +25,7 @@ from spectralift.formats import npy
 from spectralift.formats.blocks import Blocks
 from spectralift.formats.registry import FORMATS, ZARR_MARKS, Format, load
 from spectralift.geo.areas import window_of
+from spectralift.kernels.threads import one_blas_thread
 from spectralift.staging import staged
 
 _KEPT_BYTES = 512 << 20
@@ -86,6 +87,7 @@ def converted(cube: Cube, format: Format, dtype: str | None, scale: float | None
     return _storable(_scaled(cube, scale) if scale else cube, format)
 
 
+@one_blas_thread()
 def fitting_scale(cube: Cube, given: float | None = None) -> float:
     """The finest round step with which int16 holds the cube. A `given` one is only checked."""
     data, peak = _physical(cube).data, 0.0

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numba.extending import register_jitable
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from spectralift.kernels.compile import inline, kernel
@@ -15,6 +16,7 @@ from spectralift.kernels.simd import (
     load,
     maximum,
     put,
+    read_only,
     splat,
     spread,
     store_first,
@@ -162,9 +164,8 @@ def map_pixels(pixels: Any, matrix: Any, out: Any) -> None:
 
 
 @kernel
-def map_to_planes(pixels: Any, matrix: Any, least: float, out: Any, left: int) -> None:
-    """From column `left` on, out = matrix @ pixels.T, raised to `least`. NaN stays."""
-    (count, depth), (bands, pitch) = pixels.shape, out.shape
+def _to_planes(pixels: Any, matrix: Any, least: float, out: Any, pitch: int) -> None:
+    (count, depth), bands = pixels.shape, len(matrix)
     turned, made = scratch(1, depth, _RUN)[0], scratch(1, ROWS, _RUN)[0]
     for start in range(0, count, _RUN):
         run = min(_RUN, count - start)
@@ -177,4 +178,11 @@ def map_to_planes(pixels: Any, matrix: Any, least: float, out: Any, left: int) -
             for row in range(rows):
                 for at in range(0, run, LANES):
                     value = maximum(splat(least), load(made, row * _RUN + at))
-                    store_first(out, (first + row) * pitch + left + start + at, value, run - at)
+                    store_first(out, (first + row) * pitch + start + at, value, run - at)
+
+
+def map_to_planes(pixels: NDArray[Any], matrix: NDArray[Any], least: float, out: NDArray[np.float32]) -> None:
+    """out = matrix @ pixels.T, raised to `least`. NaN stays. `out` may be some columns of a wider array."""
+    pitch = out.strides[0] // out.itemsize
+    span = as_strided(out, [(len(out) - 1) * pitch + len(pixels)], [out.itemsize])
+    _to_planes(read_only(pixels), read_only(matrix), least, span, pitch)

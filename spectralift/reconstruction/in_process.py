@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spectralift.cubes.cube import Cube, Floats, Raster, as_cube
-from spectralift.cubes.factored import Factored
 from spectralift.cubes.rasters import Array, Lazy, scratch
 from spectralift.errors import InvalidInput
 from spectralift.pairs.pair import Pair
@@ -110,7 +109,7 @@ class Reconstruction:
             info = self._job.info(name)
             data: Raster = Lazy(self._shape(name), info.dtype, partial(self._read, name))
             if form := self._job.forms.get(name):
-                data = Factored(data, **form._asdict())
+                data = form.over(data)
             outputs[name] = Cube(data, info)
         return outputs
 

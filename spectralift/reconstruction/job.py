@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectralift.cubes.cube import CubeInfo, Floats
+from spectralift.cubes.cube import CubeInfo, Floats, Raster
+from spectralift.cubes.factored import Factored
 from spectralift.cubes.rasters import Array
 from spectralift.cubes.windows import Window
 from spectralift.derived.derivation import Derivation, prepare
+from spectralift.kernels.dense import map_to_planes
 from spectralift.kernels.threads import one_blas_thread
 from spectralift.reconstruction.belief import Belief
 from spectralift.reconstruction.inputs import Inputs
@@ -24,6 +26,9 @@ class Form(NamedTuple):
     basis: Floats
     nonnegative: bool = False
     root: bool = False
+
+    def over(self, coefficients: Raster) -> Factored:
+        return Factored(coefficients, self.basis, self.nonnegative, root=self.root, to_planes=map_to_planes)
 
 
 class Part(NamedTuple):

@@ -27,7 +27,7 @@ def test_the_product_into_planes_equals_numpys_and_keeps_to_its_columns(count, f
     pixels, matrix = random.normal(size=(count, few)), random.normal(size=(many, few))
     pixels[count // 2] = np.nan
     out = np.full((many, count + 10), 7, np.float32)
-    map_to_planes(read_only(pixels), read_only(matrix), least, out, 3)
+    map_to_planes(pixels, matrix, least, out[:, 3 : 3 + len(pixels)])
     expected = np.pad(np.maximum(matrix @ pixels.T, least), [(0, 0), (3, 7)], constant_values=7)
     np.testing.assert_allclose(out, expected, atol=1e-4)
 
