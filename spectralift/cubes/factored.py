@@ -10,12 +10,10 @@ from numpy.typing import NDArray
 from spectralift.cubes.cube import Floats, Raster
 from spectralift.cubes.int16 import largest_size, round_steps
 from spectralift.kernels.threads import in_chunks
-from spectralift.rounding import ceil_div, round_up
 
 _EXACT, _LEADING = 16, 4
 """Up to the first number of coefficients are all stored as float32. Of more, only the second number is."""
 _CHUNK_PIXELS = 2048
-_CACHED_VALUES = 160_000
 
 
 def packed_type(count: int) -> np.dtype[Any]:
@@ -89,7 +87,7 @@ class Factored:
     root: bool = False
     """Whether the product is a variance, and the values are its square root."""
     to_planes: Callable[[Floats, Floats, float, Floats], None] | None = None
-    """`kernels.dense.map_to_planes`, where kernels are loaded anyway. It is twice as fast as NumPy."""
+    """`kernels.dense.map_to_planes`, where kernels are loaded anyway. It is faster than NumPy."""
 
     @property
     def is_linear(self) -> bool:
@@ -111,24 +109,18 @@ class Factored:
     def expand(self, pixels: Floats, out: NDArray[Any], planar: bool = False) -> None:
         """Fill `out`, (pixels, bands) or if `planar` (bands, pixels), from (pixels, count) coefficients."""
         basis = self.basis / np.float32(self.scale ** (1 + self.root)) if self.scale else self.basis
-        basis = np.ascontiguousarray(basis.T) if planar else basis
-        # Each part goes through all steps while it is in the core's own cache.
-        step = round_up(ceil_div(_CACHED_VALUES, self.basis.shape[1]), 64)
-        for start in range(0, len(pixels), step):
-            some = pixels[start : start + step]
-            part = out[:, start : start + step] if planar else out[start : start + step]
-            values = np.empty(part.shape, np.float32) if self.scale else part
-            if planar and self.to_planes:
-                self.to_planes(some, basis, 0.0 if self.nonnegative else -np.inf, values)
-            else:
-                with np.errstate(invalid="ignore", over="ignore"):
-                    np.matmul(basis, some.T, out=values) if planar else np.matmul(some, basis, out=values)
-                if self.nonnegative:
-                    clamp(values)
-            if self.root:
-                np.sqrt(values, out=values)
-            if self.scale:
-                round_steps(values, self.scale, part, signed=not (self.nonnegative or self.root))
+        values = np.empty(out.shape, np.float32) if self.scale else out
+        if planar and self.to_planes:
+            self.to_planes(pixels, basis.T, 0.0 if self.nonnegative else -np.inf, values)
+        else:
+            with np.errstate(invalid="ignore", over="ignore"):
+                np.matmul(basis.T, pixels.T, out=values) if planar else np.matmul(pixels, basis, out=values)
+            if self.nonnegative:
+                clamp(values)
+        if self.root:
+            np.sqrt(values, out=values)
+        if self.scale:
+            round_steps(values, self.scale, out, signed=not (self.nonnegative or self.root))
 
     def largest_above(self, window: tuple[slice, slice], bound: float) -> float:
         """The size of a window's largest finite value, if that is above `bound`; or else some smaller size.

@@ -26,8 +26,6 @@ U = TypeVar("U")
 _TILE_SIDE = 128
 _PIECE_BYTES = 2 << 20
 """A block is made in pieces of about this size, which are still in the cache when they are written."""
-_PLANES_BYTES = 6 << 20
-"""The same for a tile's bands. Expanding coefficients is twice as fast for many bands at once as for few."""
 
 
 def tile_height(columns: int, pixel_bytes: int) -> int:
@@ -160,7 +158,7 @@ class Blocks:
                 values, [(0, self.height - len(values)), (0, self.width - values.shape[1]), (0, 0)]
             )
         pixels = values.reshape(-1, values.shape[2])
-        step = max(1, _PLANES_BYTES // (self.dtype.itemsize * len(pixels)))
+        step = max(1, _PIECE_BYTES // (4 * len(pixels)))
         for first in range(0, bands, step):
             out = np.empty((min(step, bands - first), len(pixels)), self.cube.info.dtype)
             if isinstance(data, Factored):
