@@ -21,6 +21,7 @@ from spectralift.store.records import (
     ReconstructionResult,
     State,
     TrainingResult,
+    new_id,
     now,
 )
 from spectralift.store.webhooks import Webhooks
@@ -189,11 +190,12 @@ class Jobs(Index[StoredJob]):
     def note_strays(self, job: StoredJob) -> None:
         """Call when a task is over. If it outlived its job, a sweep may have come before its last strip."""
         if job.outputs and not self._redis.hexists(_ACTIVE, job.id):
-            self._redis.sadd(_STRAYS, *(f"{job.owner} {id}" for id in job.outputs))
+            # Each note is unique, so that one made during a clearing outlasts it.
+            self._redis.sadd(_STRAYS, *(f"{job.owner} {id} {new_id()}" for id in job.outputs))
 
     def clear_strays(self, settle: Callable[[str, str], None]) -> None:
         for stray in self._redis.smembers(_STRAYS):
-            settle(*stray.decode().split())
+            settle(*stray.decode().split()[:2])
             self._redis.srem(_STRAYS, stray)
 
     def require_place(self, owner: str) -> None:

@@ -13,7 +13,9 @@ import psutil
 import pytest
 
 from spectralift.serving.queue_server import server_command
-from spectralift.store.stores import queue_socket
+from spectralift.settings import Settings
+from spectralift.store.stores import Stores, queue_socket
+from spectralift_worker import tasks
 from tests.servers import environment, is_alive, npy, program, serve, spectralift, until
 from tests.service.scenes import (
     QUICK,
@@ -87,6 +89,37 @@ def test_a_worker_that_resumes_after_a_cancel_leaves_no_strips(server):
                 until(lambda: not leftovers(server))
             until(lambda: not is_alive(horse))
     until(lambda: not leftovers(server), 20)
+
+
+def test_a_quick_strip_that_lands_after_a_cancel_and_its_sweep_is_cleared(server, monkeypatch):
+    stores = Stores(Settings(data_dir=server.folder, leftover_seconds=3600))
+    put = stores.objects.put_array
+
+    def late(*arguments):
+        server.http.post(f"/v1/jobs/{job}/cancel")
+        until(lambda: not leftovers(server))
+        put(*arguments)
+        landed.append(arguments)
+
+    monkeypatch.setattr(stores.objects, "put_array", late)
+    landed = []
+    with held_back(server, "0", cube=server.upload(seen(100, 100)), dictionary="bare") as job:
+        until(lambda: server.job(job)["progress"]["stage"] == "strips" and not server.horses())
+        tasks.given.set((stores, stores.jobs.find(job)))
+        tasks.run(job, "0")
+    assert landed
+    until(lambda: not leftovers(server), 20)
+
+
+def test_a_stray_that_is_noted_during_a_clearing_is_cleared_too(server):
+    jobs, settled = Stores(Settings(data_dir=server.folder)).jobs, []
+    id = server.submit("reconstructions", cube=server.upload(seen()), dictionary="bare")
+    server.finish(id)
+    with server.frozen(*server.parts("spectralift_service")):
+        jobs.note_strays(job := jobs.find(id))
+        jobs.clear_strays(lambda *_: jobs.note_strays(job))
+        jobs.clear_strays(lambda _, cube: settled.append(cube))
+    assert {*settled} == {*job.outputs}
 
 
 @pytest.mark.parametrize("mount_point_stays", [False, True])

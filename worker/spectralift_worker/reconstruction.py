@@ -31,25 +31,28 @@ class Steps:
         self._quotas = stores.quotas
         self._work = ReconstructionWork.model_validate_json(*self._jobs.notes(job.id, ["work"]))
 
-    def run(self, step: str) -> None:
-        """`whole` takes a small cube through all steps. A large one gets a task for each."""
+    def run(self, step: str) -> bool:
+        """Run a step, and tell whether it published the result.
+
+        `whole` takes a small cube through all steps. A large one gets a task for each.
+        """
         jobs, id = self._jobs, self._job.id
         if step == "whole":
             job, reports = self._plan(), list[StripReport]()
             for index in range(count := len(job.plan.strips)):
                 reports.append(self._strip(job, index))
                 jobs.report(id, Progress(stage="strips", done=len(reports), total=count))
-            self._commit(job, reports)
-        elif step == "plan":
+            return self._commit(job, reports)
+        if step == "plan":
             plan = self._plan().plan
             jobs.fan_out(Task(id, step), plan, len(plan.strips))
         else:
             job = Job(self._inputs, Plan.model_validate_json(*jobs.notes(id, ["plan"])))
             if step == "commit":
                 notes = jobs.notes(id, [str(number) for number in range(len(job.plan.strips))])
-                self._commit(job, [StripReport.model_validate_json(note) for note in notes])
-            else:
-                jobs.finish_strip(Task(id, step), self._strip(job, int(step)))
+                return self._commit(job, [StripReport.model_validate_json(note) for note in notes])
+            jobs.finish_strip(Task(id, step), self._strip(job, int(step)))
+        return False
 
     @cached_property
     def _inputs(self) -> Inputs:
@@ -76,7 +79,7 @@ class Steps:
             put(output.id, top, strip.outputs[name])
         return strip.report
 
-    def _commit(self, job: Job, reports: Sequence[StripReport]) -> None:
+    def _commit(self, job: Job, reports: Sequence[StripReport]) -> bool:
         plan, id, owner = job.plan, self._job.id, self._job.owner
         require_a_pixel(plan, reports)
         tops = tuple(top - plan.request.corner[0] for top, _ in plan.strips)
@@ -87,6 +90,8 @@ class Steps:
         for name, form in job.forms.items():
             records[name] = self._cubes.put_factors(records[name], *form)
         report = make_report(job, self._cubes.open(records["cube"]))
-        if self._jobs.begin_publishing(id):
-            ids = {name: self._cubes.commit(record).id for name, record in records.items()}
-            self._jobs.succeed(id, ReconstructionResult.model_validate(dict(report) | ids))
+        if not self._jobs.begin_publishing(id):
+            return False
+        ids = {name: self._cubes.commit(record).id for name, record in records.items()}
+        self._jobs.succeed(id, ReconstructionResult.model_validate(dict(report) | ids))
+        return True

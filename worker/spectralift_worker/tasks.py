@@ -34,13 +34,13 @@ def run(job_id: str, step: str) -> None:
 def _run(stores: Stores, job: StoredJob, step: str) -> None:
     logs.job_id.set(job.id)
     logs.request_id.set(job.request_id)
-    started = time.monotonic()
+    started, published = time.monotonic(), False
     try:
         with stores.quotas.guarding_scratch(job.owner):
             if step == "train":
                 _train(stores, job)
             else:
-                Steps(stores, job).run(step)
+                published = Steps(stores, job).run(step)
     except (Unavailable, RedisError) as error:
         log.warning("the task will be tried again: %s", error)
         stores.jobs.queue.excuse(Task(job.id, step), stores.settings.retry_seconds)
@@ -55,7 +55,7 @@ def _run(stores: Stores, job: StoredJob, step: str) -> None:
         log.info(
             "task done", extra={"fields": {"step": step, "seconds": round(time.monotonic() - started, 4)}}
         )
-    if time.monotonic() - started > stores.settings.leftover_seconds / 2:
+    if not published:
         stores.jobs.note_strays(job)
 
 
